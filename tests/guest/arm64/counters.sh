@@ -1,0 +1,114 @@
+# shellcheck shell=bash
+# Hardware events, on the PMU that QEMU emulates: six general counters and one for cycles. Every instruction takes 8 ns.
+
+LOOP=100000000
+NS_PER_INSTRUCTION=8
+
+# instruction_events NAME COUNT [MODIFIERS]: events that all count retired instructions, named NAME1, NAME2, ...
+instruction_events() {
+	local i pmu=(/sys/bus/event_source/devices/armv8*)
+	for ((i = 1; i <= $2; i++)); do
+		echo -n "${pmu[0]##*/}/event=0x8,name=$1$i/${3:-} "
+	done
+}
+
+# rows FILE NAME: "value raw enabled_ns running_ns" for the events that instruction_events gave that name
+rows() {
+	awk -v name="(^|name=)$2[0-9]+" '$1 ~ name { print $2, $3, $4, $5 }' "t/$1"
+}
+
+# expect_twelve_scaled FILE [INSTRUCTIONS]: without a count, the CPU was busy for all the time that they were enabled.
+expect_twelve_scaled() {
+	local value raw enabled expected error worst=0 count=0
+	while read -r value raw enabled _; do
+		expected=${2:-$((enabled / NS_PER_INSTRUCTION))}
+		expect_within "a scaled count in $1" "$value" "$expected" 2
+		expect "its raw count" "$raw" -lt $((expected * 6 / 10))
+		error=$(((value - expected) * 1000000 / expected))
+		((${error#-} < worst)) || worst=${error#-}
+		count=$((count + 1))
+	done < <(rows "$1" n)
+	expect rows "$count" -eq 12
+	note "$1: off by $worst ppm at most"
+}
+
+# count_loop COMMANDS CPU...
+count_loop() {
+	start_waiting spin "$LOOP" "${@:2}"
+	control "${1//PID/$SUBJECT}"
+	resume_subject
+	control stop
+}
+
+keep_cpu_1_busy() {
+	taskset -p 1 "$BASHPID" >/dev/null
+	start_waiting spin $((1 << 60)) 1
+	echo >&"$TO_SUBJECT"
+}
+
+test_libpfm4s_inst_retired_counts_a_known_loop() {
+	mount_tracefs
+	count_loop 'target pid PID; INST_RETIRED:u' 1
+	expect_within INST_RETIRED "$(field counters INST_RETIRED:u)" "$LOOP" 1
+	note "$(field counters INST_RETIRED:u) for $LOOP"
+}
+
+test_a_whole_cpus_count_holds_the_loop() {
+	taskset -p 1 "$BASHPID"
+	mount_tracefs
+	count_loop 'instructions:u,cycles:u' 1
+	expect_within instructions "$(field cpu1/counters instructions:u)" "$LOOP" 1
+	expect_within cycles "$(field cpu1/counters cycles:u)" $((LOOP * NS_PER_INSTRUCTION)) 1
+}
+
+test_a_target_that_moves_is_not_scaled_for_its_time_elsewhere() {
+	mount_tracefs
+	count_loop 'target pid PID; INST_RETIRED:u' 0 1 1
+	expect_within "CPU 0" "$(field cpu0/counters INST_RETIRED:u)" "$LOOP" 1
+	expect_within "CPU 1" "$(field cpu1/counters INST_RETIRED:u)" $((2 * LOOP)) 1
+	expect_within "the sum" "$(field counters INST_RETIRED:u)" $((3 * LOOP)) 1
+}
+
+test_twelve_events_on_a_busy_cpu_are_each_scaled() {
+	keep_cpu_1_busy
+	mount_tracefs
+	control "cpus 1; $(instruction_events n 12)"
+	nap 3
+	control stop
+	expect_twelve_scaled cpu1/counters
+}
+
+test_twelve_events_of_a_target_that_moves_are_each_scaled() {
+	mount_tracefs
+	count_loop "target pid PID; $(instruction_events n 12 u)" 0 0 0 1 1 1
+	expect_twelve_scaled counters $((6 * LOOP))
+	expect_twelve_scaled cpu1/counters $((3 * LOOP))
+}
+
+test_an_event_that_never_gets_a_counter_has_no_value() {
+	mount_tracefs
+	count_loop "cpus 1; $(instruction_events pinned 6 uD) $(instruction_events starved 1 u)" 1
+	expect "pinned events that counted" "$(rows cpu1/counters pinned | grep -c '^[1-9]')" -eq 6
+	expect_match "the starved event on its CPU" "$(rows cpu1/counters starved)" '^- '
+	expect_match "the starved event's sum" "$(rows counters starved)" '^- '
+}
+
+test_a_pinned_event_that_loses_its_counter_has_no_value() {
+	mount_tracefs
+	count_loop "cpus 1; $(instruction_events pinned 7 uD)" 1
+	expect "pinned events that counted" "$(rows cpu1/counters pinned | grep -c '^[1-9]')" -eq 6
+	expect "pinned events with no value" "$(rows cpu1/counters pinned | grep -c '^- ')" -eq 1
+}
+
+# An estimate from a burst shrinks as idle time is added to it, which a monitoring system would take for a restart.
+test_exported_totals_never_go_down() {
+	mount_tracefs
+	control "cpus 1; $(instruction_events n 12 u)"
+	for _ in {1..20}; do
+		spin 200000 1 </dev/null >/dev/null
+		grep '^tracefs_event_total' t/metrics.prom
+		grep '^tracefs_event_total' t/metrics.prom
+	done >readings
+	awk '$NF + 0 < last[$1] { print "went down: " $0; bad = 1 } { last[$1] = $NF + 0 } END { exit bad }' readings
+	expect "series" "$(cut -d ' ' -f 1 readings | sort -u | wc -l)" -eq 12
+}

@@ -1,0 +1,73 @@
+# Tests that need a kernel of their own. README.md, in this folder, describes them.
+GUEST ?= $(BUILD)/guest
+GUEST_FLAVOUR ?= amd64
+GUEST_SUITES ?= $(sort $(wildcard tests/guest/x86/*.sh))
+GUEST_TOOLS := $(addprefix $(GUEST)/bin/,play pt-subject pt-truth spin) $(BUILD)/tests/tools/workload
+TRACEFS ?= $(BUILD)/tracefs
+
+.PHONY: check-guest check-arm64 lint-guest
+
+# The tools take no sanitizer: their paths are single-stepped, and their instructions counted.
+GUEST_CFLAGS = -D_GNU_SOURCE -std=gnu11 -O2 -g $(WARNINGS)
+guest_link = mkdir -p $(@D) && $1 $(GUEST_CFLAGS) -fPIE -pie -Wl,-z,now -o $@ $(filter %.c,$^)
+
+$(GUEST)/bin/%: tests/guest/tools/%.c $(wildcard tests/guest/tools/device.*)
+	$(call guest_link,$(CC))
+
+$(GUEST)/bin/pt-truth: $(wildcard tests/guest/pt-truth/*)
+	$(call guest_link,$(CC)) -lipt
+
+# The stem of these rules is a kernel flavour, such as amd64 or 6.12-amd64, whose last word is the architecture.
+guest_arch = $(lastword $(subst -, ,$1))
+guest_parts = $(GUEST)/$1/vmlinuz $(GUEST)/$1/module/test_pmu.ko
+guest_boot = KERNEL=$(GUEST)/$1 MODULE=$(GUEST)/$1/module/test_pmu.ko LOG=$(GUEST)/$1/console.log ONLY='$(ONLY)' \
+	tests/guest/boot $(call guest_arch,$1)
+
+.PRECIOUS: $(GUEST)/%/vmlinuz $(GUEST)/%/headers/build
+$(GUEST)/%/vmlinuz:
+	tests/guest/fetch kernel $(call guest_arch,$*) $* $(@D)
+
+$(GUEST)/%/headers/build:
+	tests/guest/fetch headers $(call guest_arch,$*) $* $(@D)
+
+# An empty environment keeps our own variables, such as CC and CFLAGS, away from kbuild.
+$(GUEST)/%/module/test_pmu.ko: $(wildcard tests/guest/module/*) | $(GUEST)/%/headers/build
+	@mkdir -p $(@D) && cp $^ $(@D)
+	env -i PATH="$$PATH" make -s -C $| M=$(abspath $(@D)) CONFIG_DEBUG_INFO_BTF_MODULES= \
+		$(if $(filter %arm64,$*),ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-) modules
+
+ifeq ($(shell uname -m),x86_64)
+check-guest: $(TRACEFS) $(GUEST_TOOLS) $(call guest_parts,$(GUEST_FLAVOUR))
+	@TRACEFS=$(TRACEFS) TOOLS='$(GUEST_TOOLS)' BUSYBOX=/bin/busybox ROOT=/ \
+		$(call guest_boot,$(GUEST_FLAVOUR)) $(GUEST_SUITES:tests/%=%)
+
+lint-guest: $(GUEST)/$(GUEST_FLAVOUR)/module/test_pmu.ko
+	tests/guest/lint $(GUEST)/$(GUEST_FLAVOUR) $(GUEST_CFLAGS)
+else
+check-guest:
+	@echo 'The guest runs the programs of an x86-64 host.'
+	@echo 'guest: 0 passed, 0 failed, $(shell cat $(GUEST_SUITES) | grep -c ^test_) skipped'
+
+lint-guest:
+	@echo 'lint-guest: skipped, as it needs an x86-64 host'
+endif
+
+# One folder of arm64 packages is both the cross compiler's sysroot and the guest's root.
+ARM64_ROOT := $(abspath $(GUEST))/arm64/root
+ARM64_CC := aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)
+ARM64_TOOLS := $(addprefix $(GUEST)/arm64/bin/,play spin)
+ARM64_LIBRARIES := $(ARM64_ROOT)/usr/lib/aarch64-linux-gnu
+ARM64_PKG_CONFIG := env PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) \
+	PKG_CONFIG_LIBDIR=$(ARM64_LIBRARIES)/pkgconfig:$(ARM64_ROOT)/usr/share/pkgconfig pkg-config
+
+$(ARM64_ROOT)/.unpacked: tests/guest/arm64/root-packages
+	tests/guest/fetch root arm64 $(@D) $$(cat $<)
+	@touch $@
+
+$(GUEST)/arm64/bin/%: tests/guest/tools/%.c $(wildcard tests/guest/tools/device.*) $(ARM64_ROOT)/.unpacked
+	$(call guest_link,$(ARM64_CC))
+
+check-arm64: $(ARM64_TOOLS) $(call guest_parts,arm64)
+	$(MAKE) BUILD=$(GUEST)/arm64/build CC='$(ARM64_CC)' PKG_CONFIG='$(ARM64_PKG_CONFIG)' all
+	@TRACEFS=$(GUEST)/arm64/build/tracefs TOOLS='$(ARM64_TOOLS)' BUSYBOX=$(ARM64_ROOT)/bin/busybox ROOT=$(ARM64_ROOT) \
+		$(call guest_boot,arm64) $(patsubst tests/%,%,$(sort $(wildcard tests/guest/arm64/*.sh)))

@@ -1,0 +1,9 @@
+# shellcheck shell=bash
+# The core PMU.
+
+test_instructions_count_a_known_loop() {
+	perf stat -x, -e instructions:u true 2>&1 | grep '^[1-9]' || skip "perf counts no instructions here"
+	start_waiting spin 1000000000 0
+	capture instructions:u
+	expect_within instructions "$(field counters instructions:u)" 1000000000 1
+}
