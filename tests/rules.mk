@@ -1,0 +1,35 @@
+TRACEFS ?= $(BUILD)/tracefs
+JOBS ?= $(shell nproc)
+
+# The guest's sources need kernel headers and a cross compiler, so lint-guest sees to them.
+LINT_FIND = find fs backend include tests contrib .ci -path tests/guest -prune -o -type f
+LINT_C = $(shell $(LINT_FIND) -name '*.[ch]' -print)
+LINT_SHELL = $(shell $(LINT_FIND) -print | xargs grep -lE '^.(!/bin/(ba)?sh| shellcheck shell=)')
+
+.PHONY: check lint lint-format lint-tidy lint-shell lint-man
+lint: lint-format lint-shell lint-man lint-tidy lint-guest
+
+lint-format:
+	@clang-format --dry-run --Werror $(LINT_C)
+
+lint-tidy:
+	@printf '%s\n' $(filter %.c,$(LINT_C)) | \
+		xargs -P $(JOBS) -I {} clang-tidy --quiet {} -- $(ALL_CPPFLAGS) -std=gnu11 -fno-caret-diagnostics
+
+lint-shell:
+	shellcheck --external-sources $(LINT_SHELL)
+
+lint-man:
+	mandoc -Tlint $(MAN_PAGES)
+
+# Each step is a make of its own: pkg-config has no answers before the first, and the suites must not overlap.
+CHECK_PLAIN = WERROR=-Werror BUILD=$(BUILD)/check
+CHECK_SANITIZED = WERROR=-Werror BUILD=$(BUILD)/sanitized SANITIZE=address,undefined
+check:
+	contrib/install-deps check
+	$(MAKE) lint
+	$(MAKE) $(CHECK_PLAIN) -j$(JOBS) all mount-tests check-unit
+	$(MAKE) $(CHECK_PLAIN) check-mount
+	$(MAKE) $(CHECK_SANITIZED) -j$(JOBS) all mount-tests check-unit
+	$(MAKE) $(CHECK_SANITIZED) check-mount
+	$(MAKE) $(CHECK_PLAIN) check-guest
