@@ -4,7 +4,8 @@
 # Leaves the files of pt-truth in the folder TRUTH. The first test to ask does the stepping.
 step_subject() {
 	TRUTH=$RUN_DIR/truth
-	[[ -s $TRUTH/maps ]] || pt-truth -p 128 "$TRUTH" pt-subject walk
+	# Sharing a CPU saves two wake-ups of a virtual CPU at every step.
+	[[ -s $TRUTH/maps ]] || taskset -c 0 pt-truth -p 128 "$TRUTH" pt-subject walk
 }
 
 # stepped_branches [REPEATS [FROM_OFFSET]]: "from to" lines, for a decoder that has the repeated trace from that offset
