@@ -1,0 +1,22 @@
+/* Reading the small files and folders of /proc and /sys. */
+#pragma once
+
+#include "base.h"
+
+typedef VEC(char *) name_list;
+
+/* `dir` is a descriptor or AT_FDCWD. Each gives 0 or -errno. */
+int file_read(int dir, struct buf *out, const char *path_format, ...) PRINTF(3, 4);
+/* The file's text without the space around it. */
+int file_line(int dir, char *line, size_t size, const char *path_format, ...) PRINTF(4, 5);
+int file_number(int dir, int base, int64_t *value, const char *path_format, ...) PRINTF(4, 5);
+/* Sorted, without the names that start with a dot. */
+int dir_list(int dir, name_list *names, const char *path_format, ...) PRINTF(3, 4);
+/* What follows "KEY:" in text like that of /proc/PID/status, or NULL. It runs on to the end of the text. */
+const char *keyed_value(const char *text, const char *key);
+
+bool name_list_add(name_list *names, const char *name);
+void name_list_fini(name_list *names);
+void fd_close(int *fd);
+
+#define SCOPED_NAMES(name) name_list name SCOPED(name_list_fini) = { 0 }
