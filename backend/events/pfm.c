@@ -1,0 +1,163 @@
+/* Names that libpfm4 knows. The library has global state and no locks, so every call is made under one. */
+#include "backend/events/resolve.h"
+
+#include <perfmon/pfmlib_perf_event.h>
+#include <stdio.h>
+#include <strings.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static bool library_ready(void)
+{
+	return pfm_initialize() == PFM_SUCCESS;
+}
+
+static bool pmu_info(int id, pfm_pmu_info_t *info)
+{
+	*info = (pfm_pmu_info_t){ .size = sizeof(*info) };
+	return pfm_get_pmu_info((pfm_pmu_t)id, info) == PFM_SUCCESS;
+}
+
+static int encode(const char *name, int levels, struct perf_event_attr *attr, int *index)
+{
+	pfm_perf_encode_arg_t arg = { .attr = attr, .size = sizeof(arg) };
+	int result;
+
+	*attr = (struct perf_event_attr){ .size = sizeof(*attr) };
+	result = pfm_get_os_event_encoding(name, levels, PFM_OS_PERF_EVENT_EXT, &arg);
+	*index = arg.idx;
+	return result;
+}
+
+static bool names_absent_pmu(const char *name)
+{
+	const char *end = strstr(name, "::");
+	pfm_pmu_info_t info;
+
+	for (int id = 0; end && id < PFM_PMU_MAX; id++)
+		if (pmu_info(id, &info) && strlen(info.name) == (size_t)(end - name) &&
+		    has_prefix_nocase(name, info.name))
+			return !info.is_present;
+	return false;
+}
+
+static int explain(const char *name, int code, struct error *err)
+{
+	if (code == PFM_ERR_NOMEM)
+		return error_oom(err);
+	if (code == PFM_ERR_NOTSUPP || names_absent_pmu(name))
+		return error_at(err, name, ENODEV, "'%.100s' belongs to a PMU that this machine does not have", name);
+	if (code == PFM_ERR_NOTFOUND)
+		return -ENOENT;
+	return error_at(err, name, EINVAL, "libpfm4 cannot encode '%.100s': %s", name, pfm_strerror(code));
+}
+
+/* A raw code means the same on every kind of core; a model's own event does not. */
+static bool is_raw_code(int index)
+{
+	pfm_event_info_t info = { .size = sizeof(info) };
+
+	return pfm_get_event_info(index, PFM_OS_NONE, &info) == PFM_SUCCESS && info.pmu == PFM_PMU_PERF_EVENT_RAW;
+}
+
+static int place(struct event *event, const struct perf_event_attr *attr, int index, const pmu_list *pmus,
+		 struct error *err)
+{
+	const uint64_t config[4] = { attr->config, attr->config1, attr->config2 };
+
+	if (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE || is_raw_code(index))
+		return event_add_generic(event, pmus, attr->type, config, err);
+	event->kind = attr->type == PERF_TYPE_SOFTWARE ? EVENT_SOFTWARE : EVENT_CORE;
+	vec_each(pmu, pmus) {
+		if (pmu->type == attr->type) {
+			event->kind = event_kind_of(pmu);
+			return event_add_encoding(event, pmu, attr->type, config, err);
+		}
+	}
+	return event_add_encoding(event, NULL, attr->type, config, err);
+}
+
+int pfm_resolve(struct event *event, const char *name, const pmu_list *pmus, struct error *err)
+{
+	struct perf_event_attr attr, as_kernel;
+	int index, result;
+
+	GUARD(&lock);
+	if (!library_ready())
+		return -ENOENT;
+	result = encode(name, PFM_PLM3, &attr, &index);
+	if (result == PFM_SUCCESS)
+		result = encode(name, PFM_PLM0, &as_kernel, &index);
+	if (result != PFM_SUCCESS)
+		return explain(name, result, err);
+	/* The library sees tracepoints only through debugfs; we read them ourselves. */
+	if (attr.type == PERF_TYPE_TRACEPOINT)
+		return -ENOENT;
+	result = place(event, &attr, index, pmus, err);
+	/* If the default level made no difference, the name has its own. */
+	event->names_levels = attr.exclude_user == as_kernel.exclude_user && event->kind != EVENT_PACKAGE;
+	if (event->names_levels) {
+		event->attr.exclude_user = attr.exclude_user;
+		event->attr.exclude_kernel = attr.exclude_kernel;
+		event->attr.exclude_hv = attr.exclude_hv;
+	}
+	if (event->kind == EVENT_CORE) {
+		event->attr.exclude_guest = attr.exclude_guest;
+		event->attr.exclude_host = attr.exclude_host;
+	}
+	event->attr.sample_period = attr.sample_period;
+	event->attr.freq = attr.freq;
+	event->attr.precise_ip = attr.precise_ip;
+	event->attr.pinned = attr.pinned;
+	event->attr.exclusive = attr.exclusive;
+	return result;
+}
+
+static void visit_event(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event, event_visitor visit, void *context)
+{
+	/* Uncore PMUs share names, so theirs need the prefix. */
+	const char *prefix = pmu->type == PFM_PMU_TYPE_UNCORE ? pmu->name : "", *colons = *prefix ? "::" : "";
+	char name[256], description[1024];
+
+	snprintf(name, sizeof(name), "%s%s%s", prefix, colons, event->name);
+	visit(context, name, pmu->name, event->desc);
+	for (int i = 0; i < event->nattrs; i++) {
+		pfm_event_attr_info_t mask = { .size = sizeof(mask) };
+
+		if (pfm_get_event_attr_info(event->idx, i, PFM_OS_NONE, &mask) != PFM_SUCCESS ||
+		    mask.type != PFM_ATTR_UMASK)
+			continue;
+		snprintf(name, sizeof(name), "%s%s%s:%s", prefix, colons, event->name, mask.name);
+		snprintf(description, sizeof(description), "%s: %s", event->desc, mask.desc);
+		visit(context, name, pmu->name, description);
+	}
+}
+
+void pfm_visit(event_visitor visit, void *context)
+{
+	pfm_pmu_info_t pmu;
+
+	GUARD(&lock);
+	for (int id = 0; id < PFM_PMU_MAX && library_ready(); id++) {
+		if (!pmu_info(id, &pmu) || !pmu.is_present || id == PFM_PMU_PERF_EVENT_RAW)
+			continue;
+		for (int index = pmu.first_event; index != -1; index = pfm_get_event_next(index)) {
+			pfm_event_info_t event = { .size = sizeof(event) };
+
+			if (pfm_get_event_info(index, PFM_OS_NONE, &event) == PFM_SUCCESS &&
+			    strcmp(event.desc, "tracepoint") != 0)
+				visit_event(&pmu, &event, visit, context);
+		}
+	}
+}
+
+void pfm_describe_cores(struct buf *out)
+{
+	pfm_pmu_info_t pmu;
+
+	GUARD(&lock);
+	for (int id = 0; id < PFM_PMU_MAX && library_ready(); id++)
+		if (pmu_info(id, &pmu) && pmu.is_present && pmu.type == PFM_PMU_TYPE_CORE)
+			buf_printf(out, "libpfm4_table %s events=%d counters=%d fixed_counters=%d\n", pmu.name,
+				   pmu.nevents, pmu.num_cntrs, pmu.num_fixed_cntrs);
+}

@@ -1,0 +1,46 @@
+/* The steps that turn one name into an event. A source that does not know the name gives -ENOENT. */
+#pragma once
+
+#include "backend/events/pmu.h"
+
+#define MAX_NAME_BYTES 1024
+
+/* A name in its parts: BASE/TERMS/MODIFIERS. */
+struct spelling {
+	char *base, *terms, *modifiers;
+};
+
+/* Where a name's /terms/ could begin: past the slashes of a probe's path and of a breakpoint's length. */
+size_t name_literal_length(const char *text);
+
+struct event *event_new(const char *text);
+int event_add_encoding(struct event *event, const struct pmu *pmu, uint32_t type, const uint64_t config[4],
+		       struct error *err);
+enum event_kind event_kind_of(const struct pmu *pmu);
+
+bool modifiers_valid(const char *letters);
+int modifiers_apply(struct event *event, const char *letters, struct error *err);
+/* Applies comma-separated terms: the general ones to the event, the PMU's own to each of its encodings. */
+int terms_apply(struct event *event, const char *terms, struct error *err);
+
+int pfm_resolve(struct event *event, const char *name, const pmu_list *pmus, struct error *err);
+/* Adds a generic event, or a raw code, for each kind of core that the machine has. */
+int event_add_generic(struct event *event, const pmu_list *pmus, uint32_t type, const uint64_t config[4],
+		      struct error *err);
+int breakpoint_resolve(struct event *event, const char *spec, struct error *err);
+int probe_resolve(struct event *event, const char *spec, bool on_return, struct error *err);
+void probe_free(struct probe *probe);
+
+/* Adds the SYSTEM:NAME of each tracepoint that the pattern matches. */
+int tracepoints_match(const char *pattern, name_list *matches);
+int tracepoint_resolve(struct event *event, const char *name, struct error *err);
+int tracing_unreachable(const char *part, struct error *err);
+
+/* The catalogue: every event that has a name. */
+typedef void (*event_visitor)(void *context, const char *name, const char *pmu, const char *description);
+void pfm_visit(event_visitor visit, void *context);
+void events_visit(event_visitor visit, void *context);
+/* A line of capabilities for each core PMU that libpfm4 detects. */
+void pfm_describe_cores(struct buf *out);
+/* Why there may be no hardware counters. */
+const char *core_pmu_absence(void);

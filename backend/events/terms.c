@@ -1,0 +1,233 @@
+/* The parts of a name that adjust an event: /terms/ and :modifiers. */
+#include "backend/events/resolve.h"
+#include "machine.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <strings.h>
+
+bool modifiers_valid(const char *letters)
+{
+	return *letters && !letters[strspn(letters, "uUkKhpPGHDI")];
+}
+
+int modifiers_apply(struct event *event, const char *letters, struct error *err)
+{
+	struct perf_event_attr *attr = &event->attr;
+	unsigned precise = attr->precise_ip;
+
+	if (!*letters)
+		return 0;
+	if (!modifiers_valid(letters))
+		return error_at(err, letters, EINVAL, "'%.32s' are not modifiers; use u, k, h, p, P, G, H, D or I",
+				letters);
+	if (strpbrk(letters, "uUkKh")) {
+		if (!event->names_levels)
+			attr->exclude_user = attr->exclude_kernel = attr->exclude_hv = 1;
+		event->names_levels = true;
+		attr->exclude_user &= !strpbrk(letters, "uU");
+		attr->exclude_kernel &= !strpbrk(letters, "kK");
+		attr->exclude_hv &= !strchr(letters, 'h');
+	}
+	for (const char *at = letters; *at; at++)
+		precise += *at == 'p' || *at == 'P';
+	if (precise > 3)
+		return error_at(err, letters, EINVAL, "the precise level goes up to ppp");
+	/* One P is perf's "as precise as possible"; several are p in capitals. */
+	event->most_precise |= precise == 1 && strchr(letters, 'P');
+	attr->precise_ip = event->most_precise ? 3 : precise & 3;
+	attr->exclude_guest |= precise > 0;
+	if (strpbrk(letters, "GH")) {
+		attr->exclude_guest = !strchr(letters, 'G');
+		attr->exclude_host = !strchr(letters, 'H');
+	}
+	attr->pinned |= strchr(letters, 'D') != NULL;
+	attr->exclude_idle |= strchr(letters, 'I') != NULL;
+	return 0;
+}
+
+static int term_number(const char *key, const char *value, uint64_t *number, struct error *err)
+{
+	*number = 1;
+	if (value && !parse_u64(value, number))
+		return error_at(err, key, EINVAL, "%.64s needs a number that fits 64 bits, not '%.64s'", key, value);
+	return 0;
+}
+
+static int set_rate(struct event *event, const char *key, const char *value, struct error *err)
+{
+	uint64_t rate;
+
+	if (!value || !parse_u64(value, &rate) || !rate || rate > INT64_MAX)
+		return error_at(err, key, EINVAL, "%s needs a number from 1 to 2^63", key);
+	event->attr.freq = !strcasecmp(key, "freq");
+	event->attr.sample_period = rate;
+	return 0;
+}
+
+static int set_name(struct event *event, const char *key, const char *value, struct error *err)
+{
+	size_t quoted = value && strlen(value) > 2 && strchr("'\"", value[0]) && value[strlen(value) - 1] == value[0];
+	char *name;
+
+	if (!value || !*value)
+		return error_at(err, key, EINVAL, "name needs a value");
+	name = strndup(value + quoted, strlen(value) - 2 * quoted);
+	if (!name)
+		return error_oom(err);
+	free(event->name);
+	event->name = name;
+	return 0;
+}
+
+static int set_call_graph(struct event *event, const char *key, const char *value, struct error *err)
+{
+	static const char *const kinds[] = { "no", "fp", "dwarf", "lbr" };
+
+	for (size_t i = 0; value && i < COUNT_OF(kinds); i++) {
+		if (!strcasecmp(value, kinds[i])) {
+			event->stack = (enum stack_kind)i;
+			return 0;
+		}
+	}
+	return error_at(err, key, EINVAL, "call-graph takes no, fp, dwarf or lbr");
+}
+
+static const struct general_term {
+	const char *key;
+	int (*set)(struct event *event, const char *key, const char *value, struct error *err);
+} general_terms[] = {
+	{ "period", set_rate },
+	{ "freq", set_rate },
+	{ "name", set_name },
+	{ "call-graph", set_call_graph },
+};
+
+static int unknown_term(const struct encoding *encoding, const char *key, struct error *err)
+{
+	struct suggestions near = { .wanted = key };
+	SCOPED_NAMES(names);
+
+	if (encoding->pmu[0]) {
+		dir_list(machine_sysfs(), &names, PMU_DEVICES "/%s/format", encoding->pmu);
+		dir_list(machine_sysfs(), &names, PMU_DEVICES "/%s/events", encoding->pmu);
+	}
+	vec_each(name, &names)
+		if (pmu_is_event_file(*name))
+			suggestions_offer(&near, *name);
+	for (size_t i = 0; i < COUNT_OF(general_terms); i++)
+		suggestions_offer(&near, general_terms[i].key);
+	error_format(err, EINVAL, "%s has no term '%.64s'", encoding->pmu[0] ? encoding->pmu : "this event", key);
+	error_blame(err, key);
+	suggestions_append(&near, err);
+	return -EINVAL;
+}
+
+/* -ENOENT if the key is no field of this PMU. */
+static int set_field(struct encoding *encoding, const char *key, const char *value, struct error *err)
+{
+	static const char *const words[] = { "config", "config1", "config2", "config3" };
+	char spelling[256], text[512];
+	struct format format = { 0 };
+	uint64_t number;
+	int result;
+
+	for (unsigned i = 0; i < COUNT_OF(words); i++)
+		if (!strcasecmp(key, words[i]))
+			format = (struct format){ i, UINT64_MAX };
+	if (!format.mask) {
+		result = encoding->pmu[0] ? pmu_lookup(encoding->pmu, "format", key, spelling, text) : -ENOENT;
+		if (result)
+			return result == -ENOMEM ? error_oom(err) : -ENOENT;
+		if (!format_parse(text, &format))
+			return error_at(err, key, EINVAL, "%s gives %s a format we cannot read: '%.64s'", encoding->pmu,
+					spelling, text);
+	}
+	result = term_number(key, value, &number, err);
+	if (!result && !format_set(&format, encoding->config, number))
+		return error_at(err, key, EINVAL, "%s=%.32s does not fit its %d bits", key, value,
+				__builtin_popcountll(format.mask));
+	return result;
+}
+
+static char *cut_value(char *term)
+{
+	char *equals = strchr(term, '=');
+
+	if (equals)
+		*equals++ = '\0';
+	return equals;
+}
+
+static void read_alias_notes(struct event *event, const char *pmu, const char *alias)
+{
+	char line[64];
+	int64_t flag;
+
+	if (!file_line(machine_sysfs(), line, sizeof(line), PMU_DEVICES "/%s/events/%s.scale", pmu, alias)) {
+		double scale = strtod(line, NULL);
+
+		event->scale = isfinite(scale) && scale > 0 ? scale : 1;
+	}
+	file_line(machine_sysfs(), event->unit, sizeof(event->unit), PMU_DEVICES "/%s/events/%s.unit", pmu, alias);
+	for (char *space; (space = strpbrk(event->unit, " \t\n"));)
+		*space = '_';
+	event->is_level = !file_number(machine_sysfs(), 10, &flag, PMU_DEVICES "/%s/events/%s.snapshot", pmu, alias);
+}
+
+static int set_alias(struct event *event, struct encoding *encoding, const char *alias, struct error *err)
+{
+	char spelling[256], text[512];
+	int result = encoding->pmu[0] ? pmu_lookup(encoding->pmu, "events", alias, spelling, text) : -ENOENT;
+
+	if (result)
+		return result == -ENOMEM ? error_oom(err) : -ENOENT;
+	read_alias_notes(event, encoding->pmu, spelling);
+	for (char *rest = text, *term; !result && (term = strsep(&rest, ","));) {
+		const char *value = cut_value(term);
+
+		/* "?" marks a field that the user is to fill in. */
+		if (!value || strcmp(value, "?") != 0)
+			result = set_field(encoding, trim(term), value, err);
+	}
+	return result;
+}
+
+static int apply_term(struct event *event, char *key, struct error *err)
+{
+	const char *value = cut_value(key);
+	uint64_t raw;
+
+	for (size_t i = 0; i < COUNT_OF(general_terms); i++)
+		if (!strcasecmp(key, general_terms[i].key))
+			return general_terms[i].set(event, key, value, err);
+	/* A tracepoint's config is its id: changing it would open another event under this one's name. */
+	if (event->kind == EVENT_TRACEPOINT || event->kind == EVENT_BREAKPOINT)
+		return unknown_term(&event->encodings.items[0], key, err);
+	vec_each(encoding, &event->encodings) {
+		int result = set_field(encoding, key, value, err);
+
+		if (result == -ENOENT && !value)
+			result = set_alias(event, encoding, key, err);
+		if (result == -ENOENT && !value && (key[0] | 0x20) == 'r' &&
+		    parse_digits(key + 1, strlen(key) - 1, 16, &raw)) {
+			encoding->config[0] = raw;
+			result = 0;
+		}
+		if (result)
+			return result == -ENOENT ? unknown_term(encoding, key, err) : result;
+	}
+	return 0;
+}
+
+int terms_apply(struct event *event, const char *terms, struct error *err)
+{
+	char copy[MAX_NAME_BYTES];
+	int result = 0;
+
+	snprintf(copy, sizeof(copy), "%s", terms);
+	for (char *rest = copy, *term; !result && (term = strsep(&rest, ","));)
+		if (*term)
+			result = apply_term(event, term, err);
+	return result;
+}

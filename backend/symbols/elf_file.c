@@ -1,0 +1,214 @@
+#include "backend/symbols/elf_file.h"
+
+#include "events.h"
+#include "files.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+static uint64_t own_device;
+
+void open_regular_exclude(uint64_t device)
+{
+	__atomic_store_n(&own_device, device, __ATOMIC_RELAXED);
+}
+
+int open_regular(const char *path)
+{
+	/* O_PATH first: merely opening a device or a FIFO can block or act. */
+	int handle SCOPED(fd_close) = open(path, O_PATH | O_CLOEXEC), fd;
+	struct statx file;
+	char again[64];
+
+	if (handle < 0 || statx(handle, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &file))
+		return -errno;
+	if (!S_ISREG(file.stx_mode) ||
+	    makedev(file.stx_dev_major, file.stx_dev_minor) == __atomic_load_n(&own_device, __ATOMIC_RELAXED))
+		return -EINVAL;
+	snprintf(again, sizeof(again), "/proc/thread-self/fd/%d", handle);
+	fd = open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return fd < 0 ? -errno : fd;
+}
+
+int elf_open_named(const char *path, struct error *err)
+{
+	int fd = path[0] == '/' ? open_regular(path) : -ENOENT;
+
+	if (fd == -EINVAL)
+		return error_at(err, path, EINVAL, "%.200s is not a regular file outside this mount", path);
+	if (fd < 0)
+		return error_at(err, path, fd == -EACCES || fd == -EMFILE || fd == -ENOMEM ? -fd : EINVAL,
+				"cannot open %.200s: %s", path, path[0] == '/' ? strerror(-fd) : "give its full path");
+	return fd;
+}
+
+static void library_init(void)
+{
+	elf_version(EV_CURRENT);
+}
+
+Elf *elf_read(int fd)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	Elf *elf;
+
+	pthread_once(&once, library_init);
+	elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
+	if (elf && elf_kind(elf) != ELF_K_ELF)
+		elf_release(&elf);
+	return elf;
+}
+
+void elf_release(Elf **elf)
+{
+	if (*elf)
+		elf_end(*elf);
+	*elf = NULL;
+}
+
+bool elf_build_id(Elf *elf, struct build_id *id)
+{
+	const void *bytes;
+	ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, &bytes) : 0;
+
+	*id = (struct build_id){ 0 };
+	if (size <= 0)
+		return false;
+	id->size = (uint8_t)min_u64((uint64_t)size, sizeof(id->bytes));
+	memcpy(id->bytes, bytes, id->size);
+	return true;
+}
+
+bool elf_file_offset(Elf *elf, uint64_t address, uint64_t *offset)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+		if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz) {
+			*offset = address - segment.p_vaddr + segment.p_offset;
+			return true;
+		}
+	}
+	return false;
+}
+
+PRINTF(2, 3) static int open_with_id(const struct build_id *wanted, const char *format, ...)
+{
+	Elf *elf SCOPED(elf_release) = NULL;
+	char path[2 * PATH_MAX];
+	struct build_id id;
+	va_list args;
+	int fd;
+
+	va_start(args, format);
+	vsnprintf(path, sizeof(path), format, args);
+	va_end(args);
+	fd = open_regular(path);
+	elf = elf_read(fd);
+	if (elf_build_id(elf, &id) && !memcmp(&id, wanted, sizeof(id)))
+		return fd;
+	fd_close(&fd);
+	return -ENOENT;
+}
+
+int elf_open_debug_file(Elf *elf, const char *root, const char *path)
+{
+	const char *slash = strrchr(path, '/'), *link;
+	int folder = slash ? (int)(slash - path) : 0, fd;
+	struct build_id id;
+	char hex[41] = "";
+	GElf_Word checksum;
+
+	if (!elf_build_id(elf, &id))
+		return -ENOENT;
+	for (size_t i = 0; i < id.size; i++)
+		snprintf(hex + 2 * i, 3, "%02x", id.bytes[i]);
+	fd = open_with_id(&id, "%s/usr/lib/debug/.build-id/%.2s/%s.debug", root, hex, hex + 2);
+	link = fd < 0 ? dwelf_elf_gnu_debuglink(elf, &checksum) : NULL;
+	if (link)
+		fd = open_with_id(&id, "%s%.*s/%s", root, folder, path, link);
+	if (link && fd < 0)
+		fd = open_with_id(&id, "%s%.*s/.debug/%s", root, folder, path, link);
+	if (link && fd < 0)
+		fd = open_with_id(&id, "%s/usr/lib/debug%.*s/%s", root, folder, path, link);
+	return fd;
+}
+
+/* Hand-written assembly leaves its labels without a type. */
+static bool names_code(Elf *elf, const GElf_Sym *symbol, const char *name)
+{
+	int type = GELF_ST_TYPE(symbol->st_info);
+	GElf_Shdr section;
+
+	if (!name || !*name || *name == '$' || symbol->st_shndx == SHN_UNDEF)
+		return false;
+	if (type == STT_NOTYPE)
+		return gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) && section.sh_flags & SHF_EXECINSTR;
+	return type == STT_FUNC || type == STT_GNU_IFUNC;
+}
+
+void elf_visit_functions(Elf *elf, symbol_visitor visit, void *context)
+{
+	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		GElf_Sym symbol;
+		Elf_Data *data;
+
+		if (!gelf_getshdr(section, &header) || (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+			continue;
+		data = elf_getdata(section, NULL);
+		for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+			const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+
+			if (names_code(elf, &symbol, name))
+				visit(context, name, &symbol);
+		}
+	}
+}
+
+struct function_search {
+	struct suggestions near;
+	GElf_Sym found;
+	bool any;
+};
+
+static void consider(void *context, const char *name, const GElf_Sym *symbol)
+{
+	struct function_search *search = context;
+	size_t length = strcspn(name, "@");
+
+	if (length != strlen(search->near.wanted) || strncmp(name, search->near.wanted, length) != 0) {
+		if (!search->any)
+			suggestions_offer(&search->near, name);
+	} else if (!search->any || strstr(name, "@@") || GELF_ST_BIND(search->found.st_info) == STB_LOCAL) {
+		search->found = *symbol;
+		search->any = true;
+	}
+}
+
+int elf_locate_function(int fd, const char *path, const char *name, uint64_t *offset, uint64_t *size, struct error *err)
+{
+	struct function_search search = { .near.wanted = name };
+	Elf *elf SCOPED(elf_release) = elf_read(fd);
+
+	if (!elf)
+		return error_at(err, path, EINVAL, "%.200s is not an ELF file", path);
+	elf_visit_functions(elf, consider, &search);
+	if (!search.any) {
+		int debug_fd SCOPED(fd_close) = elf_open_debug_file(elf, "", path);
+		Elf *debug SCOPED(elf_release) = elf_read(debug_fd);
+
+		elf_visit_functions(debug, consider, &search);
+	}
+	*size = search.found.st_size;
+	if (search.any && elf_file_offset(elf, search.found.st_value, offset))
+		return 0;
+	error_format(err, EINVAL, "%.200s has no function '%.100s'", path, name);
+	error_blame(err, name);
+	suggestions_append(&search.near, err);
+	return -EINVAL;
+}

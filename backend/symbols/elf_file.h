@@ -1,0 +1,32 @@
+/* What we read from executables, with libelf. */
+#pragma once
+
+#include "base.h"
+
+#include <gelf.h>
+
+struct build_id {
+	uint8_t size, bytes[20];
+};
+
+/* Opens a regular file that is not inside our own mount. A descriptor, or -errno. */
+int open_regular(const char *path);
+/* Files on this device are ours, and reading one from the daemon could deadlock it. */
+void open_regular_exclude(uint64_t device);
+/* The same for a file that a user named, with the refusal explained. */
+int elf_open_named(const char *path, struct error *err);
+
+/* NULL if it is no ELF file. The file is read, not mapped, so it may shrink without harm. */
+Elf *elf_read(int fd);
+void elf_release(Elf **elf);
+bool elf_build_id(Elf *elf, struct build_id *id);
+bool elf_file_offset(Elf *elf, uint64_t address, uint64_t *offset);
+/* The separate debug file, found under `root` by build id or by debug link. A descriptor, or -errno. */
+int elf_open_debug_file(Elf *elf, const char *root, const char *path);
+
+typedef void (*symbol_visitor)(void *context, const char *name, const GElf_Sym *symbol);
+/* Visits the symbols that name code, from both tables. */
+void elf_visit_functions(Elf *elf, symbol_visitor visit, void *context);
+/* A function's place in its file. */
+int elf_locate_function(int fd, const char *path, const char *name, uint64_t *offset, uint64_t *size,
+			struct error *err);

@@ -1,0 +1,119 @@
+/* Event names, resolved to what perf_event_open needs. */
+#pragma once
+
+#include "text.h"
+
+#include <linux/perf_event.h>
+
+#define MAX_EVENTS 4096
+#define DEFAULT_SAMPLE_HZ 999
+
+/* An attr with room for the words that newer kernels have and our headers may lack. */
+union attr {
+	uint64_t words[20];
+	struct perf_event_attr pe;
+};
+
+#define ATTR_CONFIG3_WORD 16
+
+/* An event that counts nothing and needs no privilege: a place to hang a ring, a clock or sideband on. */
+static inline union attr dummy_attr(void)
+{
+	union attr attr = { .words = { 0 } };
+
+	attr.pe.type = PERF_TYPE_SOFTWARE;
+	attr.pe.size = PERF_ATTR_SIZE_VER7;
+	attr.pe.config = PERF_COUNT_SW_DUMMY;
+	attr.pe.exclude_kernel = attr.pe.exclude_hv = 1;
+	return attr;
+}
+
+enum event_kind {
+	EVENT_CORE, /* takes a hardware counter of the CPU, and so may be multiplexed */
+	EVENT_SOFTWARE,
+	EVENT_TRACEPOINT, /* uprobes too */
+	EVENT_BREAKPOINT,
+	EVENT_PACKAGE, /* counted once for many CPUs: uncore, RAPL */
+	EVENT_OTHER,
+	EVENT_TRACER,
+};
+
+enum stack_kind { STACK_OFF, STACK_FP, STACK_DWARF, STACK_LBR };
+
+/* How one PMU spells the event, and the CPUs on which to open it. */
+struct encoding {
+	uint32_t type;
+	uint64_t config[4];
+	uint64_t least_period;
+	struct cpuset cpus;
+	char pmu[64];
+};
+
+struct tracer;
+struct probe;
+
+/* Immutable once resolved, and shared by reference. */
+struct event {
+	int refs;
+	char *text;       /* as written */
+	char *name;       /* as shown: the text, or its name= term */
+	char *tracepoint; /* SYSTEM/NAME in the kernel's tracefs */
+	enum event_kind kind;
+	struct perf_event_attr attr; /* all but type and configs */
+	VEC(struct encoding) encodings;
+	bool names_levels, most_precise, is_level;
+	enum stack_kind stack;
+	double scale;
+	char unit[32];
+	const struct tracer *tracer;
+	struct probe *probe;
+};
+
+struct event *event_get(struct event *event);
+void event_put(struct event *event);
+/* Whether it counts separate hits, rather than time or cycles. */
+bool event_is_discrete(const struct event *event);
+
+struct listed_event {
+	struct event *event;
+	int group; /* from 1 within its list; 0 for none */
+};
+
+typedef VEC(struct listed_event) event_list;
+
+struct event_word {
+	char *text;
+	int group;
+};
+
+typedef VEC(struct event_word) word_list;
+
+/* Splits a list into names, giving each member of a group the group's modifiers. */
+int event_split(const char *text, word_list *words, struct error *err);
+void word_list_fini(word_list *words);
+/* Appends the events that a list names. */
+int event_list_parse(const char *text, event_list *list, struct error *err);
+void event_list_fini(event_list *list);
+/* The text of the default set for this machine. */
+void event_default_set(struct buf *out);
+void available_events_show(struct buf *out);
+
+/* Removes our own unused uprobes, and those of daemons that were killed. */
+void probes_sweep(void);
+bool probes_exist(void);
+
+/* Keeps the nearest few of the names offered, for "did you mean". */
+struct suggestions {
+	const char *wanted;
+	struct {
+		size_t distance;
+		char name[128];
+	} best[3];
+	size_t count;
+};
+
+void suggestions_offer(struct suggestions *suggestions, const char *name);
+void suggestions_append(const struct suggestions *suggestions, struct error *err);
+
+/* perf_event_open, with close-on-exec. A descriptor, or -errno. */
+int perf_open(union attr *attr, int pid, int cpu, int group_fd, unsigned long flags);
