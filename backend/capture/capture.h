@@ -1,0 +1,220 @@
+/*
+ * A capture: what was recorded, wherever it came from.
+ *
+ * Each CPU has a lane, a bounded log of segments. One journal holds the sideband of all CPUs. Everything published
+ * gets the next number of one sequence, and cursors read in that order, so all readers see the same stream.
+ *
+ * The capture's lock guards its lanes, journal and cursors. Bytes are copied in and read outside it.
+ */
+#pragma once
+
+#include "backend/capture/chunk.h"
+#include "backend/capture/journal.h"
+#include "backend/tracers/tracer.h"
+#include "machine.h"
+#include "workers.h"
+
+#define UNKNOWN UINT64_MAX
+
+/* An event whose records may appear. In a live capture its id is its index plus one, on every CPU and thread. */
+struct declared_event {
+	uint64_t seq;
+	union attr attr;
+	char *name;
+	char *tracepoint; /* SYSTEM/NAME */
+	struct buf format;
+	/* For the capture's first tracer: its TIME_CONV and AUXTRACE_INFO records. */
+	struct buf trace_info;
+};
+
+enum stat_key {
+	STAT_DATA_SIZE,
+	STAT_DATA_HEAD,
+	STAT_DATA_TAIL,
+	STAT_AUX_SIZE,
+	STAT_AUX_HEAD,
+	STAT_AUX_TAIL,
+	STAT_RECORDS,
+	STAT_SAMPLES,
+	STAT_AUX_BYTES,
+	STAT_LOST_RECORDS,
+	STAT_AUX_TRUNCATED,
+	STAT_AUX_PARTIAL,
+	STAT_AUX_COLLISIONS,
+	STAT_AUX_RESTARTS,
+	STAT_THROTTLES,
+	STAT_BACKLOG_BYTES,
+	STAT_AUX_FIRST_OFFSET,
+	STAT_READERS,
+	STAT_OVERRUNS,
+	STAT_OVERRUN_BYTES,
+	STAT_WAKEUPS,
+	STAT_COUNT,
+};
+
+struct stats {
+	uint64_t values[STAT_COUNT];
+	bool incomplete;
+};
+
+enum gap_cause {
+	GAP_LOST_RECORDS,
+	GAP_LOST_SIDEBAND,
+	GAP_TRUNCATED,
+	GAP_PARTIAL,
+	GAP_OVERRUN,
+	GAP_SIDEBAND_EXPIRED,
+	GAP_UNDRAINED,
+	GAP_CUT_SHORT,
+	GAP_MORE,
+	/* From here on, the hole was asked for or is not ours, and the capture stays complete. */
+	GAP_FLUSH,
+	GAP_SNAPSHOT,
+	GAP_OFFLINE,
+	GAP_REOPENED,
+};
+
+struct gap {
+	uint64_t time_ns, offset, size;
+	int cpu;
+	bool aux;
+	enum gap_cause cause;
+};
+
+typedef VEC(struct gap) gap_list;
+
+struct track;
+
+struct lane {
+	int refs;
+	struct capture *capture;
+	int cpu;
+	bool running;
+	/* Positions count segments from the lane's start. `segments` holds those from `base`; those from `first` are
+	 * kept. */
+	VEC(struct segment) segments;
+	uint64_t base, first, published;
+	uint64_t floor;    /* new readers start no earlier */
+	uint64_t frontier; /* the furthest that any reader has been */
+	struct track *tracks;
+	uint64_t record_bytes, aux_bytes;
+	uint64_t aux_floor; /* new readers take no AUX bytes before this offset */
+	uint64_t aux_clean; /* an offset known to begin a packet */
+	uint64_t stall_ns;
+	/* Only the producer touches the bytes past `filled`. */
+	struct chunk *current;
+	size_t filled;
+	VEC(struct chunk *) spares;
+	uint64_t limit, overflow, held;
+	struct job *on_room; /* posted when a reader makes room for a stalled producer */
+	bool wants_room;
+	struct stats stats;
+	gap_list gaps;
+};
+
+struct cursor;
+
+struct capture {
+	int refs;
+	pthread_mutex_t lock;
+	uint64_t seq;
+	bool overwrite, sealed;
+	VEC(struct declared_event *) events;
+	size_t published_events;
+	uint64_t sideband_id;
+	const struct tracer *tracer;
+	uint32_t traced_tid; /* what AUXTRACE records name: a target's first thread, or NO_PID */
+	uint64_t began_ns;
+	VEC(struct lane *) lanes; /* in CPU order */
+	struct lane *common;      /* holds only the statistics and gaps that belong to no lane */
+	struct journal journal;
+	struct cursor *cursors;
+	struct waiter *waiters;
+	int readers;
+};
+
+struct capture *capture_new(void);
+struct capture *capture_get(struct capture *capture);
+void capture_put(struct capture *capture);
+
+/* Gives the event's id, or 0 without memory. New events stay unseen until capture_publish_events. */
+uint64_t capture_declare(struct capture *capture, const char *name, const union attr *attr, const char *tracepoint,
+			 const struct buf *trace_info);
+void capture_publish_events(struct capture *capture);
+void capture_withdraw_events(struct capture *capture);
+/* Declared events never change or move. NULL past the last published. */
+const struct declared_event *capture_event(struct capture *capture, size_t index);
+size_t capture_event_count(struct capture *capture);
+/* That of its largest attr. */
+uint32_t capture_attr_size(struct capture *capture);
+const struct tracer *capture_tracer(struct capture *capture);
+
+/* The lane takes its CPU's place; readers of the one before still get what it holds. */
+void capture_add_lane(struct capture *capture, struct lane *lane);
+/* Gives each reader whose lanes have all stopped its end of file, after what is now published. */
+void capture_end_stopped_readers(struct capture *capture);
+/* Nothing more will ever be published. */
+void capture_seal(struct capture *capture);
+/* A copy that shares the chunks and never changes. It counts against the budget; NULL if that has no room. */
+struct capture *capture_freeze(struct capture *capture, uint64_t *needed_bytes);
+
+/* Publishes whole sideband records in time order. False if they had to be dropped. */
+bool capture_add_sideband(struct capture *capture, const struct buf *records);
+/* Publishes whatever `now` holds that readers have not been told. */
+bool capture_add_tasks(struct capture *capture, const struct tasks *now);
+/* Promises that every record older than this is published, or stalled in a lane that says so. */
+void capture_tick(struct capture *capture, uint64_t horizon_ns);
+/* Whether anything needs the rings drained often. */
+bool capture_is_watched(struct capture *capture);
+
+/* For one CPU or ALL_CPUS. False if that CPU has no lane. */
+bool capture_stats(struct capture *capture, int cpu, struct stats *stats);
+bool capture_gaps(struct capture *capture, int cpu, gap_list *gaps);
+/* Needs the lock. */
+struct lane *capture_lane(const struct capture *capture, int cpu);
+
+/* Also makes room for it in the capture's list, so that adding it cannot fail. */
+struct lane *lane_new(struct capture *capture, int cpu);
+struct lane *lane_get(struct lane *lane);
+void lane_put(struct lane *lane);
+/* `overflow` is what a forced append may add beyond `limit`. */
+void lane_set_limits(struct lane *lane, uint64_t limit, uint64_t overflow);
+void lane_set_running(struct lane *lane, bool running);
+void lane_set_room_job(struct lane *lane, struct job *job);
+uint64_t lane_chunk_bytes(uint64_t limit);
+
+/* The producer's side: one thread at a time. */
+
+/* Room for at least `least` bytes in one stretch, or NULL while the backlog is full. */
+uint8_t *lane_claim(struct lane *lane, size_t least, bool force, size_t *room);
+/* Publishes records written at the start of the claimed room, and adds `counts` to the statistics. */
+void lane_commit(struct lane *lane, size_t size, uint64_t time_ns, const struct stats *counts);
+
+struct aux_piece {
+	const uint8_t *bytes[2]; /* two parts, for a ring that wraps */
+	size_t size[2];
+	uint64_t reference;
+	bool replaces, starts_clean; /* for the copy of an overwriting ring, which repeats older ones */
+};
+
+/* Copies and publishes all of the piece, or nothing. */
+bool lane_append_aux(struct lane *lane, const struct aux_piece *piece, bool force);
+void aux_piece_copy(uint8_t *to, const struct aux_piece *piece, size_t done, size_t size);
+/* Publishes a piece that aux_piece_copy has already put in a chunk of its own. */
+bool lane_adopt_aux(struct lane *lane, const struct aux_piece *piece, struct chunk *chunk, uint64_t time_ns);
+void lane_set_stall(struct lane *lane, uint64_t stall_ns);
+void lane_count(struct lane *lane, enum stat_key key, uint64_t amount);
+void lane_set_ring_stats(struct lane *lane, const uint64_t values[STAT_RECORDS]);
+/* A hole `ahead` bytes past what the lane now holds of that stream. Also counts it in the statistics. */
+void lane_note_gap(struct lane *lane, enum gap_cause cause, bool aux, int64_t ahead, uint64_t size, uint64_t time_ns);
+/* Zeroes the statistics, and hides the backlog from new readers. */
+void lane_reset(struct lane *lane);
+
+/* These need the lock. */
+const struct segment *lane_segment(const struct lane *lane, uint64_t position);
+uint64_t lane_start(const struct lane *lane);
+/* The first AUX offset at or after a position where decoding can start. */
+uint64_t lane_aux_start(const struct lane *lane, uint64_t position);
+void lane_add_gap(struct lane *lane, const struct gap *gap);
+/* Hides from new readers, and frees where it can, what lies before the position. */
+void lane_raise_floor(struct lane *lane, uint64_t position);

@@ -1,0 +1,274 @@
+#include "backend/capture/cursor.h"
+
+static void track_place(struct track *track)
+{
+	track->position = lane_start(track->lane);
+	track->aux_from = lane_aux_start(track->lane, track->position);
+	track->placed = true;
+}
+
+void cursor_follow(struct cursor *cursor, struct lane *lane)
+{
+	struct track *track;
+
+	if (cursor->end_seq != UNKNOWN ||
+	    (cursor->cpu != ALL_CPUS && (cursor->cpu != lane->cpu || cursor->tracks.count)))
+		return;
+	track = vec_reserve(&cursor->tracks, 1) ? malloc(sizeof(*track)) : NULL;
+	if (!track) {
+		cursor->failed = true;
+		return;
+	}
+	*track = (struct track){
+		.lane = lane_get(lane), .cursor = cursor, .next = lane->tracks, .stall_ns = NOT_STALLED
+	};
+	lane->tracks = track;
+	cursor->tracks.items[cursor->tracks.count++] = track;
+	/* A reader that joins in mid-stream is owed no particular start, so it takes its place at its first read. */
+	if (!lane->capture->overwrite && (cursor->kind == CURSOR_RAW || lane->first <= lane->floor))
+		track_place(track);
+}
+
+void cursor_end_if_stopped(struct cursor *cursor)
+{
+	const struct capture *capture = cursor->capture;
+	bool running = !capture->lanes.count;
+
+	vec_each(track, &cursor->tracks)
+		running |= (*track)->lane->running;
+	/* One that follows no lane yet waits as long as any is running. */
+	for (size_t i = 0; !cursor->tracks.count && i < capture->lanes.count; i++)
+		running |= capture->lanes.items[i]->running;
+	if (cursor->end_seq == UNKNOWN && (!running || capture->sealed))
+		cursor->end_seq = capture->seq;
+}
+
+struct cursor *cursor_open(struct capture *capture, int cpu, enum cursor_kind kind, struct job *wake)
+{
+	struct cursor *cursor = malloc(sizeof(*cursor));
+
+	if (!cursor)
+		return NULL;
+	GUARD(&capture->lock);
+	*cursor = (struct cursor){ .capture = capture_get(capture),
+				   .cpu = cpu,
+				   .kind = kind,
+				   .end_seq = UNKNOWN,
+				   .waiter.job = wake,
+				   .next = capture->cursors };
+	capture->cursors = cursor;
+	capture->readers++;
+	vec_each(lane, &capture->lanes)
+		cursor_follow(cursor, *lane);
+	cursor_end_if_stopped(cursor);
+	if (kind == CURSOR_RETAINED)
+		cursor->end_seq = capture->seq;
+	return cursor;
+}
+
+static void offer_room(struct lane *lane)
+{
+	if (lane->wants_room && lane->on_room)
+		job_post(lane->on_room);
+	lane->wants_room = false;
+}
+
+static void track_free(struct track *track)
+{
+	struct track **link = &track->lane->tracks;
+
+	while (*link != track)
+		link = &(*link)->next;
+	*link = track->next;
+	offer_room(track->lane);
+	lane_put(track->lane);
+	free(track);
+}
+
+void cursor_close(struct cursor *cursor)
+{
+	struct capture *capture = cursor ? cursor->capture : NULL;
+	struct cursor **link;
+
+	if (!cursor)
+		return;
+	pthread_mutex_lock(&capture->lock);
+	for (link = &capture->cursors; *link != cursor;)
+		link = &(*link)->next;
+	*link = cursor->next;
+	capture->readers--;
+	waiter_remove(&capture->waiters, &cursor->waiter);
+	vec_each(track, &cursor->tracks)
+		track_free(*track);
+	pthread_mutex_unlock(&capture->lock);
+	vec_fini(&cursor->tracks);
+	free(cursor);
+	capture_put(capture);
+}
+
+void track_overrun(struct track *track, const struct segment *segment)
+{
+	struct segment *missed = &track->missed;
+	struct lane *lane = track->lane;
+	bool aux = segment->kind == SEGMENT_AUX;
+
+	track->position++;
+	if (!segment->size || segment->seq > track->cursor->end_seq)
+		return;
+	if (missed->kind != SEGMENT_OVERRUN) {
+		*missed = (struct segment){ .kind = SEGMENT_OVERRUN, .cpu = lane->cpu };
+		lane->stats.values[STAT_OVERRUNS]++;
+	}
+	if (aux && !missed->reference)
+		missed->offset = segment->offset;
+	missed->reference += aux ? segment->size : 0;
+	missed->count += segment->count;
+	missed->time_ns = segment->time_ns;
+	lane_add_gap(lane,
+		     &(struct gap){ segment->time_ns, segment->offset, segment->size, lane->cpu, aux, GAP_OVERRUN });
+}
+
+static void track_advance(struct track *track)
+{
+	struct lane *lane = track->lane;
+
+	track->stall_ns = lane_segment(lane, track->position++)->stall_ns;
+	if (track->cursor->kind == CURSOR_RETAINED)
+		return;
+	lane->frontier = max_u64(lane->frontier, track->position);
+	offer_room(lane);
+}
+
+static bool track_wants(const struct track *track, const struct segment *segment)
+{
+	if (segment->kind == SEGMENT_AUX)
+		return segment->offset + segment->size > track->aux_from;
+	return track->cursor->kind != CURSOR_RAW;
+}
+
+/* The next segment that the reader wants from this lane, or NULL. */
+static const struct segment *track_peek(struct track *track)
+{
+	if (!track->placed)
+		track_place(track);
+	for (; track->position < track->lane->published; track_advance(track)) {
+		const struct segment *segment = lane_segment(track->lane, track->position);
+
+		if (segment->seq > track->cursor->end_seq)
+			break;
+		if (track_wants(track, segment))
+			return segment;
+	}
+	return NULL;
+}
+
+static void take_segment(struct track *track, struct segment *segment)
+{
+	*segment = *lane_segment(track->lane, track->position);
+	chunk_get(segment->chunk);
+	if (segment->kind == SEGMENT_AUX && segment->offset <= track->aux_from) {
+		uint64_t skipped = track->aux_from - segment->offset;
+
+		segment->data += skipped;
+		segment->size -= (uint32_t)skipped;
+		segment->offset += skipped;
+		segment->opens_piece = true;
+	}
+	track_advance(track);
+}
+
+static void take_events(struct cursor *cursor, struct segment *segment)
+{
+	const struct capture *capture = cursor->capture;
+
+	*segment = (struct segment){ .kind = SEGMENT_EVENTS, .cpu = ALL_CPUS, .offset = cursor->events };
+	segment->seq = capture->events.items[cursor->events]->seq;
+	while (cursor->events < capture->published_events && capture->events.items[cursor->events]->seq == segment->seq)
+		cursor->events++;
+	segment->count = cursor->events - segment->offset;
+}
+
+static int take_batch(struct cursor *cursor, const struct batch *batch, struct segment *segment)
+{
+	*segment =
+		(struct segment){ .kind = SEGMENT_TICK, .cpu = ALL_CPUS, .seq = batch->seq, .time_ns = batch->time_ns };
+	if (batch->size) {
+		segment->kind = SEGMENT_SIDEBAND;
+		segment->chunk = chunk_copy(cursor->capture->journal.bytes.data + batch->offset, batch->size);
+		if (!segment->chunk)
+			return -ENOMEM;
+		segment->data = segment->chunk->bytes;
+		segment->size = batch->size;
+	} else {
+		vec_each(track, &cursor->tracks)
+			segment->time_ns = min_u64(segment->time_ns, (*track)->stall_ns);
+	}
+	cursor->journal_seq = batch->seq + 1;
+	return 1;
+}
+
+/* The track with the earliest segment, and that segment's number. An overrun comes before all else. */
+static struct track *earliest_track(struct cursor *cursor, uint64_t *seq)
+{
+	struct track *earliest = NULL;
+
+	*seq = UNKNOWN;
+	vec_each(track, &cursor->tracks) {
+		const struct segment *next =
+			(*track)->missed.kind == SEGMENT_OVERRUN ? &(*track)->missed : track_peek(*track);
+
+		if (next && next->seq < *seq) {
+			*seq = next->seq;
+			earliest = *track;
+		}
+	}
+	return earliest;
+}
+
+static void take_overrun(struct track *track, struct segment *segment)
+{
+	*segment = track->missed;
+	track->missed = (struct segment){ 0 };
+	if (segment->reference)
+		track->aux_from = lane_aux_start(track->lane, track->position);
+}
+
+static int take_next(struct cursor *cursor, struct segment *segment)
+{
+	const struct capture *capture = cursor->capture;
+	bool described = cursor->kind != CURSOR_RAW;
+	const struct batch *batch = described ? journal_find(&capture->journal, cursor->journal_seq) : NULL;
+	uint64_t track_seq, batch_seq = batch && batch->seq <= cursor->end_seq ? batch->seq : UNKNOWN;
+	struct track *track = earliest_track(cursor, &track_seq);
+
+	/* The state that the journal starts from goes before all data, however late it was folded together. */
+	if (batch && batch->is_base && !cursor->journal_seq)
+		batch_seq = 0;
+	if (described && cursor->events < capture->published_events &&
+	    (!cursor->events ||
+	     capture->events.items[cursor->events]->seq <= min_u64(min_u64(track_seq, batch_seq), cursor->end_seq)))
+		take_events(cursor, segment);
+	else if (batch_seq < track_seq)
+		return take_batch(cursor, batch, segment);
+	else if (track)
+		(track->missed.kind == SEGMENT_OVERRUN ? take_overrun : take_segment)(track, segment);
+	else
+		return 0;
+	return 1;
+}
+
+int cursor_next(struct cursor *cursor, struct segment *segment)
+{
+	struct capture *capture = cursor->capture;
+	int result = 0;
+
+	GUARD(&capture->lock);
+	if (cursor->failed)
+		return -ENOMEM;
+	if (!capture->overwrite || cursor->end_seq != UNKNOWN)
+		result = take_next(cursor, segment);
+	if (result || cursor->end_seq != UNKNOWN)
+		return result;
+	waiter_add(&capture->waiters, &cursor->waiter);
+	return -EAGAIN;
+}

@@ -1,0 +1,261 @@
+#include "backend/capture/journal.h"
+
+#include "budget.h"
+
+#define USUAL_LIMIT (2 * MIB)
+#define LARGEST_LIMIT (32 * MIB)
+#define SMALLEST_LIMIT (256 * KIB)
+
+bool journal_init(struct journal *journal)
+{
+	*journal = (struct journal){ .limit = USUAL_LIMIT, .seen = calloc(SEEN_SLOTS, sizeof(*journal->seen)) };
+	return journal->seen;
+}
+
+void journal_fit(struct journal *journal, uint64_t backlog_bytes)
+{
+	journal->limit = min_u64(max_u64(backlog_bytes / 8, USUAL_LIMIT), LARGEST_LIMIT);
+}
+
+void journal_fini(struct journal *journal)
+{
+	budget_give(journal->charged);
+	buf_fini(&journal->bytes);
+	vec_fini(&journal->batches);
+	free(journal->seen);
+}
+
+uint64_t journal_bytes(const struct journal *journal)
+{
+	return journal->bytes.size + journal->batches.count * sizeof(struct batch);
+}
+
+static void charge(struct journal *journal)
+{
+	budget_give(journal->charged);
+	journal->charged = journal_bytes(journal);
+	budget_force(journal->charged);
+}
+
+bool journal_copy(struct journal *copy, const struct journal *journal)
+{
+	buf_append(&copy->bytes, &journal->bytes);
+	vec_each(batch, &journal->batches)
+		if (!vec_push(&copy->batches, *batch))
+			return false;
+	charge(copy);
+	return !copy->bytes.failed;
+}
+
+const struct batch *journal_find(const struct journal *journal, uint64_t seq)
+{
+	size_t low = 0, high = journal->batches.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (journal->batches.items[middle].seq < seq)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < journal->batches.count ? &journal->batches.items[low] : NULL;
+}
+
+bool journal_append(struct journal *journal, uint64_t seq, uint64_t time_ns, const void *records, size_t size)
+{
+	struct batch batch = { .seq = seq, .time_ns = time_ns, .offset = journal->bytes.size, .size = (uint32_t)size };
+
+	if (!buf_room(&journal->bytes, size) || !vec_push(&journal->batches, batch)) {
+		journal->bytes.failed = false;
+		return false;
+	}
+	buf_add(&journal->bytes, records, size);
+	charge(journal);
+	return true;
+}
+
+static bool seen_since(const struct journal *journal, uint32_t id, uint64_t time_ns)
+{
+	return __atomic_load_n(&journal->seen[id % SEEN_SLOTS], __ATOMIC_RELAXED) > time_ns / NS_PER_S;
+}
+
+/* One thread's life, from its FORK. Lives are in the order of birth, so parents come before their children. */
+struct life {
+	uint64_t born_ns;
+	uint32_t tid;
+	size_t process, parent, parent_process; /* indexes plus one; 0 for those older than the journal */
+	bool ended, needed;
+};
+
+struct census {
+	VEC(struct life) lives;
+	struct map current; /* from a tid to its newest life */
+};
+
+static size_t life_of(const struct census *census, uint32_t tid)
+{
+	const struct map_slot *slot = map_find(&census->current, tid);
+
+	return slot ? slot->number : 0;
+}
+
+/* The life that a record belongs to. A FORK begins the next one, counted in *born. */
+static size_t owner_of(struct census *census, const uint8_t *record, size_t *born)
+{
+	uint32_t type = record_header(record).type;
+	struct task_record task;
+
+	if (type == PERF_RECORD_MMAP2)
+		return life_of(census, load_u32(record + offsetof(struct mmap_record, pid)));
+	if (type == PERF_RECORD_COMM)
+		return life_of(census, load_u32(record + offsetof(struct comm_record, tid)));
+	if (type != PERF_RECORD_FORK && type != PERF_RECORD_EXIT)
+		return 0;
+	memcpy(&task, record, sizeof(task));
+	if (type == PERF_RECORD_FORK)
+		map_set_number(&census->current, task.tid, ++*born);
+	return life_of(census, task.tid);
+}
+
+static bool take_census(const struct journal *journal, struct census *census)
+{
+	size_t born = 0;
+
+	record_each(record, journal->bytes.data, journal->bytes.size) {
+		size_t owner = owner_of(census, record, &born);
+		uint32_t type = record_header(record).type;
+		struct task_record task;
+
+		if (type == PERF_RECORD_EXIT && owner)
+			census->lives.items[owner - 1].ended = record_trailer(record).time < journal->horizon_ns;
+		if (type != PERF_RECORD_FORK)
+			continue;
+		memcpy(&task, record, sizeof(task));
+		if (owner != born ||
+		    !vec_push(&census->lives,
+			      (struct life){ record_trailer(record).time, task.tid, life_of(census, task.pid),
+					     life_of(census, task.ptid), life_of(census, task.ppid), false, false }))
+			return false;
+	}
+	return true;
+}
+
+static void mark_needed(const struct journal *journal, struct census *census)
+{
+	for (size_t i = census->lives.count; i > 0; i--) {
+		struct life *life = &census->lives.items[i - 1];
+		const size_t sources[] = { life->process, life->parent, life->parent_process };
+
+		life->needed |= !life->ended || seen_since(journal, life->tid, life->born_ns);
+		/* Its name and its mappings may have come from these. */
+		for (size_t j = 0; life->needed && j < COUNT_OF(sources); j++)
+			if (sources[j])
+				census->lives.items[sources[j] - 1].needed = true;
+	}
+}
+
+static void cut_unneeded(struct journal *journal, struct census *census)
+{
+	size_t born = 0, size = 0, batches = 0;
+
+	map_each(slot, &census->current)
+		slot->number = 0;
+	vec_each(batch, &journal->batches) {
+		size_t start = size;
+
+		for (size_t at = batch->offset, length; at < batch->offset + batch->size; at += length) {
+			const uint8_t *record = (const uint8_t *)journal->bytes.data + at;
+			size_t owner = owner_of(census, record, &born);
+
+			length = record_header(record).size;
+			if (!owner || owner > census->lives.count || census->lives.items[owner - 1].needed) {
+				memmove(journal->bytes.data + size, record, length);
+				size += length;
+			}
+		}
+		if (size == start && batch->size)
+			continue;
+		batch->offset = start;
+		batch->size = (uint32_t)(size - start);
+		journal->batches.items[batches++] = *batch;
+	}
+	journal->batches.count = batches;
+	journal->bytes.size = size;
+}
+
+static void prune(struct journal *journal)
+{
+	struct census census = { 0 };
+
+	if (take_census(journal, &census)) {
+		mark_needed(journal, &census);
+		cut_unneeded(journal, &census);
+	}
+	vec_fini(&census.lives);
+	map_fini(&census.current);
+}
+
+/* Whether folding this record in forgets what some recorded data needs. */
+static bool ends_something_seen(const struct journal *journal, const uint8_t *record)
+{
+	struct perf_event_header header = record_header(record);
+	bool exec = header.type == PERF_RECORD_COMM && header.misc & PERF_RECORD_MISC_COMM_EXEC;
+
+	return (exec || header.type == PERF_RECORD_EXIT) && seen_since(journal, record_trailer(record).tid, 0);
+}
+
+/* Replaces the first `count` batches with one, which is `base`. */
+static bool replace_head(struct journal *journal, size_t count, struct buf *base)
+{
+	struct batch *last = &journal->batches.items[count - 1];
+	size_t cut = last->offset + last->size, size = base->size;
+
+	buf_add(base, journal->bytes.data + cut, journal->bytes.size - cut);
+	if (base->failed)
+		return false;
+	*last = (struct batch){ .seq = last->seq, .time_ns = last->time_ns, .size = (uint32_t)size, .is_base = true };
+	vec_remove(&journal->batches, 0, count - 1);
+	for (size_t i = 1; i < journal->batches.count; i++)
+		journal->batches.items[i].offset += size - cut;
+	buf_fini(&journal->bytes);
+	journal->bytes = *base;
+	*base = (struct buf){ 0 };
+	return true;
+}
+
+static uint64_t fold(struct journal *journal, uint64_t sideband_id, uint64_t keep)
+{
+	uint64_t harmed = 0, left = journal_bytes(journal);
+	struct tasks tasks = { 0 };
+	size_t count = 0;
+	SCOPED_BUF(base);
+
+	for (; left > keep && count < journal->batches.count; count++) {
+		const struct batch *batch = &journal->batches.items[count];
+
+		record_each(record, journal->bytes.data + batch->offset, batch->size) {
+			tasks_apply(&tasks, record, 0);
+			harmed = ends_something_seen(journal, record) ? batch->seq : harmed;
+		}
+		left -= batch->size + sizeof(*batch);
+	}
+	tasks_describe(&tasks, NULL, &(struct live_trailer){ .id = sideband_id }, &base);
+	tasks_fini(&tasks);
+	return count && replace_head(journal, count, &base) ? harmed : 0;
+}
+
+uint64_t journal_compact(struct journal *journal, uint64_t sideband_id)
+{
+	/* The first batch is as large as the machine is busy, and cannot shrink, so the limit is on the rest. */
+	uint64_t base = journal->batches.count ? journal->batches.items[0].size : 0, harmed = 0;
+	uint64_t limit = budget_room() ? journal->limit : SMALLEST_LIMIT;
+
+	if (journal_bytes(journal) <= base + limit)
+		return 0;
+	prune(journal);
+	if (journal_bytes(journal) > base + limit * 3 / 4)
+		harmed = fold(journal, sideband_id, limit / 2);
+	charge(journal);
+	return harmed;
+}

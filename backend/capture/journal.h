@@ -1,0 +1,50 @@
+/*
+ * A capture's sideband, in bounded memory. The capture's lock guards it.
+ *
+ * When it grows too large, threads that came and went without being recorded are cut out. If that is not enough,
+ * its older half is folded into one batch that describes the tasks as they then stood.
+ */
+#pragma once
+
+#include "backend/capture/tasks.h"
+
+/* Records published together, or with no bytes a tick. */
+struct batch {
+	uint64_t seq, time_ns;
+	size_t offset;
+	uint32_t size;
+	bool is_base;
+};
+
+struct journal {
+	struct buf bytes;
+	VEC(struct batch) batches;
+	uint64_t limit, charged;
+	uint64_t horizon_ns; /* of the newest tick */
+	uint64_t data_seq;   /* the capture's newest data at that tick */
+	int idle_ticks;
+	uint32_t *seen; /* by a hash of the id: the second in which a thread or process was last recorded */
+};
+
+bool journal_init(struct journal *journal);
+/* Sets its limit, in proportion to the backlogs that it describes. */
+void journal_fit(struct journal *journal, uint64_t backlog_bytes);
+void journal_fini(struct journal *journal);
+bool journal_copy(struct journal *copy, const struct journal *journal);
+uint64_t journal_bytes(const struct journal *journal);
+/* The first batch numbered `seq` or later. */
+const struct batch *journal_find(const struct journal *journal, uint64_t seq);
+bool journal_append(struct journal *journal, uint64_t seq, uint64_t time_ns, const void *records, size_t size);
+/* Shrinks it if it is due. Data published up to the number returned, if not 0, may have lost its names. */
+uint64_t journal_compact(struct journal *journal, uint64_t sideband_id);
+
+#define SEEN_SLOTS 65536
+
+/* Needs no lock. A collision only keeps a thread's records longer. */
+static inline void journal_note_seen(struct journal *journal, uint32_t id, uint64_t time_ns)
+{
+	uint32_t *slot = &journal->seen[id % SEEN_SLOTS], second = (uint32_t)(time_ns / NS_PER_S) + 1;
+
+	if (__atomic_load_n(slot, __ATOMIC_RELAXED) < second)
+		__atomic_store_n(slot, second, __ATOMIC_RELAXED);
+}

@@ -1,0 +1,385 @@
+/* A lane's backlog: taking segments in, and dropping the oldest to make room. */
+#include "backend/capture/cursor.h"
+#include "budget.h"
+
+#define SMALLEST_CHUNK (4 * KIB)
+#define SYNC_SEARCH_BYTES MIB
+
+struct lane *lane_new(struct capture *capture, int cpu)
+{
+	struct lane *lane;
+
+	GUARD(&capture->lock);
+	lane = vec_reserve(&capture->lanes, (size_t)(cpu + 1)) ? malloc(sizeof(*lane)) : NULL;
+	if (lane)
+		*lane = (struct lane){ .refs = 1, .capture = capture, .cpu = cpu, .stall_ns = NOT_STALLED };
+	return lane;
+}
+
+struct lane *lane_get(struct lane *lane)
+{
+	if (lane)
+		ref_take(&lane->refs);
+	return lane;
+}
+
+static uint64_t lane_end(const struct lane *lane)
+{
+	return lane->base + lane->segments.count;
+}
+
+void lane_put(struct lane *lane)
+{
+	if (!lane || !ref_drop(&lane->refs))
+		return;
+	for (uint64_t position = lane->first; position < lane_end(lane); position++)
+		chunk_put(lane_segment(lane, position)->chunk);
+	vec_each(spare, &lane->spares)
+		chunk_put(*spare);
+	chunk_put(lane->current);
+	budget_give(lane->held);
+	vec_fini(&lane->segments);
+	vec_fini(&lane->spares);
+	vec_fini(&lane->gaps);
+	free(lane);
+}
+
+const struct segment *lane_segment(const struct lane *lane, uint64_t position)
+{
+	return &lane->segments.items[position - lane->base];
+}
+
+uint64_t lane_start(const struct lane *lane)
+{
+	return max_u64(lane->first, lane->floor);
+}
+
+uint64_t lane_chunk_bytes(uint64_t limit)
+{
+	return min_u64(round_up(limit / 16 + !(limit / 16), SMALLEST_CHUNK), LARGEST_CHUNK);
+}
+
+void lane_set_limits(struct lane *lane, uint64_t limit, uint64_t overflow)
+{
+	GUARD(&lane->capture->lock);
+	lane->limit = limit;
+	lane->overflow = max_u64(lane->overflow, overflow);
+}
+
+void lane_set_running(struct lane *lane, bool running)
+{
+	GUARD(&lane->capture->lock);
+	lane->running = running;
+}
+
+void lane_set_room_job(struct lane *lane, struct job *job)
+{
+	GUARD(&lane->capture->lock);
+	lane->on_room = job;
+}
+
+/* Segments before this position may go. */
+static uint64_t droppable(const struct lane *lane, bool overrun)
+{
+	uint64_t end = !overrun ? lane->floor : lane->capture->overwrite ? lane->published : lane->frontier;
+
+	for (const struct track *track = lane->tracks; track; track = track->next) {
+		bool done = track->position < lane->published &&
+			    lane_segment(lane, max_u64(track->position, lane->first))->seq > track->cursor->end_seq;
+
+		if (track->placed && !done && (!overrun || track->cursor->kind == CURSOR_RAW))
+			end = min_u64(end, track->position);
+	}
+	return end;
+}
+
+static bool over_limit(const struct lane *lane, uint64_t more, uint64_t limit)
+{
+	return lane->held + (lane_end(lane) - lane->first) * sizeof(struct segment) + more > limit;
+}
+
+/* Reusing a chunk saves its page faults, which cost more than filling it. */
+static void retire_chunk(struct lane *lane, struct chunk *chunk, bool reuse)
+{
+	if (reuse && !chunk_is_shared(chunk) && chunk->capacity == lane_chunk_bytes(lane->limit) &&
+	    !over_limit(lane, 0, lane->limit) && vec_push(&lane->spares, chunk))
+		return;
+	lane->held -= chunk->capacity;
+	budget_give(chunk->capacity);
+	chunk_put(chunk);
+}
+
+/* Drops all the segments of the oldest chunk, if they lie before `end`. */
+static bool drop_oldest(struct lane *lane, uint64_t end, bool reuse)
+{
+	struct chunk *chunk = lane->first < lane_end(lane) ? lane_segment(lane, lane->first)->chunk : NULL;
+	uint64_t last = lane->first;
+
+	while (last < lane_end(lane) && lane_segment(lane, last)->chunk == chunk)
+		last++;
+	if (last == lane->first || last > end || (chunk && chunk == lane->current))
+		return false;
+	chunk_get(chunk);
+	for (; lane->first < last; lane->first++) {
+		for (struct track *track = lane->tracks; track; track = track->next)
+			if (track->placed && track->position == lane->first)
+				track_overrun(track, lane_segment(lane, lane->first));
+		chunk_put(chunk);
+	}
+	if (lane->first - lane->base > lane->segments.count / 2) {
+		vec_remove(&lane->segments, 0, lane->first - lane->base);
+		lane->base = lane->first;
+	}
+	if (chunk)
+		retire_chunk(lane, chunk, reuse);
+	return true;
+}
+
+void lane_raise_floor(struct lane *lane, uint64_t position)
+{
+	lane->floor = max_u64(lane->floor, position);
+	lane->frontier = max_u64(lane->frontier, position);
+	while (drop_oldest(lane, droppable(lane, false), false))
+		;
+}
+
+/* The budget has been charged. */
+static bool add_spare(struct lane *lane, size_t size)
+{
+	struct chunk *chunk = vec_reserve(&lane->spares, 1) ? chunk_new(size, lane->held) : NULL;
+
+	if (!chunk) {
+		budget_give(size);
+		return false;
+	}
+	lane->spares.items[lane->spares.count++] = chunk;
+	lane->held += size;
+	return true;
+}
+
+/* Makes progress towards one more spare chunk. */
+static bool make_room(struct lane *lane, size_t size, bool force)
+{
+	uint64_t limit = lane->limit + (force ? lane->overflow : 0), end = droppable(lane, true);
+
+	if (!over_limit(lane, size, limit) && budget_take(size))
+		return add_spare(lane, size);
+	if (drop_oldest(lane, end, size == lane_chunk_bytes(lane->limit)))
+		return true;
+	/* With nothing unread there is nothing to wait for. The rings' promise in the budget covers both cases. */
+	if (end >= lane->published || (force && lane->held + size <= limit)) {
+		budget_force(size);
+		return add_spare(lane, size);
+	}
+	lane->wants_room = true;
+	return false;
+}
+
+static void leave_current(struct lane *lane)
+{
+	struct chunk *chunk = lane->current;
+	bool in_use = lane->first < lane_end(lane) && vec_last(&lane->segments)->chunk == chunk;
+
+	lane->current = NULL;
+	lane->filled = 0;
+	if (in_use)
+		chunk_put(chunk);
+	else if (chunk)
+		retire_chunk(lane, chunk, true);
+}
+
+static void use_spare(struct lane *lane)
+{
+	leave_current(lane);
+	lane->current = lane->spares.items[--lane->spares.count];
+}
+
+static size_t current_room(const struct lane *lane)
+{
+	return lane->current ? lane->current->capacity - lane->filled : 0;
+}
+
+uint8_t *lane_claim(struct lane *lane, size_t least, bool force, size_t *room)
+{
+	GUARD(&lane->capture->lock);
+	if (!vec_reserve(&lane->segments, 2))
+		return NULL;
+	if (current_room(lane) < least) {
+		leave_current(lane);
+		while (!lane->spares.count || (*vec_last(&lane->spares))->capacity < least)
+			if (!make_room(lane, max_u64(least, lane_chunk_bytes(lane->limit)), force))
+				return NULL;
+		use_spare(lane);
+	}
+	*room = current_room(lane);
+	return lane->current->bytes + lane->filled;
+}
+
+/* There is room in `segments`. */
+static struct segment *push(struct lane *lane, enum segment_kind kind, size_t size, uint64_t time_ns)
+{
+	uint64_t *offset = kind == SEGMENT_AUX ? &lane->aux_bytes : &lane->record_bytes;
+	struct chunk *chunk = lane->current;
+
+	/* An empty segment rides with the one before, so that each chunk's segments stay together. */
+	if (!size)
+		chunk = lane->first < lane_end(lane) ? vec_last(&lane->segments)->chunk : NULL;
+	lane->segments.items[lane->segments.count++] = (struct segment){
+		.chunk = chunk_get(chunk),
+		.data = size ? chunk->bytes + lane->filled : NULL,
+		.size = (uint32_t)size,
+		.cpu = lane->cpu,
+		.kind = kind,
+		.offset = *offset,
+		.time_ns = time_ns,
+		.stall_ns = lane->stall_ns,
+	};
+	lane->filled += size;
+	*offset += size;
+	return vec_last(&lane->segments);
+}
+
+static void publish(struct lane *lane)
+{
+	for (; lane->published < lane_end(lane); lane->published++)
+		lane->segments.items[lane->published - lane->base].seq = ++lane->capture->seq;
+	if (!lane->capture->overwrite)
+		waiters_wake(&lane->capture->waiters);
+}
+
+void lane_commit(struct lane *lane, size_t size, uint64_t time_ns, const struct stats *counts)
+{
+	GUARD(&lane->capture->lock);
+	push(lane, SEGMENT_RECORDS, size, time_ns)->count = counts->values[STAT_RECORDS];
+	for (int key = STAT_RECORDS; key < STAT_COUNT; key++)
+		lane->stats.values[key] += counts->values[key];
+	publish(lane);
+}
+
+static bool reserve_aux(struct lane *lane, size_t size, bool force)
+{
+	size_t chunk_bytes = lane_chunk_bytes(lane->limit);
+
+	for (;;) {
+		size_t room = current_room(lane);
+
+		vec_each(spare, &lane->spares)
+			room += (*spare)->capacity;
+		if (room >= size)
+			return vec_reserve(&lane->segments, lane->spares.count + 3);
+		if (!make_room(lane, chunk_bytes, force))
+			return false;
+	}
+}
+
+/* Copies from the piece, starting `done` bytes into it. */
+void aux_piece_copy(uint8_t *to, const struct aux_piece *piece, size_t done, size_t size)
+{
+	size_t from_first = done < piece->size[0] ? min_u64(size, piece->size[0] - done) : 0;
+
+	if (from_first)
+		memcpy(to, piece->bytes[0] + done, from_first);
+	if (size > from_first)
+		memcpy(to + from_first, piece->bytes[1] + (done + from_first - piece->size[0]), size - from_first);
+}
+
+static void push_aux(struct lane *lane, const struct aux_piece *piece, size_t done, size_t size, uint64_t time_ns)
+{
+	struct segment *segment = push(lane, SEGMENT_AUX, size, time_ns);
+
+	segment->reference = piece->reference;
+	segment->opens_piece = !done;
+	segment->closes_piece = done + size == piece->size[0] + piece->size[1];
+}
+
+static void publish_piece(struct lane *lane, const struct aux_piece *piece)
+{
+	size_t total = piece->size[0] + piece->size[1];
+
+	if (piece->replaces) {
+		lane->aux_floor = lane->aux_bytes - total;
+		lane->aux_clean = piece->starts_clean ? lane->aux_floor : UNKNOWN;
+		lane->stats.values[STAT_AUX_BYTES] = 0;
+	}
+	lane->stats.values[STAT_AUX_BYTES] += total;
+	publish(lane);
+}
+
+bool lane_append_aux(struct lane *lane, const struct aux_piece *piece, bool force)
+{
+	size_t total = piece->size[0] + piece->size[1];
+	uint64_t now = now_ns();
+
+	GUARD(&lane->capture->lock);
+	if (!reserve_aux(lane, total, force))
+		return false;
+	for (size_t done = 0, size; done < total; done += size) {
+		uint8_t *to;
+
+		if (!current_room(lane))
+			use_spare(lane);
+		size = min_u64(total - done, current_room(lane));
+		to = lane->current->bytes + lane->filled;
+		pthread_mutex_unlock(&lane->capture->lock);
+		aux_piece_copy(to, piece, done, size);
+		pthread_mutex_lock(&lane->capture->lock);
+		push_aux(lane, piece, done, size, now);
+	}
+	publish_piece(lane, piece);
+	return true;
+}
+
+bool lane_adopt_aux(struct lane *lane, const struct aux_piece *piece, struct chunk *chunk, uint64_t time_ns)
+{
+	GUARD(&lane->capture->lock);
+	if (!vec_reserve(&lane->segments, 1))
+		return false;
+	leave_current(lane);
+	lane->current = chunk_get(chunk);
+	lane->held += chunk->capacity;
+	budget_force(chunk->capacity);
+	push_aux(lane, piece, 0, piece->size[0] + piece->size[1], time_ns);
+	publish_piece(lane, piece);
+	return true;
+}
+
+void lane_set_stall(struct lane *lane, uint64_t stall_ns)
+{
+	GUARD(&lane->capture->lock);
+	if (stall_ns == lane->stall_ns || !vec_reserve(&lane->segments, 1))
+		return;
+	lane->stall_ns = stall_ns;
+	push(lane, SEGMENT_RECORDS, 0, 0);
+	publish(lane);
+}
+
+uint64_t lane_aux_start(const struct lane *lane, uint64_t position)
+{
+	const struct tracer *tracer = lane->capture->tracer;
+	uint64_t oldest = UNKNOWN, oldest_piece = UNKNOWN;
+
+	for (; lane->aux_bytes && position < lane->published; position++) {
+		const struct segment *segment = lane_segment(lane, position);
+		const uint8_t *sync;
+
+		if (segment->kind != SEGMENT_AUX || segment->offset < lane->aux_floor)
+			continue;
+		oldest = min_u64(oldest, segment->offset);
+		if (segment->opens_piece)
+			oldest_piece = min_u64(oldest_piece, segment->offset);
+		if (oldest == lane->aux_clean)
+			return oldest;
+		if (!tracer || !tracer->find_sync) {
+			if (oldest_piece != UNKNOWN)
+				return oldest_piece;
+			continue;
+		}
+		if (segment->offset - oldest > SYNC_SEARCH_BYTES)
+			break;
+		sync = tracer->find_sync(segment->data, min_u64(segment->size, SYNC_SEARCH_BYTES));
+		if (sync)
+			return segment->offset + (uint64_t)(sync - segment->data);
+	}
+	/* Finding no marker is no reason to hide the bytes: a decoder can search on. */
+	return oldest != UNKNOWN && tracer && tracer->find_sync ? oldest : lane->aux_bytes;
+}

@@ -1,0 +1,72 @@
+/* Threads and address spaces at one moment, kept up by applying sideband records in time order. Not locked. */
+#pragma once
+
+#include "backend/perfdata/record.h"
+#include "map.h"
+
+#define REMEMBERED_EXITS 1024
+
+/* What one MMAP record named. Shared by the pieces and the copies of its mapping. */
+struct mapped_file {
+	int refs;
+	uint16_t misc;
+	uint32_t protection, flags;
+	uint32_t pid; /* of the process that mapped it */
+	uint64_t time_ns;
+	struct file_identity identity;
+	uint64_t key; /* the same wherever path and identity are */
+	char path[];
+};
+
+struct mapping {
+	uint64_t start, end, offset;
+	struct mapped_file *file;
+};
+
+/* Shared after a fork, until either side changes it. */
+struct space {
+	int refs;
+	uint64_t version;             /* new at each change, and unique within its struct tasks */
+	VEC(struct mapping) mappings; /* in address order, without overlaps */
+};
+
+struct process {
+	struct space *space;
+	size_t threads;
+};
+
+struct thread {
+	uint32_t pid, tid;
+	bool exited;
+	char comm[16];
+};
+
+/* All zeros is an empty one. The kernel is the process NO_PID. */
+struct tasks {
+	struct map threads, processes;
+	/* A thread still runs a little after its EXIT record, so it is forgotten only later. */
+	uint32_t exits[REMEMBERED_EXITS];
+	size_t exit_count;
+	uint64_t versions;
+	bool failed; /* an allocation did */
+};
+
+/* Takes any record, however malformed, of the size in its header. Others than sideband change nothing. */
+void tasks_apply(struct tasks *tasks, const uint8_t *record, uint64_t time_ns);
+/* Applies live records, which carry their own times. */
+void tasks_replay(struct tasks *tasks, const struct buf *records);
+void tasks_fini(struct tasks *tasks);
+
+const struct thread *tasks_thread(const struct tasks *tasks, uint32_t tid);
+const struct space *tasks_space(const struct tasks *tasks, uint32_t pid);
+const struct mapping *space_find(const struct space *space, uint64_t address);
+
+/* Adds the records that take a reader who knows `known`, which may be NULL, to `tasks`. They get `stamp`'s time and id.
+ */
+void tasks_describe(const struct tasks *tasks, const struct tasks *known, const struct live_trailer *stamp,
+		    struct buf *out);
+
+/* Reads what predates a capture from /proc. A pid that is gone adds nothing. */
+void tasks_load_process(struct tasks *tasks, uint32_t pid);
+void tasks_load_all(struct tasks *tasks);
+void tasks_load_kernel(struct tasks *tasks);

@@ -1,0 +1,100 @@
+#include "backend/perfdata/writer.h"
+
+static void emit(struct body *body, const struct buf *records, struct stream *out)
+{
+	buf_append(&out->text, records);
+	body->written += records->size;
+}
+
+static void share(struct body *body, const struct segment *segment, struct stream *out)
+{
+	stream_share(out, segment->chunk, segment->data, segment->size);
+	body->written += segment->size;
+}
+
+/* One record for a whole piece, since perf cannot join a packet that two records split. */
+static void flush_piece(struct body *body, struct stream *out)
+{
+	const struct segment *first = body->piece.items;
+	struct auxtrace_record record = { .header = { RECORD_AUXTRACE, 0, sizeof(record) } };
+	uint64_t size = 0;
+
+	if (!body->piece.count)
+		return;
+	vec_each(segment, &body->piece)
+		size += segment->size;
+	record.size = round_up(size, 8);
+	record.offset = first->offset;
+	record.reference = first->reference;
+	record.index = record.cpu = (uint32_t)first->cpu;
+	record.tid = body->capture->traced_tid;
+	out->text.failed |= body->indexes && !vec_push(&body->aux_offsets, body->written);
+	buf_add(&out->text, &record, sizeof(record));
+	vec_each(segment, &body->piece) {
+		share(body, segment, out);
+		segment_fini(segment);
+	}
+	buf_fill(&out->text, 0, record.size - size);
+	body->written += sizeof(record) + record.size - size;
+	body->piece.count = 0;
+}
+
+static void add_overrun(struct body *body, const struct segment *missed, struct stream *out)
+{
+	struct live_trailer trailer = { NO_PID, NO_PID, max_u64(missed->time_ns, body->newest_ns),
+					(uint32_t)missed->cpu, .id = body->capture->sideband_id };
+	SCOPED_BUF(records);
+
+	if (missed->count || !missed->reference)
+		record_add_lost(&records, missed->count, &trailer);
+	if (missed->reference)
+		record_add_truncation(&records, missed->offset, &trailer);
+	emit(body, &records, out);
+	body->newest_ns = trailer.time;
+}
+
+/*
+ * At a round's end perf releases all that is no newer than what it had seen by the end of the round before. With a
+ * tracer there are no rounds: the hardware may still hold trace older than any tick, and perf would decode it
+ * against later mappings.
+ */
+static void add_round(struct body *body, uint64_t horizon_ns, struct stream *out)
+{
+	const struct perf_event_header round = { RECORD_FINISHED_ROUND, 0, sizeof(round) };
+
+	if (horizon_ns < body->round_ns || body->newest_ns <= body->released_ns || capture_tracer(body->capture))
+		return;
+	buf_add(&out->text, &round, sizeof(round));
+	body->written += sizeof(round);
+	body->released_ns = body->round_ns;
+	body->round_ns = body->newest_ns;
+}
+
+void body_add(struct body *body, struct segment *segment, struct stream *out)
+{
+	if (segment->kind != SEGMENT_AUX || segment->opens_piece)
+		flush_piece(body, out);
+	if (segment->kind == SEGMENT_AUX && vec_push(&body->piece, *segment)) {
+		if (segment->closes_piece)
+			flush_piece(body, out);
+		return;
+	}
+	if (segment->kind == SEGMENT_RECORDS || segment->kind == SEGMENT_SIDEBAND) {
+		share(body, segment, out);
+		body->newest_ns = max_u64(body->newest_ns, segment->time_ns);
+	} else if (segment->kind == SEGMENT_OVERRUN) {
+		add_overrun(body, segment, out);
+	} else if (segment->kind == SEGMENT_TICK) {
+		add_round(body, segment->time_ns, out);
+	}
+	out->text.failed |= segment->kind == SEGMENT_AUX;
+	segment_fini(segment);
+}
+
+void body_fini(struct body *body)
+{
+	vec_each(segment, &body->piece)
+		segment_fini(segment);
+	vec_fini(&body->piece);
+	vec_fini(&body->aux_offsets);
+}

@@ -1,0 +1,29 @@
+/* Writing a capture as perf.data, in the pipe format and in the file format. */
+#pragma once
+
+#include "backend/capture/cursor.h"
+#include "stream.h"
+
+/* The part that both formats share: from segments to records. */
+struct body {
+	struct capture *capture;
+	uint64_t newest_ns, round_ns, released_ns;
+	VEC(struct segment) piece; /* AUX segments that wait for the rest of their piece */
+	uint64_t written;
+	bool indexes;
+	VEC(uint64_t) aux_offsets; /* with `indexes`: where in the body each AUXTRACE record is */
+};
+
+/* Takes over the segment. Declarations of events are the caller's to write. */
+void body_add(struct body *body, struct segment *segment, struct stream *out);
+void body_fini(struct body *body);
+
+/* Adds a feature's bytes. False, adding nothing, if we do not write that one. */
+bool feature_write(struct capture *capture, int feature, struct buf *out);
+/* What perf needs to parse the fields of the first `count` events. False if none is a tracepoint. */
+bool tracing_data_write(struct capture *capture, size_t count, struct buf *out);
+void build_ids_write(struct capture *capture, struct buf *out);
+
+/* The records that declare the events of a SEGMENT_EVENTS in a pipe. */
+void pipe_declare(struct capture *capture, size_t first, size_t count, struct buf *out);
+void pipe_begin(struct buf *out);

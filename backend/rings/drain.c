@@ -1,0 +1,312 @@
+/* Data rings to a lane: one copy, then one walk over the copy while it is in the cache. */
+#include "backend/rings/recorder.h"
+
+static uint64_t capture_id(const struct recorder *recorder, const struct tap *tap, const uint8_t *field)
+{
+	const struct map_slot *slot = map_find(&tap->ids, load_u64(field));
+
+	return slot ? slot->number : recorder->capture->sideband_id;
+}
+
+/* One id an event, rather than one for each CPU and thread: the header stays small, and survives a reopening. */
+uint64_t record_adopt(const struct recorder *recorder, struct tap *tap, uint8_t *record)
+{
+	struct perf_event_header header = record_header(record);
+	bool sample = header.type == PERF_RECORD_SAMPLE;
+	uint8_t *trailer = record + header.size - sizeof(struct live_trailer);
+	uint8_t *id = sample ? record + offsetof(struct live_sample, id) : trailer + offsetof(struct live_trailer, id);
+	uint8_t *time =
+		sample ? record + offsetof(struct live_sample, time) : trailer + offsetof(struct live_trailer, time);
+
+	store_u64(id, capture_id(recorder, tap, id));
+	if (!tap->shape.monotonic)
+		store_u64(time, load_u64(time) + (uint64_t)recorder->clock_offset_ns);
+	if (header.type == PERF_RECORD_LOST) {
+		uint8_t *lost = record + offsetof(struct lost_record, lost);
+		uint64_t untold;
+
+		/* At a stop we may already have told readers of these drops. */
+		tap->lost_by_records += load_u64(lost);
+		untold = tap->lost_by_records - min_u64(tap->lost_by_records, tap->lost_streamed);
+		tap->lost_streamed += untold;
+		store_u64(lost, untold);
+		store_u64(record + offsetof(struct lost_record, id), load_u64(id));
+	}
+	return load_u64(time);
+}
+
+void tap_settle_lost(struct tap *tap, struct lane *lane, int64_t ahead, uint64_t time_ns)
+{
+	uint64_t lost = max_u64(tap->lost_by_records, tap->lost_by_reads);
+
+	if (lost > tap->lost_counted)
+		lane_note_gap(lane, tap->shape.kind == TAP_SIDEBAND ? GAP_LOST_SIDEBAND : GAP_LOST_RECORDS, false,
+			      ahead, lost - tap->lost_counted, time_ns);
+	tap->lost_counted = lost;
+}
+
+static void note_thread(struct drain *drain, uint32_t pid, uint32_t tid, uint64_t time_ns)
+{
+	journal_note_seen(&drain->recorder->capture->journal, pid, time_ns);
+	journal_note_seen(&drain->recorder->capture->journal, tid, time_ns);
+}
+
+/* What must be known of a record as soon as the kernel has written it, even if it cannot be kept yet. */
+static void note_record(struct drain *drain, const uint8_t *record, uint64_t time_ns)
+{
+	struct live_trailer trailer;
+	struct live_sample sample;
+	struct aux_record aux;
+
+	if (record_header(record).type == PERF_RECORD_SAMPLE) {
+		memcpy(&sample, record, sizeof(sample));
+		note_thread(drain, sample.pid, sample.tid, time_ns);
+		*(sample.pid == drain->recorder->own_pid ? &drain->own_samples : &drain->other_samples) += 1;
+		return;
+	}
+	trailer = record_trailer(record);
+	note_thread(drain, trailer.pid, trailer.tid, time_ns);
+	if (record_header(record).type == PERF_RECORD_AUX && drain->trace) {
+		memcpy(&aux, record, sizeof(aux));
+		aux_note_record(drain, &aux, time_ns);
+	}
+}
+
+/* Reads enough of a record in the ring to note it. Gives its size, and its time on the capture's clock. */
+static size_t peek_record(const struct drain *drain, const struct tap *tap, uint64_t position, uint8_t record[128],
+			  uint64_t *time_ns)
+{
+	struct perf_event_header header = record_header(ring_at(&tap->data, position));
+	size_t size = header.size, kept = min_u64(size, 128);
+
+	ring_copy(&tap->data, position, record, kept);
+	if (header.type == PERF_RECORD_SAMPLE) {
+		*time_ns = load_u64(record + offsetof(struct live_sample, time));
+	} else {
+		header.size = (uint16_t)kept;
+		memcpy(record, &header, sizeof(header));
+		ring_copy(&tap->data, position + size - sizeof(struct live_trailer),
+			  record + kept - sizeof(struct live_trailer), sizeof(struct live_trailer));
+		*time_ns = record_trailer(record).time;
+	}
+	*time_ns += tap->shape.monotonic ? 0 : (uint64_t)drain->recorder->clock_offset_ns;
+	return size;
+}
+
+void drain_note_waiting(struct drain *drain, struct tap *tap)
+{
+	uint64_t head = ring_head(&tap->data), time_ns;
+	uint8_t record[128];
+
+	while (tap->noted != head) {
+		tap->noted += peek_record(drain, tap, tap->noted, record, &time_ns);
+		note_record(drain, record, time_ns);
+	}
+}
+
+static void count_rare(struct drain *drain, struct tap *tap, uint8_t *record, size_t at, uint64_t time_ns,
+		       struct stats *counts)
+{
+	uint8_t *body = record + HEADER_BYTES;
+
+	switch (record_header(record).type) {
+	case PERF_RECORD_LOST:
+		tap_settle_lost(tap, drain->lane, (int64_t)at, time_ns);
+		/* The record that said the tracer had stopped may be among them. */
+		tap->must_restart |= tap->tracer && !tap->shape.overwrite;
+		break;
+	case PERF_RECORD_LOST_SAMPLES:
+		lane_note_gap(drain->lane, GAP_LOST_RECORDS, false, (int64_t)at, load_u64(body), time_ns);
+		break;
+	case PERF_RECORD_THROTTLE:
+		counts->values[STAT_THROTTLES]++;
+		break;
+	case PERF_RECORD_AUX:
+		/* Offsets count from the capture's start, which may be before this ring's. */
+		if (!tap->shape.overwrite)
+			store_u64(body, load_u64(body) - ring_tail(&tap->aux) + drain->lane->aux_bytes);
+		break;
+	default:
+		break;
+	}
+}
+
+/* Takes in the whole records among `size` copied bytes, and gives their length. */
+static size_t commit_copy(struct drain *drain, struct tap *tap, uint8_t *bytes, size_t size)
+{
+	uint64_t position = ring_tail(&tap->data), newest = 0;
+	struct stats counts = { 0 };
+	size_t at = 0;
+
+	while (size - at >= HEADER_BYTES && record_header(bytes + at).size <= size - at) {
+		struct perf_event_header header = record_header(bytes + at);
+		uint64_t time_ns = record_adopt(drain->recorder, tap, bytes + at);
+
+		if (position + at == tap->noted) {
+			note_record(drain, bytes + at, time_ns);
+			tap->noted += header.size;
+		}
+		if (header.type == PERF_RECORD_SAMPLE)
+			counts.values[STAT_SAMPLES]++;
+		else
+			count_rare(drain, tap, bytes + at, at, time_ns, &counts);
+		counts.values[STAT_RECORDS]++;
+		newest = max_u64(newest, time_ns);
+		at += header.size;
+	}
+	lane_commit(drain->lane, at, newest, &counts);
+	return at;
+}
+
+/* Repeated stops with nobody reading have used up even the overflow. */
+static void discard(struct drain *drain, struct tap *tap, uint64_t head)
+{
+	uint64_t records = 0, time_ns = 0;
+	uint8_t record[128];
+
+	drain_note_waiting(drain, tap);
+	for (uint64_t position = ring_tail(&tap->data); position != head;) {
+		position += peek_record(drain, tap, position, record, &time_ns);
+		if (record_header(record).type == PERF_RECORD_LOST)
+			tap->lost_by_records += load_u64(record + offsetof(struct lost_record, lost));
+		else
+			records++;
+	}
+	tap->lost_by_records += records;
+	tap->lost_by_reads += records;
+	ring_release(&tap->data, head);
+	tap_settle_lost(tap, drain->lane, 0, time_ns);
+}
+
+/* Gives the time of the oldest record that had to stay in the ring, or NOT_STALLED. */
+static uint64_t move_records(struct drain *drain, struct tap *tap, uint64_t head, enum drain_mode mode)
+{
+	uint8_t record[128];
+	uint64_t time_ns;
+
+	for (uint64_t tail; tap && (tail = ring_tail(&tap->data)) != head;) {
+		size_t room, size;
+		uint8_t *to = lane_claim(drain->lane, record_header(ring_at(&tap->data, tail)).size, false, &room);
+
+		/* In one chunk, since the ends that records leave unused in many could exceed the overflow. */
+		if (!to && mode == DRAIN_TO_EMPTY && !(to = lane_claim(drain->lane, head - tail, true, &room))) {
+			discard(drain, tap, head);
+			break;
+		}
+		if (!to) {
+			drain_note_waiting(drain, tap);
+			peek_record(drain, tap, tail, record, &time_ns);
+			return time_ns - 1;
+		}
+		size = min_u64(head - tail, room);
+		ring_copy(&tap->data, tail, to, size);
+		ring_release(&tap->data, tail + commit_copy(drain, tap, to, size));
+	}
+	return NOT_STALLED;
+}
+
+struct live_trailer drain_trailer(const struct drain *drain)
+{
+	return (struct live_trailer){ NO_PID,   NO_PID,
+				      now_ns(), (uint32_t)drain->cpu,
+				      0,        drain->recorder->capture->sideband_id };
+}
+
+void drain_inject(struct drain *drain, const struct buf *records)
+{
+	const struct stats counts = { 0 };
+	size_t room;
+	uint8_t *to = records->failed ? NULL : lane_claim(drain->lane, records->size, true, &room);
+
+	if (to) {
+		memcpy(to, records->data, records->size);
+		lane_commit(drain->lane, records->size, record_trailer(to).time, &counts);
+	}
+}
+
+/* The kernel writes a LOST record only ahead of a later one, and after a stop there is none. */
+static void tell_lost(struct drain *drain, struct tap *tap)
+{
+	struct live_trailer trailer = drain_trailer(drain);
+	SCOPED_BUF(record);
+
+	if (!tap || tap->lost_counted <= tap->lost_streamed)
+		return;
+	record_add_lost(&record, tap->lost_counted - tap->lost_streamed, &trailer);
+	drain_inject(drain, &record);
+	tap->lost_streamed = tap->lost_counted;
+}
+
+static uint64_t head_of(const struct tap *tap, bool *pending)
+{
+	uint64_t head = tap ? ring_head(&tap->data) : 0;
+
+	*pending |= tap && head != ring_tail(&tap->data);
+	return head;
+}
+
+void drain_run(struct drain *drain, enum drain_mode mode)
+{
+	uint64_t aux_head, samples_head, trace_head, samples_stall, trace_stall;
+	bool pending;
+
+	GUARD(&drain->lock);
+	if (!drain->lane)
+		return;
+	/* Heads first, then sideband, then records, then AUX: nothing is published before what explains it. */
+	aux_head = drain->trace && !drain->trace->shape.overwrite ? ring_head(&drain->trace->aux) : 0;
+	pending = aux_head && aux_head != ring_tail(&drain->trace->aux);
+	trace_head = head_of(drain->trace, &pending);
+	samples_head = head_of(drain->samples, &pending);
+	if (pending)
+		recorder_drain_sideband(drain->recorder);
+	trace_stall = move_records(drain, drain->trace, trace_head, mode);
+	samples_stall = move_records(drain, drain->samples, samples_head, mode);
+	if (drain->trace && drain->trace->aux.size && !drain->trace->shape.overwrite)
+		aux_drain(drain, aux_head, trace_stall != NOT_STALLED, mode);
+	lane_set_stall(drain->lane, min_u64(trace_stall, samples_stall));
+	if (mode == DRAIN_TO_EMPTY) {
+		tell_lost(drain, drain->trace);
+		tell_lost(drain, drain->samples);
+	}
+}
+
+void drain_note_lost(struct drain *drain, struct tap *tap, uint64_t lost)
+{
+	GUARD(tap->shape.kind == TAP_SIDEBAND ? &drain->recorder->sideband_lock : &drain->lock);
+	tap->lost_by_reads += lost;
+	/* What was dropped came after everything that the ring still holds. */
+	tap_settle_lost(tap, drain->lane ? drain->lane : drain->recorder->capture->common,
+			tap->shape.kind == TAP_SIDEBAND ? 0 : (int64_t)(ring_head(&tap->data) - ring_tail(&tap->data)),
+			now_ns());
+}
+
+static uint64_t unread(const struct ring *ring)
+{
+	return ring_head(ring) - ring_tail(ring);
+}
+
+uint64_t drain_left_behind(struct drain *drain)
+{
+	const struct tap *trace = drain->trace;
+	uint64_t bytes = 0;
+
+	GUARD(&drain->lock);
+	if (drain->lane && drain->lane->stall_ns != NOT_STALLED)
+		bytes = (drain->samples ? unread(&drain->samples->data) : 0) + (trace ? unread(&trace->data) : 0);
+	return bytes + (trace && trace->cut_count ? unread(&trace->aux) : 0);
+}
+
+void drain_publish_positions(struct drain *drain)
+{
+	const struct tap *records = drain->samples ? drain->samples : drain->trace;
+	struct ring data, aux;
+
+	GUARD(&drain->lock);
+	if (!drain->lane)
+		return;
+	data = records ? records->data : (struct ring){ 0 };
+	aux = drain->trace ? drain->trace->aux : (struct ring){ 0 };
+	lane_set_ring_stats(drain->lane, (const uint64_t[]){ data.size, ring_head(&data), ring_tail(&data), aux.size,
+							     ring_head(&aux), ring_tail(&aux) });
+}

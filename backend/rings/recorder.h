@@ -1,0 +1,85 @@
+/*
+ * Moves what the rings hold into a capture. A recorder is built for one configuration, from taps and lanes that may
+ * outlive it. Locks are taken in the order: loop, drain, sideband, capture.
+ */
+#pragma once
+
+#include "backend/capture/capture.h"
+#include "backend/rings/tap.h"
+#include "loop.h"
+
+struct recorder;
+
+struct tap_watch {
+	struct watch watch;
+	struct drain *drain;
+};
+
+/* One CPU's rings and its lane. Any of the taps may be missing, and with only sideband the lane too. */
+struct drain {
+	pthread_mutex_t lock;
+	struct recorder *recorder;
+	int cpu;
+	struct lane *lane;
+	struct tap *samples, *trace, *sideband;
+	struct tap_watch on_samples, on_trace, on_sideband, timer;
+	struct job resume;
+	uint64_t horizon_ns; /* atomic: when the last timed drain began */
+	uint64_t own_samples, other_samples;
+	bool muted;
+};
+
+struct recorder {
+	struct capture *capture;
+	int64_t clock_offset_ns;
+	uint32_t own_pid;
+	VEC(struct drain *) drains;
+	pthread_mutex_t sideband_lock;
+	struct watch ticker;
+	bool started;
+};
+
+struct recorder *recorder_new(struct capture *capture, int64_t clock_offset_ns);
+/* Takes its own references. */
+struct drain *recorder_add(struct recorder *recorder, int cpu, struct lane *lane, struct tap *samples,
+			   struct tap *trace, struct tap *sideband);
+void recorder_free(struct recorder *recorder);
+/* Between these two, the loops drain it. */
+void recorder_start(struct recorder *recorder);
+void recorder_stop(struct recorder *recorder);
+/* Makes it drain often at once, for a new reader. */
+void recorder_hasten(struct recorder *recorder);
+void recorder_drain_sideband(struct recorder *recorder);
+
+enum drain_mode {
+	DRAIN_AS_ROOM_ALLOWS,
+	DRAIN_TO_EMPTY, /* the events are off: use the overflow, and count what even that cannot take as lost */
+};
+
+void drain_run(struct drain *drain, enum drain_mode mode);
+/* Counts drops that read() reported on events that write to this tap. */
+void drain_note_lost(struct drain *drain, struct tap *tap, uint64_t lost);
+/* Turns the tracer on or off, and lets the drain restart it only while it is on. */
+void drain_set_tracing(struct drain *drain, bool on);
+/* Notes the hole that a pause, now in force, leaves in the trace. */
+void drain_note_pause(struct drain *drain, enum gap_cause cause);
+/* Like drain_set_tracing, for a tracer that the kernel will turn on by itself. */
+void drain_expect_tracing(struct drain *drain);
+/* What a paused overwriting AUX ring holds. False if it has none. */
+bool drain_history(const struct drain *drain, struct aux_piece *piece);
+/* What the rings hold and the lane has no room for. */
+uint64_t drain_left_behind(struct drain *drain);
+void drain_publish_positions(struct drain *drain);
+
+/* Between the parts of the drain, which hold its lock. */
+
+/* Gives a copied record the capture's id and clock, and returns its time. */
+uint64_t record_adopt(const struct recorder *recorder, struct tap *tap, uint8_t *record);
+/* Counts the drops that are news, `ahead` bytes past the lane's end. */
+void tap_settle_lost(struct tap *tap, struct lane *lane, int64_t ahead, uint64_t time_ns);
+void drain_inject(struct drain *drain, const struct buf *records);
+struct live_trailer drain_trailer(const struct drain *drain);
+void aux_note_record(struct drain *drain, const struct aux_record *record, uint64_t time_ns);
+void aux_drain(struct drain *drain, uint64_t head, bool records_blocked, enum drain_mode mode);
+/* Counts the flags of the AUX records that still wait in the ring. */
+void drain_note_waiting(struct drain *drain, struct tap *tap);

@@ -1,0 +1,47 @@
+/* One of the kernel's rings. It alone writes *head, we alone write *tail. Both run free, modulo 2^64. */
+#pragma once
+
+#include "base.h"
+
+struct ring {
+	const uint64_t *head;
+	uint64_t *tail;
+	const uint8_t *bytes;
+	uint64_t size; /* a power of two, or 0 if there is no ring */
+};
+
+static inline uint64_t ring_head(const struct ring *ring)
+{
+	/* Acquire, paired with the kernel's barrier before it moves head: bytes below head are complete. */
+	return ring->size ? __atomic_load_n(ring->head, __ATOMIC_ACQUIRE) : 0;
+}
+
+static inline uint64_t ring_tail(const struct ring *ring)
+{
+	return ring->size ? __atomic_load_n(ring->tail, __ATOMIC_RELAXED) : 0;
+}
+
+static inline void ring_release(struct ring *ring, uint64_t position)
+{
+	/* A full barrier, paired with the kernel's check for room: our reads end before it may reuse the bytes. */
+	__atomic_store_n(ring->tail, position, __ATOMIC_SEQ_CST);
+}
+
+/* How many of `size` bytes at a position lie before the ring's end. */
+static inline size_t ring_before_end(const struct ring *ring, uint64_t position, size_t size)
+{
+	return min_u64(size, ring->size - (position & (ring->size - 1)));
+}
+
+static inline const uint8_t *ring_at(const struct ring *ring, uint64_t position)
+{
+	return ring->bytes + (position & (ring->size - 1));
+}
+
+static inline void ring_copy(const struct ring *ring, uint64_t position, void *to, size_t size)
+{
+	size_t first = ring_before_end(ring, position, size);
+
+	memcpy(to, ring_at(ring, position), first);
+	memcpy((uint8_t *)to + first, ring->bytes, size - first);
+}

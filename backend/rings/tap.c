@@ -1,0 +1,220 @@
+#include "backend/rings/tap.h"
+
+#include "backend/perfdata/record.h"
+#include "budget.h"
+#include "files.h"
+#include "machine.h"
+
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* Enough to amortise a wake-up and fill a read, and little enough to be still in the cache when it is copied. */
+#define WAKEUP_BYTES MIB
+#define CLOCK_TRIES 8
+
+static uint64_t locked_bytes, mapped_taps;
+
+struct tap *tap_new(const struct tap_shape *shape)
+{
+	struct tap *tap = malloc(sizeof(*tap));
+
+	if (tap)
+		*tap = (struct tap){ .refs = 1, .shape = *shape, .fd = -1 };
+	return tap;
+}
+
+struct tap *tap_get(struct tap *tap)
+{
+	if (tap)
+		ref_take(&tap->refs);
+	return tap;
+}
+
+void tap_put(struct tap *tap)
+{
+	if (!tap || !ref_drop(&tap->refs))
+		return;
+	tap_unmap(tap);
+	map_fini(&tap->ids);
+	free(tap);
+}
+
+bool tap_has_shape(const struct tap *tap, const struct tap_shape *shape)
+{
+	return tap && tap->shape.data_bytes == shape->data_bytes && tap->shape.aux_bytes == shape->aux_bytes &&
+	       tap->shape.monotonic == shape->monotonic && tap->shape.overwrite == shape->overwrite;
+}
+
+uint64_t tap_bytes(const struct tap_shape *shape)
+{
+	return machine_page_size() + shape->data_bytes + shape->aux_bytes;
+}
+
+uint64_t taps_locked_bytes(void)
+{
+	return __atomic_load_n(&locked_bytes, __ATOMIC_RELAXED);
+}
+
+uint64_t taps_descriptors(void)
+{
+	return __atomic_load_n(&mapped_taps, __ATOMIC_RELAXED);
+}
+
+/* `sign` is 1 or -1. Emptying a ring at stop may take as much again, so that is promised. */
+static void account(const struct tap_shape *shape, int64_t sign)
+{
+	uint64_t bytes = tap_bytes(shape);
+
+	__atomic_fetch_add(&locked_bytes, (uint64_t)sign * bytes, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&mapped_taps, (uint64_t)sign, __ATOMIC_RELAXED);
+	(sign > 0 ? budget_force : budget_give)(bytes);
+	if (shape->kind == TAP_SAMPLES || shape->kind == TAP_TRACE)
+		budget_promise(sign * (int64_t)bytes);
+}
+
+void tap_shape_attr(const struct tap_shape *shape, struct perf_event_attr *attr)
+{
+	attr->use_clockid = shape->monotonic;
+	attr->clockid = shape->monotonic ? CLOCK_MONOTONIC : 0;
+}
+
+static void set_watermark(const struct tap_shape *shape, struct perf_event_attr *attr)
+{
+	attr->watermark = 1;
+	attr->wakeup_watermark = (uint32_t)(shape->kind == TAP_SIGNAL ? shape->data_bytes
+								      : min_u64(shape->data_bytes / 4, WAKEUP_BYTES));
+}
+
+static int map_aux(struct tap *tap, int fd)
+{
+	struct perf_event_mmap_page *page = tap->page;
+	void *bytes;
+
+	page->aux_offset = machine_page_size() + tap->shape.data_bytes;
+	page->aux_size = tap->shape.aux_bytes;
+	/* Without write access the kernel ignores our tail, and overwrites. */
+	bytes = mmap(NULL, page->aux_size, PROT_READ | (tap->shape.overwrite ? 0 : PROT_WRITE), MAP_SHARED, fd,
+		     (off_t)page->aux_offset);
+	if (bytes == MAP_FAILED)
+		return -errno;
+	tap->aux = (struct ring){ (uint64_t *)&page->aux_head, (uint64_t *)&page->aux_tail, bytes, page->aux_size };
+	return 0;
+}
+
+static int map_rings(struct tap *tap, int fd)
+{
+	const struct tap_shape *shape = &tap->shape;
+	uint8_t *bytes = mmap(NULL, machine_page_size() + shape->data_bytes,
+			      PROT_READ | (shape->kind == TAP_SIGNAL ? 0 : PROT_WRITE), MAP_SHARED, fd, 0);
+
+	if (bytes == MAP_FAILED)
+		return -errno;
+	account(shape, 1);
+	tap->page = (struct perf_event_mmap_page *)bytes;
+	tap->data = (struct ring){ (uint64_t *)&tap->page->data_head, (uint64_t *)&tap->page->data_tail,
+				   bytes + machine_page_size(), shape->data_bytes };
+	return shape->aux_bytes ? map_aux(tap, fd) : 0;
+}
+
+static int redirect(int fd, int to)
+{
+	return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, to) ? -errno : 0;
+}
+
+int tap_connect(struct tap *tap, int event_fd)
+{
+	bool event_owns = tap->shape.kind == TAP_TRACE;
+	union attr attr = dummy_attr();
+	int result;
+
+	if (tap->page)
+		return redirect(event_fd, tap->fd);
+	attr.pe.disabled = 1;
+	tap_shape_attr(&tap->shape, &attr.pe);
+	set_watermark(&tap->shape, &attr.pe);
+	tap->fd = perf_open(&attr, getpid(), tap->shape.cpu, -1, 0);
+	result = tap->fd < 0 ? tap->fd : map_rings(tap, event_owns ? event_fd : tap->fd);
+	if (!result)
+		result = event_owns ? redirect(tap->fd, event_fd) : redirect(event_fd, tap->fd);
+	if (result)
+		tap_unmap(tap);
+	return result;
+}
+
+void tap_unmap(struct tap *tap)
+{
+	if (tap->aux.size)
+		munmap((void *)tap->aux.bytes, tap->aux.size);
+	if (tap->page) {
+		munmap(tap->page, machine_page_size() + tap->data.size);
+		account(&tap->shape, -1);
+	}
+	fd_close(&tap->fd);
+	tap->page = NULL;
+	tap->data = tap->aux = (struct ring){ 0 };
+	tap->fd_count = 0;
+	tap->tracing = false;
+}
+
+void tap_switch_tracer(const struct tap *tap, bool on)
+{
+	for (size_t i = 0; i < tap->fd_count; i++)
+		ioctl(tap->fds[i], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static void read_conversion(const volatile struct perf_event_mmap_page *page, struct time_conv *conv)
+{
+	uint32_t sequence;
+
+	/* Only our own thread's scheduling rewrites this page, so volatile is ordering enough. */
+	do {
+		sequence = page->lock;
+		*conv = (struct time_conv){ .shift = page->time_shift,
+					    .mult = page->time_mult,
+					    .zero = page->time_zero,
+					    .cycles = page->time_cycles,
+					    .mask = page->time_mask,
+					    .valid = page->cap_user_time_zero,
+					    .is_short = page->cap_user_time_short };
+	} while (page->lock != sequence);
+	if (!conv->valid || !conv->mult)
+		*conv = (struct time_conv){ 0 };
+}
+
+/* No call reads perf's clock, but renaming a thread makes a record that carries it. */
+int perf_clock_measure(struct perf_clock *clock)
+{
+	union attr attr = dummy_attr();
+	int fd SCOPED(fd_close) = -1;
+	struct perf_event_mmap_page *page;
+	uint64_t narrowest = UINT64_MAX;
+	char name[16] = "";
+
+	attr.pe.comm = attr.pe.sample_id_all = 1;
+	attr.pe.sample_type = PERF_SAMPLE_TIME;
+	fd = perf_open(&attr, 0, -1, -1, 0);
+	if (fd < 0)
+		return fd;
+	page = mmap(NULL, 2 * machine_page_size(), PROT_READ, MAP_SHARED, fd, 0);
+	if (page == MAP_FAILED)
+		return -errno;
+	prctl(PR_GET_NAME, name);
+	for (int i = 0; i < CLOCK_TRIES; i++) {
+		uint64_t before = now_ns(), width, head;
+
+		prctl(PR_SET_NAME, name);
+		width = now_ns() - before;
+		head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
+		if (head && width < narrowest) {
+			narrowest = width;
+			clock->offset_ns =
+				(int64_t)(before + width / 2 - load_u64((char *)page + machine_page_size() + head - 8));
+		}
+	}
+	read_conversion(page, &clock->conv);
+	clock->conv.zero += clock->conv.valid ? (uint64_t)clock->offset_ns : 0;
+	munmap(page, 2 * machine_page_size());
+	return narrowest == UINT64_MAX ? -EIO : 0;
+}

@@ -1,0 +1,96 @@
+/* The files stats and gaps. */
+#include "backend/scene/scene.h"
+
+#include <inttypes.h>
+
+static const char *const stat_names[STAT_COUNT] = {
+	[STAT_DATA_SIZE] = "data_size",
+	[STAT_DATA_HEAD] = "data_head",
+	[STAT_DATA_TAIL] = "data_tail",
+	[STAT_AUX_SIZE] = "aux_size",
+	[STAT_AUX_HEAD] = "aux_head",
+	[STAT_AUX_TAIL] = "aux_tail",
+	[STAT_RECORDS] = "records",
+	[STAT_SAMPLES] = "samples",
+	[STAT_AUX_BYTES] = "aux_bytes",
+	[STAT_LOST_RECORDS] = "lost_records",
+	[STAT_AUX_TRUNCATED] = "aux_truncated",
+	[STAT_AUX_PARTIAL] = "aux_partial",
+	[STAT_AUX_COLLISIONS] = "aux_collisions",
+	[STAT_AUX_RESTARTS] = "aux_restarts",
+	[STAT_THROTTLES] = "throttles",
+	[STAT_BACKLOG_BYTES] = "backlog_bytes",
+	[STAT_AUX_FIRST_OFFSET] = "aux_first_offset",
+	[STAT_READERS] = "readers",
+	[STAT_OVERRUNS] = "overruns",
+	[STAT_OVERRUN_BYTES] = "overrun_bytes",
+	[STAT_WAKEUPS] = "wakeups",
+};
+
+static const char *const cause_names[] = {
+	[GAP_LOST_RECORDS] = "lost_records",
+	[GAP_LOST_SIDEBAND] = "lost_sideband",
+	[GAP_TRUNCATED] = "aux_truncated",
+	[GAP_PARTIAL] = "aux_partial",
+	[GAP_OVERRUN] = "overrun",
+	[GAP_SIDEBAND_EXPIRED] = "sideband_expired",
+	[GAP_UNDRAINED] = "undrained",
+	[GAP_CUT_SHORT] = "cut_short",
+	[GAP_MORE] = "more",
+	[GAP_FLUSH] = "flush",
+	[GAP_SNAPSHOT] = "snapshot",
+	[GAP_OFFLINE] = "offline",
+	[GAP_REOPENED] = "reopened",
+};
+
+static struct capture *fresh_capture(struct scene *scene, int cpu)
+{
+	if (scene->instance)
+		hotplug_check();
+	return scene_capture(scene, cpu);
+}
+
+void stats_show(struct scene *scene, int cpu, struct buf *out)
+{
+	struct capture *capture = fresh_capture(scene, cpu);
+	struct stats stats;
+
+	capture_stats(capture, cpu, &stats);
+	capture_put(capture);
+	/* A frozen scene's files have fixed sizes. */
+	if (!scene->instance)
+		stats.values[STAT_READERS] = 0;
+	buf_printf(out, "state %s\n", run_state_names[scene_state(scene, cpu)]);
+	for (int key = 0; key < STAT_COUNT; key++)
+		buf_printf(out, "%s %" PRIu64 "\n", stat_names[key], stats.values[key]);
+	buf_printf(out, "complete %d\n", !stats.incomplete);
+}
+
+static void add_number(struct buf *out, uint64_t value, char end)
+{
+	if (value == UNKNOWN)
+		buf_char(out, '-');
+	else
+		buf_decimal(out, value);
+	buf_char(out, end);
+}
+
+void gaps_show(struct scene *scene, int cpu, struct buf *out)
+{
+	struct capture *capture = fresh_capture(scene, cpu);
+	const struct tracer *tracer = capture_tracer(capture);
+	gap_list gaps = { 0 };
+
+	out->failed |= !capture_gaps(capture, cpu, &gaps);
+	capture_put(capture);
+	buf_str(out, "time_ns\tcpu\tstream\toffset\tsize\tcause\n");
+	vec_each(gap, &gaps) {
+		add_number(out, gap->time_ns, '\t');
+		add_number(out, gap->cpu < 0 ? UNKNOWN : (uint64_t)gap->cpu, '\t');
+		buf_printf(out, "%s\t", gap->aux && tracer ? tracer->file : "perf.data");
+		add_number(out, gap->offset, '\t');
+		add_number(out, gap->size, '\t');
+		buf_printf(out, "%s\n", cause_names[gap->cause]);
+	}
+	vec_fini(&gaps);
+}
