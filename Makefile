@@ -9,7 +9,7 @@ SANITIZE ?=
 # The checks set WERROR=-Werror; a user's newer compiler must not break a plain build.
 WERROR ?=
 
-PACKAGES := fuse3 liburing libelf
+PACKAGES := fuse3 liburing libelf libdw
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wstrict-prototypes \
 	-Wmissing-prototypes -Wpointer-arith $(WERROR)
 HARDENING := -fstack-protector-strong -fstack-clash-protection -fPIE $(if $(SANITIZE),,-D_FORTIFY_SOURCE=2)

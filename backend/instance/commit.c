@@ -1,0 +1,194 @@
+/* Putting a built setup in force. Nothing here can fail. */
+#include "backend/instance/instance.h"
+
+bool site_has_unit(const struct site *site, const struct unit *unit)
+{
+	/* Setups hold the only references, and there are at most two. */
+	if (__atomic_load_n(&unit->refs, __ATOMIC_RELAXED) == 1)
+		return false;
+	vec_each(kept, &site->units)
+		if (*kept == unit)
+			return true;
+	return false;
+}
+
+void site_read_unit(struct site *site, struct unit *unit)
+{
+	uint64_t lost = unit_read(unit);
+
+	if (lost && unit->tap && unit->tap->shape.kind != TAP_SIGNAL)
+		drain_note_lost(site->drain, unit->tap, lost);
+}
+
+void site_read(struct site *site)
+{
+	vec_each(unit, &site->units)
+		site_read_unit(site, *unit);
+}
+
+static void retire(struct site *site, struct unit *unit)
+{
+	if (unit->plan.role == ROLE_TRACER)
+		drain_set_tracing(site->drain, false);
+	else
+		unit_switch(unit, false);
+	unit->enabled = false;
+	site_read_unit(site, unit);
+}
+
+/* A tracer's ring is about to go. An overwriting one has not been copied yet. */
+static void save_trace(struct site *site)
+{
+	struct aux_piece history;
+
+	drain_run(site->drain, DRAIN_TO_EMPTY);
+	if (site->running && drain_history(site->drain, &history))
+		lane_append_aux(site->lane, &history, true);
+}
+
+bool instance_evict(struct instance *instance, const struct setup *next)
+{
+	struct setup *old = instance->setup;
+	bool evicted = false, was_started = old->recorder->started;
+
+	alarms_disarm(instance);
+	GUARD(&instance->state);
+	recorder_stop(old->recorder);
+	cpuset_each(cpu, &old->active) {
+		struct site *site = &old->sites[cpu];
+
+		vec_each(item, &site->units) {
+			struct unit *unit = *item;
+
+			if (!unit->plan.exclusive || !unit->fds.count || site_has_unit(&next->sites[cpu], unit))
+				continue;
+			retire(site, unit);
+			if (unit->plan.role == ROLE_TRACER) {
+				save_trace(site);
+				if (site->running && !old->config.fixed.overwrite)
+					site->trace_broken_ns = now_ns();
+			}
+			unit_close(unit);
+			evicted = unit->evicted = true;
+		}
+	}
+	if (was_started)
+		recorder_start(old->recorder);
+	return evicted;
+}
+
+static void carry_total(const struct site *site, const struct member *from)
+{
+	vec_each(unit, &site->units) {
+		vec_each(to, &(*unit)->plan.members) {
+			if (to->uid == from->uid && to->variant == from->variant) {
+				to->carried = member_total(from);
+				to->ever_ran = from->ever_ran;
+				return;
+			}
+		}
+	}
+}
+
+static void hand_over_units(struct site *before, const struct setup *setup, int cpu)
+{
+	const struct site *after = &setup->sites[cpu];
+
+	vec_each(unit, &before->units) {
+		if (site_has_unit(after, *unit))
+			continue;
+		retire(before, *unit);
+		vec_each(member, &(*unit)->plan.members)
+			if (member->event && !setup->zeroes &&
+			    (map_find(&setup->entry_of, member->uid) || (*unit)->plan.role == ROLE_TRIGGER))
+				carry_total(after, member);
+	}
+}
+
+static bool went_offline(const struct site *before, const struct site *after)
+{
+	const struct unit_plan *old = before->units.count ? &before->units.items[0]->plan : NULL;
+
+	return old && after->units.count && !old->dormant && old->outages != after->units.items[0]->plan.outages;
+}
+
+static void hand_over_rings(struct site *before, struct site *after)
+{
+	bool same_trace = before->taps[TAP_TRACE] == after->taps[TAP_TRACE];
+
+	if (!before->lane)
+		return;
+	if (!after->continues || !same_trace)
+		save_trace(before);
+	else if (before->taps[TAP_SAMPLES] != after->taps[TAP_SAMPLES])
+		drain_run(before->drain, DRAIN_TO_EMPTY);
+	if (!after->continues) {
+		lane_set_running(before->lane, false);
+		return;
+	}
+	after->running = before->running;
+	if (went_offline(before, after))
+		lane_note_gap(after->lane, GAP_OFFLINE, before->taps[TAP_TRACE], 0, UNKNOWN, now_ns());
+	else if (before->trace_broken_ns && after->taps[TAP_TRACE])
+		lane_note_gap(after->lane, GAP_REOPENED, true, 0, UNKNOWN, before->trace_broken_ns);
+}
+
+static void open_capture(struct setup *setup)
+{
+	struct capture *capture = setup->capture;
+
+	pthread_mutex_lock(&capture->lock);
+	if (setup->restarts) {
+		capture->overwrite = setup->config.fixed.overwrite;
+		capture->began_ns = now_ns();
+		capture->traced_tid =
+			target_is_tasks(&setup->config.target) ? (uint32_t)setup->config.target.ids[0] : NO_PID;
+	}
+	capture->tracer = setup->tracer ? setup->tracer : capture->tracer;
+	cpuset_each(cpu, &setup->known)
+		vec_each(unit, &setup->sites[cpu].units)
+			if ((*unit)->plan.role == ROLE_SIDEBAND)
+				capture->sideband_id = (*unit)->plan.members.items[0].capture_id;
+	pthread_mutex_unlock(&capture->lock);
+	capture_publish_events(capture);
+	cpuset_each(cpu, &setup->known) {
+		struct site *site = &setup->sites[cpu];
+
+		for (enum tap_kind kind = 0; kind < TAP_SIGNAL; kind++) {
+			if (site->taps[kind]) {
+				map_fini(&site->taps[kind]->ids);
+				site->taps[kind]->ids = site->ids[kind];
+				site->ids[kind] = (struct map){ 0 };
+			}
+		}
+		if (site->lane && !site->continues) {
+			/* Running from the first, or a reader that opens just now would take it for stopped. */
+			lane_set_running(site->lane, !cpuset_has(&setup->config.stopped, cpu));
+			capture_add_lane(capture, site->lane);
+		}
+	}
+}
+
+void instance_commit(struct instance *instance, struct setup *setup)
+{
+	struct setup *old = instance->setup;
+
+	pthread_mutex_lock(&instance->state);
+	cpuset_each(cpu, &old->known)
+		hand_over_units(&old->sites[cpu], setup, cpu);
+	recorder_stop(old->recorder);
+	recorder_drain_sideband(old->recorder);
+	cpuset_each(cpu, &old->known)
+		hand_over_rings(&old->sites[cpu], &setup->sites[cpu]);
+	if (old->capture != setup->capture)
+		capture_seal(old->capture);
+	open_capture(setup);
+	if (!setup->restarts)
+		capture_end_stopped_readers(setup->capture);
+	sizes_release(old);
+	sizes_promise(setup);
+	instance->target_exited &= old->config.target.serial == setup->config.target.serial;
+	instance->setup = setup;
+	pthread_mutex_unlock(&instance->state);
+	setup_free(old);
+}

@@ -1,0 +1,279 @@
+#include "backend/instance/instance.h"
+
+#include "budget.h"
+#include "error_log.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define NOTICES_BYTES (256 * KIB)
+#define INTERVALS_BYTES (8 * MIB)
+#define IDLE_CLOSING_NS (200 * NS_PER_MS)
+
+const char *const run_state_names[] = { "idle", "running", "stopped", "offline" };
+
+static struct text_log *intervals_new(void)
+{
+	return text_log_new("time_ns\tcpu\tevent\tdelta\trunning_share\n", INTERVALS_BYTES);
+}
+
+struct instance *instance_new(struct scene *scene)
+{
+	struct instance *instance = malloc(sizeof(*instance));
+
+	if (!instance)
+		return NULL;
+	*instance = (struct instance){
+		.scene = scene,
+		.control = PTHREAD_MUTEX_INITIALIZER,
+		.state = PTHREAD_MUTEX_INITIALIZER,
+		.setup = setup_new(),
+		.notices = text_log_new("time_ns\tkind\tdetail\n", NOTICES_BYTES),
+		.intervals = intervals_new(),
+		.trigger_alarms = calloc((size_t)machine_cpu_limit(), sizeof(struct alarm)),
+	};
+	alarms_init(instance);
+	if (instance->setup && instance->notices && instance->intervals && instance->trigger_alarms)
+		return instance;
+	instance_free(instance);
+	return NULL;
+}
+
+void instance_free(struct instance *instance)
+{
+	if (!instance)
+		return;
+	setup_free(instance->setup);
+	text_log_put(instance->notices);
+	text_log_put(instance->intervals);
+	tally_list_fini(&instance->interval_base);
+	free(instance->trigger_alarms);
+	free(instance);
+}
+
+void instance_close(struct instance *instance, bool keep)
+{
+	struct change change = { 0 };
+	struct error err;
+
+	pthread_mutex_lock(&instance->control);
+	instance_halt(instance);
+	capture_seal(instance->setup->capture);
+	text_log_set_running(instance->intervals, false, true);
+	text_log_set_running(instance->notices, false, true);
+	/* Open files keep the instance itself, but must not keep its events and rings. */
+	change_clear(&change);
+	if (!keep && !instance_apply(instance, &change, false, &err)) {
+		capture_seal(instance->setup->capture);
+		text_log_set_running(instance->intervals, false, true);
+	}
+	instance->closed = true;
+	pthread_mutex_unlock(&instance->control);
+	job_cancel(&instance->exit_job);
+	job_cancel(&instance->trigger_job);
+	job_cancel(&instance->interval_job);
+}
+
+void instance_notice(struct instance *instance, const char *kind, const char *format, ...)
+{
+	char detail[2048];
+	SCOPED_BUF(line);
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(detail, sizeof(detail), format, args);
+	va_end(args);
+	buf_printf(&line, "%" PRIu64 "\t%s\t", now_ns(), kind);
+	buf_escaped(&line, detail, strlen(detail), "");
+	buf_char(&line, '\n');
+	text_log_add(instance->notices, &line);
+	GUARD(&instance->state);
+	instance->version += strcmp(kind, "snapshot") != 0;
+	waiters_wake(&instance->waiters);
+}
+
+/* Only the run state and the interval differ, so nothing is opened or closed. */
+static void adopt_in_place(struct instance *instance, struct change *change)
+{
+	struct config old = instance->setup->config;
+
+	GUARD(&instance->state);
+	instance->setup->config = change->config;
+	change->config = old;
+}
+
+/* A refusal came after the old tracer or breakpoints had been closed to make way. */
+static void restore(struct instance *instance)
+{
+	struct change change = { 0 };
+	struct setup *setup;
+	struct error err;
+	bool evicted = false;
+	int result = config_copy(&change.config, &instance->setup->config)
+			     ? setup_build(instance, &change, &setup, &evicted, &err)
+			     : error_oom(&err);
+
+	if (!result) {
+		instance_commit(instance, setup);
+		instance_run(instance, &change);
+	} else {
+		error_append(&err, "; the events that ran before could not be reopened, so the instance has stopped");
+		error_log_add(scene_name(instance->scene), NULL, &err);
+		instance_halt(instance);
+	}
+	config_fini(&change.config);
+}
+
+static void begin_intervals(struct instance *instance, struct text_log *fresh)
+{
+	text_log_set_running(instance->intervals, false, true);
+	GUARD(&instance->state);
+	text_log_put(instance->intervals);
+	instance->intervals = text_log_get(fresh);
+}
+
+static int rebuild(struct instance *instance, struct change *change, struct error *err)
+{
+	struct text_log *intervals = intervals_new();
+	bool evicted = false, was_idle = instance->run_state == STATE_IDLE;
+	struct setup *setup = NULL;
+	int result = intervals ? setup_build(instance, change, &setup, &evicted, err) : error_oom(err);
+
+	if (result && evicted)
+		restore(instance);
+	else if (result && instance->run_state == STATE_RUNNING)
+		alarms_arm(instance);
+	if (!result) {
+		alarms_disarm(instance);
+		if (setup->restarts && instance->run_state == STATE_RUNNING)
+			interval_close(instance);
+		if (setup->restarts && !was_idle)
+			begin_intervals(instance, intervals);
+		/* Readers that were waiting for a capture go on waiting while it is only armed. */
+		change->halted &= !setup->restarts;
+		instance_commit(instance, setup);
+	}
+	text_log_put(intervals);
+	return result;
+}
+
+int instance_apply(struct instance *instance, struct change *change, bool reopen, struct error *err)
+{
+	const struct setup *old = instance->setup;
+	bool new_interval = old->config.interval_ns != change->config.interval_ns;
+
+	reopen |= cpuset_count(&change->renewed) || !config_same_events(&old->config, &change->config) ||
+		  old->awaiting_exec || (old->tracer && old->config.fixed.overwrite && cpuset_count(&change->reset));
+	if (!reopen)
+		adopt_in_place(instance, change);
+	else if (rebuild(instance, change, err))
+		return error_result(err);
+	alarms_disarm(instance);
+	if (new_interval) {
+		instance->interval_origin_ns = now_ns();
+		interval_rebase(instance);
+	}
+	if (change->cleared) {
+		text_log_clear(instance->notices);
+		GUARD(&instance->state);
+		instance->triggered = 0;
+	}
+	instance_run(instance, change);
+	/* An idle instance should hold no event, but a slow close is no reason to keep the writer waiting. */
+	if (reopen && instance->run_state == STATE_IDLE)
+		units_await_closing(now_ns() + IDLE_CLOSING_NS);
+	return 0;
+}
+
+static int check_start(const struct instance *instance, const struct config *config, struct error *err)
+{
+	struct cpuset wanted = instance->setup->active;
+
+	cpuset_minus(&wanted, &config->stopped);
+	if (instance->target_exited && config->target.serial == instance->setup->config.target.serial &&
+	    config->entries.count && cpuset_count(&wanted))
+		return error_at(err, "start", ESRCH, "the target has exited; name another with `target`");
+	return 0;
+}
+
+int instance_edit(struct instance *instance, change_editor edit, void *context, struct error *err)
+{
+	struct change change = { 0 };
+	int result;
+
+	GUARD(&instance->control);
+	if (instance->closed)
+		return error_set(err, ENODEV, "this instance has been removed");
+	result = config_copy(&change.config, &instance->setup->config) ? edit(&change, context, err) : error_oom(err);
+	result = result ? result : check_start(instance, &change.config, err);
+	result = result ? result : instance_apply(instance, &change, false, err);
+	config_fini(&change.config);
+	return result;
+}
+
+void instance_follow_cpus(struct instance *instance)
+{
+	struct change change = { 0 };
+	struct error err;
+
+	GUARD(&instance->control);
+	if (instance->closed || instance->run_state == STATE_IDLE || instance->target_exited)
+		return;
+	if (config_copy(&change.config, &instance->setup->config) ? instance_apply(instance, &change, true, &err)
+								  : error_oom(&err)) {
+		error_append(&err, "; this was after a CPU went offline or came online, and that CPU is not observed");
+		error_log_add(scene_name(instance->scene), NULL, &err);
+	}
+	config_fini(&change.config);
+}
+
+struct capture *instance_refresh(struct instance *instance, int cpu)
+{
+	GUARD(&instance->state);
+	cpuset_each(each, &instance->setup->known) {
+		struct site *site = &instance->setup->sites[each];
+		bool wanted = cpu == ALL_CPUS || cpu == each;
+
+		if (wanted && site->running)
+			drain_run(site->drain, DRAIN_AS_ROOM_ALLOWS);
+		/* Sideband lost on any CPU makes every CPU incomplete. */
+		vec_each(unit, &site->units)
+			if ((*unit)->tap && (wanted || (*unit)->plan.role == ROLE_SIDEBAND))
+				site_read_unit(site, *unit);
+		if (wanted && site->drain)
+			drain_publish_positions(site->drain);
+	}
+	return capture_get(instance->setup->capture);
+}
+
+bool instance_tally(struct instance *instance, int cpu, tally_list *tallies)
+{
+	GUARD(&instance->state);
+	return tally_read(instance->setup, cpu, tallies);
+}
+
+enum run_state instance_state(struct instance *instance, int cpu)
+{
+	GUARD(&instance->state);
+	if (cpu == ALL_CPUS)
+		return instance->run_state;
+	if (!cpuset_has(&instance->setup->active, cpu))
+		return STATE_IDLE;
+	return instance->setup->sites[cpu].running ? STATE_RUNNING : STATE_STOPPED;
+}
+
+void instance_status(struct instance *instance, bool with_state, struct buf *out)
+{
+	const struct config *config;
+
+	GUARD(&instance->state);
+	config = &instance->setup->config;
+	if (with_state)
+		buf_printf(out, "state %s\n", run_state_names[instance->run_state]);
+	buf_printf(out, "engine %s\nmode %s\ntarget ", loops_engine(), mode_names[config->fixed.overwrite]);
+	target_print(&config->target, out);
+	buf_printf(out,
+		   "\nmemory_bytes %" PRIu64 "\ntriggered %" PRIu64 "\nclock monotonic\nrealtime_offset_ns %" PRId64
+		   "\n",
+		   budget_used(), instance->triggered, realtime_offset_ns());
+}

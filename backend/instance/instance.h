@@ -1,0 +1,81 @@
+/* A live instance. Locks are taken in the order: control, state, then those of its recorder. */
+#pragma once
+
+#include "backend/instance/setup.h"
+#include "backend/instance/tally.h"
+#include "backend/instance/text_log.h"
+#include "scene.h"
+
+struct alarm {
+	struct watch watch;
+	struct job *job;
+	uint64_t origin_ns, period_ns;
+};
+
+struct instance {
+	struct scene *scene;
+	pthread_mutex_t control; /* held for the whole of a change, however long */
+	pthread_mutex_t state;   /* held briefly; guards `setup`, what it has read, and the fields down to `waiters` */
+	struct setup *setup;     /* changed only under both */
+	enum run_state run_state;
+	uint64_t triggered, version;
+	struct text_log *notices, *intervals;
+	struct waiter *waiters; /* for `version` */
+	/* The rest is under `control`. */
+	bool closed, target_exited;
+	struct job exit_job, trigger_job, interval_job;
+	struct alarm exit_alarm, interval_alarm;
+	struct alarm *trigger_alarms; /* by CPU number */
+	uint64_t interval_origin_ns;
+	tally_list interval_base;
+};
+
+struct instance *instance_new(struct scene *scene);
+/* Stops for good, and ends every stream. With `keep`, the totals and the capture stay readable. */
+void instance_close(struct instance *instance, bool keep);
+void instance_free(struct instance *instance);
+int instance_edit(struct instance *instance, change_editor edit, void *context, struct error *err);
+/* Opens again whatever a CPU's absence has closed. */
+void instance_follow_cpus(struct instance *instance);
+/* Brings the statistics up to date, and gives the capture. */
+struct capture *instance_refresh(struct instance *instance, int cpu);
+bool instance_tally(struct instance *instance, int cpu, tally_list *tallies);
+void instance_status(struct instance *instance, bool with_state, struct buf *out);
+enum run_state instance_state(struct instance *instance, int cpu);
+
+/* From here on, the caller holds `control`. */
+
+void instance_notice(struct instance *instance, const char *kind, const char *format, ...) PRINTF(3, 4);
+/* Applies a change, whole or not at all. `reopen` also reopens what the configuration alone would not. */
+int instance_apply(struct instance *instance, struct change *change, bool reopen, struct error *err);
+/* The first half of a halt: the events are off and drained, but nobody is told. Gives the time they went off. */
+uint64_t instance_freeze(struct instance *instance);
+/* With onexec: whether the exec has come, and the kernel has started the events. */
+bool instance_has_execed(struct instance *instance);
+/* Stops every CPU. It cannot fail. */
+void instance_halt(struct instance *instance);
+/* Puts a new setup in the old one's place, with nothing new running yet. */
+void instance_commit(struct instance *instance, struct setup *setup);
+/* Closes a site's exclusive units that `next` does not keep, so that their successors can open. */
+bool instance_evict(struct instance *instance, const struct setup *next);
+/* Stops, flushes, resets and starts CPUs until they are as the setup's configuration and `change` say. */
+void instance_run(struct instance *instance, const struct change *change);
+/* Reads a site's units, and counts their drops. Needs `state`. */
+void site_read(struct site *site);
+void site_read_unit(struct site *site, struct unit *unit);
+bool site_has_unit(const struct site *site, const struct unit *unit);
+
+/* The target's exit, the trigger and the interval: each is a watch that posts a job. */
+void alarms_init(struct instance *instance);
+void alarms_arm(struct instance *instance);
+void alarms_disarm(struct instance *instance);
+void trigger_check(struct job *job);
+void trigger_fire_if_due(struct instance *instance);
+void interval_tick(struct job *job);
+/* Writes the interval that ends now, however short. */
+void interval_close(struct instance *instance);
+void interval_rebase(struct instance *instance);
+
+/* With a NULL name it is the next trigger-N. `paused_ns` gets the moment at which the tracers were off. */
+int snapshot_take(struct instance *instance, const char *name, uint64_t *paused_ns, struct scene **taken,
+		  struct error *err);

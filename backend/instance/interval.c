@@ -1,0 +1,72 @@
+/* The lines of `intervals`: what each counter gained since the last reading. */
+#include "backend/instance/instance.h"
+
+static void add_line(struct buf *out, const struct tally *now, const struct counts *before)
+{
+	struct counts delta = { now->counts.raw - before->raw, now->counts.enabled_ns - before->enabled_ns,
+				now->counts.running_ns - before->running_ns };
+
+	buf_decimal(out, now->time_ns);
+	buf_printf(out, "\t%d\t%s\t", now->cpu, now->event->name);
+	/* Enabled for no time, as when the target slept, it truly counted 0. Enabled and never running, it is unknown.
+	 */
+	if (!now->present || (delta.enabled_ns && !delta.running_ns))
+		buf_char(out, '-');
+	else
+		tally_print_value(now->event, now->event->is_level ? now->scaled : counts_scale(&delta), out);
+	if (delta.enabled_ns)
+		buf_printf(out, "\t%.4f\n",
+			   (double)min_u64(delta.running_ns, delta.enabled_ns) / (double)delta.enabled_ns);
+	else
+		buf_str(out, "\t-\n");
+}
+
+static uint64_t key_of(const struct tally *tally)
+{
+	return tally->uid * MAX_CPUS + (uint64_t)tally->cpu;
+}
+
+static void read_interval(struct instance *instance, bool report)
+{
+	static const struct counts zero;
+	tally_list now SCOPED(tally_list_fini) = { 0 }, before = instance->interval_base;
+	struct map earlier = { 0 };
+	SCOPED_BUF(lines);
+
+	/* Without memory this interval merges into the next, and nothing is lost. */
+	if (!instance->setup->config.interval_ns || !instance_tally(instance, ALL_CPUS, &now))
+		return;
+	vec_each(tally, &before)
+		lines.failed |= !map_set_pointer(&earlier, key_of(tally), &tally->counts);
+	vec_each(tally, &now) {
+		const struct counts *counts = map_pointer(&earlier, key_of(tally));
+
+		if (report && cpuset_has(&instance->setup->active, tally->cpu))
+			add_line(&lines, tally, counts ? counts : &zero);
+	}
+	map_fini(&earlier);
+	if (lines.failed)
+		return;
+	text_log_add(instance->intervals, &lines);
+	instance->interval_base = now;
+	now = before;
+}
+
+void interval_close(struct instance *instance)
+{
+	read_interval(instance, true);
+}
+
+void interval_rebase(struct instance *instance)
+{
+	read_interval(instance, false);
+}
+
+void interval_tick(struct job *job)
+{
+	struct instance *instance = CONTAINER_OF(job, struct instance, interval_job);
+
+	GUARD(&instance->control);
+	if (instance->run_state == STATE_RUNNING)
+		interval_close(instance);
+}

@@ -1,0 +1,394 @@
+#include "backend/instance/plan.h"
+
+#include "backend/tracers/tracer.h"
+
+#include <time.h>
+
+#if defined(__x86_64__)
+#define UNWIND_REGISTERS 0xff0fff
+#elif defined(__aarch64__)
+#define UNWIND_REGISTERS 0x1ffffffff
+#else
+#define UNWIND_REGISTERS 0
+#endif
+
+/* How often a trigger on time or cycles looks at a task target's sum, as a share of its count. */
+#define TRIGGER_STEPS 64
+
+struct planner {
+	const struct plan_input *input;
+	const struct config *config;
+	const struct entry *tracer;
+	bool tasks, records, kernel_records;
+	unit_plans *plans;
+	bool failed;
+};
+
+static void set_levels(const struct planner *planner, const struct event *event, struct perf_event_attr *attr)
+{
+	enum levels levels = planner->config->levels;
+
+	/* PMUs outside the core cannot tell levels apart, and refuse to be asked. */
+	if (event->names_levels || event->kind == EVENT_PACKAGE || event->kind == EVENT_OTHER)
+		return;
+	if (levels == LEVELS_ALLOWED)
+		levels = planner->input->kernel_allowed ? LEVELS_BOTH : LEVELS_USER;
+	attr->exclude_user = levels == LEVELS_KERNEL;
+	attr->exclude_kernel = levels == LEVELS_USER;
+	attr->exclude_hv = levels != LEVELS_BOTH;
+}
+
+static union attr event_attr(const struct planner *planner, const struct event *event, const struct encoding *encoding)
+{
+	union attr attr = { 0 };
+
+	attr.pe = event->attr;
+	attr.pe.type = encoding->type;
+	attr.pe.config = encoding->config[0];
+	attr.pe.config1 = encoding->config[1];
+	attr.pe.config2 = encoding->config[2];
+	attr.words[ATTR_CONFIG3_WORD] = encoding->config[3];
+	/* perf 6.1 refuses a file with larger attrs, so they grow only when they must. */
+	attr.pe.size = PERF_ATTR_SIZE_VER7 + (encoding->config[3] ? 8 : 0);
+	set_levels(planner, event, &attr.pe);
+	return attr;
+}
+
+/* A tracer needs perf's own clock to convert its timestamps; the drain then shifts those times. */
+static void set_recording(const struct planner *planner, struct perf_event_attr *attr)
+{
+	attr->sample_type |= LIVE_SAMPLE_TYPE;
+	attr->sample_id_all = 1;
+	attr->use_clockid = !planner->tracer;
+	attr->clockid = planner->tracer ? 0 : CLOCK_MONOTONIC;
+}
+
+static void set_stack(const struct fixed_settings *fixed, const struct event *event, struct perf_event_attr *attr)
+{
+	enum stack_kind stack = fixed->stack ? fixed->stack : event->stack;
+
+	if (stack == STACK_LBR && event->kind != EVENT_CORE)
+		stack = STACK_FP;
+	if (stack)
+		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	if (stack == STACK_DWARF) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr->sample_regs_user = UNWIND_REGISTERS;
+		attr->sample_stack_user = fixed->stack ? fixed->stack_bytes : DEFAULT_DWARF_BYTES;
+		attr->exclude_callchain_user = 1;
+	}
+	if (stack == STACK_LBR)
+		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+					   PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES |
+					   PERF_SAMPLE_BRANCH_HW_INDEX;
+	else if (fixed->branches && event->kind == EVENT_CORE)
+		attr->branch_sample_type = fixed->branches | PERF_SAMPLE_BRANCH_TYPE_SAVE |
+					   (attr->exclude_user ? 0 : PERF_SAMPLE_BRANCH_USER) |
+					   (attr->exclude_kernel ? 0 : PERF_SAMPLE_BRANCH_KERNEL);
+	if (attr->branch_sample_type)
+		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+}
+
+static void set_sampling(const struct planner *planner, const struct event *event, struct perf_event_attr *attr)
+{
+	if (!attr->sample_period) {
+		attr->freq = event->kind != EVENT_TRACEPOINT && event->kind != EVENT_BREAKPOINT;
+		attr->sample_period = attr->freq ? min_u64(DEFAULT_SAMPLE_HZ, planner->input->max_sample_rate) : 1;
+	}
+	/* With PERIOD, the kernel samples a software event at every hit, whatever period was asked for. */
+	if (attr->freq || attr->sample_period == 1)
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	if (event->kind == EVENT_TRACEPOINT)
+		attr->sample_type |= PERF_SAMPLE_RAW;
+	set_recording(planner, attr);
+	set_stack(&planner->config->fixed, event, attr);
+}
+
+static struct unit_plan *add_unit(struct planner *planner, enum role role, int cpu, bool per_task)
+{
+	const struct cpu_map *cpus = planner->input->cpus;
+	struct unit_plan plan = { .role = role, .cpu = cpu, .per_task = per_task };
+
+	/* A task's events survive their CPU's absence. Those of the CPU itself die with it. */
+	plan.dormant = !per_task && !cpuset_has(&cpus->online, cpu);
+	plan.outages = per_task ? 0 : cpus->outages[cpu];
+	planner->failed |= !vec_push(planner->plans, plan);
+	return planner->failed ? NULL : vec_last(planner->plans);
+}
+
+static void add_member(struct planner *planner, struct unit_plan *unit, struct member member)
+{
+	const struct config *config = planner->config;
+	const struct filter *filter = member.event ? config_filter_of(config, member.event) : NULL;
+	struct perf_event_attr *attr = &member.attr.pe;
+	bool leader = unit && !unit->members.count;
+
+	if (!unit)
+		return;
+	member.filter = filter ? filter->kernel_text : NULL;
+	/* perf wants one read format in a file, so all events have this one, in a group or not. */
+	attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_GROUP |
+			    (planner->input->lost_readable ? PERF_FORMAT_LOST : 0);
+	attr->disabled = leader;
+	if (!leader) {
+		unit->members.items[0].attr.pe.pinned |= attr->pinned;
+		attr->pinned = attr->exclusive = 0;
+	}
+	attr->inherit = unit->per_task && (config->fixed.inherit || config->target.kind == TARGET_PID);
+	attr->inherit_thread = attr->inherit && !config->fixed.inherit;
+	attr->enable_on_exec = leader && unit->per_task && planner->input->awaiting_exec &&
+			       unit->role <= ROLE_TRIGGER && unit->role != ROLE_SIDEBAND &&
+			       !cpuset_has(&config->stopped, unit->cpu);
+	unit->exclusive |= attr->type == PERF_TYPE_BREAKPOINT || attr->branch_sample_type ||
+			   unit->role == ROLE_TRACER || unit->role == ROLE_SWITCHES;
+	if (vec_push(&unit->members, member))
+		event_get(member.event);
+	else
+		planner->failed = true;
+}
+
+/* The nth of the event's encodings that serve this CPU. Several do where a package has several such PMUs. */
+static const struct encoding *nth_encoding(const struct event *event, int cpu, size_t n)
+{
+	vec_each(encoding, &event->encodings)
+		if (cpuset_has(&encoding->cpus, cpu) && !n--)
+			return encoding;
+	return NULL;
+}
+
+static struct member member_for(const struct planner *planner, struct event *event, uint64_t uid,
+				const struct encoding *encoding)
+{
+	return (struct member){ .event = event,
+				.uid = uid,
+				.variant = (size_t)(encoding - event->encodings.items),
+				.attr = event_attr(planner, event, encoding) };
+}
+
+/* False if no member has an nth encoding here. */
+static bool plan_group(struct planner *planner, const struct entry *first, const struct entry *end, int cpu, size_t n)
+{
+	struct unit_plan *unit = NULL;
+
+	for (const struct entry *entry = first; entry < end; entry++) {
+		const struct encoding *encoding = nth_encoding(entry->event, cpu, n);
+		bool package = entry->event->kind == EVENT_PACKAGE;
+		struct member member;
+
+		if (!encoding || !cpuset_has(&entry->cpus, cpu))
+			continue;
+		if (!unit && !(unit = add_unit(planner, ROLE_EVENTS, cpu, planner->tasks && !package)))
+			return false;
+		member = member_for(planner, entry->event, entry->uid, encoding);
+		if (entry_is_sampled(entry))
+			set_sampling(planner, entry->event, &member.attr.pe);
+		unit->sampled |= entry_is_sampled(entry);
+		unit->timed |= unit->per_task && entry->event->kind == EVENT_CORE;
+		/* The kernel moves a package's events to another of its CPUs. */
+		unit->dormant &= !package;
+		unit->outages = package ? 0 : unit->outages;
+		planner->kernel_records |= entry_is_sampled(entry) && !member.attr.pe.exclude_kernel;
+		add_member(planner, unit, member);
+	}
+	/* A group has one clock. */
+	for (size_t i = 0; unit && unit->sampled && i < unit->members.count; i++)
+		set_recording(planner, &unit->members.items[i].attr.pe);
+	return unit;
+}
+
+static void add_dummy(struct planner *planner, enum role role, int cpu, union attr attr)
+{
+	attr.pe.sample_period = 1;
+	set_recording(planner, &attr.pe);
+	add_member(planner, add_unit(planner, role, cpu, planner->tasks), (struct member){ .attr = attr });
+}
+
+static void plan_tracing(struct planner *planner, const struct entry *entry, int cpu)
+{
+	const struct encoding *encoding = nth_encoding(entry->event, cpu, 0);
+	union attr switches = dummy_attr();
+	struct member member;
+
+	if (!encoding || !cpuset_has(&entry->cpus, cpu))
+		return;
+	member = member_for(planner, entry->event, entry->uid, encoding);
+	if (!member.attr.pe.sample_period)
+		member.attr.pe.sample_period = encoding->least_period;
+	set_recording(planner, &member.attr.pe);
+	planner->kernel_records |= !member.attr.pe.exclude_kernel;
+	add_member(planner, add_unit(planner, ROLE_TRACER, cpu, planner->tasks), member);
+	/* Apart from the tracer, so that it goes on while a full ring has that stopped. */
+	switches.pe.context_switch = 1;
+	add_dummy(planner, ROLE_SWITCHES, cpu, switches);
+}
+
+/* The kernel counts periods per task, so for tasks it only wakes us, and we add the counts up. */
+static void plan_trigger(struct planner *planner, int cpu)
+{
+	const struct trigger *trigger = &planner->config->trigger;
+	const struct encoding *encoding = trigger->action ? nth_encoding(trigger->event, cpu, 0) : NULL;
+	struct perf_event_attr *attr;
+	struct member member;
+
+	if (!encoding)
+		return;
+	member = member_for(planner, trigger->event, trigger->serial, encoding);
+	attr = &member.attr.pe;
+	attr->freq = 0;
+	attr->sample_type = PERF_SAMPLE_TIME;
+	attr->use_clockid = 1;
+	attr->clockid = CLOCK_MONOTONIC;
+	attr->sample_period = trigger->count;
+	attr->wakeup_events = 1;
+	if (planner->tasks && event_is_discrete(trigger->event)) {
+		attr->sample_period = 1;
+		attr->wakeup_events = (uint32_t)min_u64(trigger->count, INT32_MAX);
+	} else if (planner->tasks) {
+		attr->sample_period = max_u64(trigger->count / TRIGGER_STEPS, min_u64(trigger->count, 100000));
+	}
+	add_member(planner, add_unit(planner, ROLE_TRIGGER, cpu, planner->tasks), member);
+}
+
+static void plan_cpu(struct planner *planner, int cpu)
+{
+	const struct config *config = planner->config;
+	const struct entry *end = config->entries.items + config->entries.count;
+
+	for (const struct entry *first = config->entries.items, *next; first < end; first = next) {
+		for (next = first + 1; next < end && first->group && next->group == first->group;)
+			next++;
+		if (first->event->tracer)
+			plan_tracing(planner, first, cpu);
+		else
+			for (size_t n = 0; plan_group(planner, first, next, cpu, n);)
+				n++;
+	}
+	plan_trigger(planner, cpu);
+}
+
+/* On every CPU, wherever the events are: a process may be born on one and sampled on another. */
+static void plan_sideband(struct planner *planner, int cpu)
+{
+	union attr attr = dummy_attr();
+
+	attr.pe.mmap = attr.pe.mmap2 = attr.pe.comm = attr.pe.comm_exec = attr.pe.task = 1;
+	attr.pe.ksymbol = planner->kernel_records;
+	attr.pe.text_poke = planner->kernel_records && planner->tracer && !planner->tasks;
+	add_dummy(planner, ROLE_SIDEBAND, cpu, attr);
+}
+
+static bool applies(const struct entry *entry, const struct cpuset *active)
+{
+	struct cpuset both = entry->cpus;
+
+	cpuset_and(&both, active);
+	return cpuset_next(&both, 0) >= 0;
+}
+
+const struct entry *plan_tracer(const struct config *config, const struct cpuset *active)
+{
+	vec_each(entry, &config->entries)
+		if (entry->event->tracer && applies(entry, active))
+			return entry;
+	return NULL;
+}
+
+static int check_tracers(const struct planner *planner, struct error *err)
+{
+	struct cpuset traced = { 0 };
+
+	vec_each(entry, &planner->config->entries) {
+		if (!entry->event->tracer || !applies(entry, &planner->input->active))
+			continue;
+		if (applies(entry, &traced))
+			return error_at(err, entry->event->text, EBUSY, "a CPU can run only one tracer at a time");
+		if (entry->event->tracer != planner->tracer->event->tracer)
+			return error_at(
+				err, entry->event->text, EBUSY,
+				"perf decodes one kind of trace from a file, so give this one its own instance");
+		cpuset_or(&traced, &entry->cpus);
+	}
+	return 0;
+}
+
+static int check_sampling(const struct planner *planner, struct error *err)
+{
+	const struct fixed_settings *fixed = &planner->config->fixed;
+	const struct entry *software = NULL;
+	bool hardware = false;
+
+	if (fixed->stack == STACK_LBR && fixed->branches)
+		return error_at(err, "lbr", EINVAL, "the LBR holds either a call stack or recent branches, not both");
+	if (fixed->stack == STACK_LBR && planner->config->levels == LEVELS_KERNEL)
+		return error_at(err, "lbr", EINVAL, "the LBR keeps call stacks for user level only");
+	if (fixed->stack == STACK_DWARF && !UNWIND_REGISTERS)
+		return error_at(err, "dwarf", ENODEV, "DWARF stacks are built only for x86-64 and arm64");
+	vec_each(entry, &planner->config->entries) {
+		hardware |= entry_is_sampled(entry) && entry->event->kind == EVENT_CORE;
+		software = !software && entry_is_sampled(entry) ? entry : software;
+	}
+	if ((fixed->stack == STACK_LBR || fixed->branches) && software && !hardware)
+		return error_at(
+			err, software->event->text, ENODEV,
+			"LBR branches come only with samples of a hardware event such as cycles, on a CPU that has "
+			"them (see lbr in capabilities)");
+	return 0;
+}
+
+static int check_rest(const struct planner *planner, struct error *err)
+{
+	const struct config *config = planner->config;
+
+	if (config->fixed.onexec && !planner->tasks && config->entries.count)
+		return error_at(err, "onexec", EINVAL,
+				"onexec waits for a process to exec, so it needs target pid or tid");
+	vec_each(entry, &config->entries) {
+		const struct filter *filter = config_filter_of(config, entry->event);
+
+		if (filter && entry->event->tracer && !planner->tasks && strchr(filter->kernel_text, '@'))
+			return error_at(err, filter->text, EINVAL,
+					"the kernel filters by a file's addresses only for target pid or tid");
+	}
+	return 0;
+}
+
+int plan_make(const struct plan_input *input, unit_plans *plans, struct error *err)
+{
+	const struct config *config = input->config;
+	struct planner planner = { .input = input, .config = config, .plans = plans };
+	int first = cpuset_next(&input->active, 0);
+
+	planner.tracer = plan_tracer(config, &input->active);
+	planner.tasks = target_is_tasks(&config->target);
+	if (check_tracers(&planner, err) || check_sampling(&planner, err) || check_rest(&planner, err))
+		return error_result(err);
+	cpuset_each(cpu, &input->active)
+		plan_cpu(&planner, cpu);
+	vec_each(plan, plans)
+		planner.records |= plan->sampled || plan->role == ROLE_TRACER;
+	cpuset_each(cpu, &input->cpus->known)
+		if (planner.records)
+			plan_sideband(&planner, cpu);
+	if (planner.tasks && first >= 0) {
+		struct member watch = { .attr = dummy_attr() };
+
+		watch.attr.pe.use_clockid = 1;
+		watch.attr.pe.clockid = CLOCK_MONOTONIC;
+		add_member(&planner, add_unit(&planner, ROLE_WATCH, cpuset_next(&input->cpus->known, 0), true), watch);
+	}
+	return planner.failed ? error_oom(err) : 0;
+}
+
+void unit_plan_fini(struct unit_plan *plan)
+{
+	vec_each(member, &plan->members)
+		event_put(member->event);
+	vec_fini(&plan->members);
+}
+
+void unit_plans_fini(unit_plans *plans)
+{
+	vec_each(plan, plans)
+		unit_plan_fini(plan);
+	vec_fini(plans);
+}

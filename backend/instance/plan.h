@@ -1,0 +1,64 @@
+/* From a configuration to the attrs to open on each CPU. Pure: it makes no system call. */
+#pragma once
+
+#include "backend/perfdata/record.h"
+#include "config.h"
+#include "machine.h"
+
+enum role {
+	ROLE_EVENTS, /* counted, and perhaps sampled */
+	ROLE_TRACER,
+	ROLE_SWITCHES, /* context switches, in the tracer's ring */
+	ROLE_SIDEBAND,
+	ROLE_TRIGGER,
+	ROLE_WATCH, /* hangs up when the target has gone */
+};
+
+struct counts {
+	uint64_t raw, enabled_ns, running_ns;
+};
+
+struct member {
+	struct event *event; /* NULL for the dummies */
+	uint64_t uid;
+	size_t variant; /* which of the event's encodings */
+	union attr attr;
+	const char *filter; /* the configuration's; valid only until the unit is open */
+	/* The rest belongs to the unit that is opened from this plan. */
+	uint64_t capture_id;
+	struct counts carried, read; /* the total is their sum */
+	uint64_t lost_read;
+	bool ever_ran;
+};
+
+/* One group of events on one CPU. */
+struct unit_plan {
+	enum role role;
+	int cpu;
+	bool per_task;
+	bool dormant;   /* its CPU is offline: it keeps the totals, and opens nothing */
+	bool sampled;   /* some member is */
+	bool exclusive; /* holds what only one can: it must be closed before its successor opens */
+	bool timed;     /* needs a companion that measures how long the task ran on this CPU */
+	uint16_t outages;
+	VEC(struct member) members;
+};
+
+typedef VEC(struct unit_plan) unit_plans;
+
+struct plan_input {
+	const struct config *config;
+	const struct cpu_map *cpus;
+	struct cpuset active;
+	bool kernel_allowed;
+	bool awaiting_exec;
+	bool lost_readable; /* the kernel has PERF_FORMAT_LOST */
+	uint64_t max_sample_rate;
+};
+
+/* The events of each CPU come together, in the order of the list. */
+int plan_make(const struct plan_input *input, unit_plans *plans, struct error *err);
+void unit_plan_fini(struct unit_plan *plan);
+void unit_plans_fini(unit_plans *plans);
+/* The one tracer that the configuration uses, or NULL. */
+const struct entry *plan_tracer(const struct config *config, const struct cpuset *active);

@@ -1,0 +1,236 @@
+/* Starting, stopping, flushing and resetting the CPUs of the setup in force. */
+#include "backend/instance/instance.h"
+
+static void switch_site(const struct setup *setup, struct site *site, bool on)
+{
+	vec_each(item, &site->units) {
+		struct unit *unit = *item;
+		bool by_exec = on && setup->awaiting_exec && unit->plan.members.items[0].attr.pe.enable_on_exec;
+
+		if (unit->plan.role == ROLE_SIDEBAND || unit->plan.role == ROLE_TRACER)
+			continue;
+		if (by_exec)
+			unit->enabled = true;
+		else
+			unit_switch(unit, on);
+	}
+}
+
+static void switch_tracer(const struct setup *setup, struct site *site, bool on)
+{
+	if (!site->taps[TAP_TRACE])
+		return;
+	if (on && setup->awaiting_exec)
+		drain_expect_tracing(site->drain);
+	else
+		drain_set_tracing(site->drain, on);
+}
+
+/* True if any was switched. */
+static bool switch_sideband(struct setup *setup, bool on)
+{
+	bool switched = false;
+
+	cpuset_each(cpu, &setup->known) {
+		vec_each(unit, &setup->sites[cpu].units) {
+			if ((*unit)->plan.role != ROLE_SIDEBAND || (*unit)->enabled == on)
+				continue;
+			unit_switch(*unit, on);
+			site_read_unit(&setup->sites[cpu], *unit);
+			switched = true;
+		}
+	}
+	return switched;
+}
+
+static void load_tasks(struct setup *setup)
+{
+	const struct target *target = &setup->config.target;
+	struct tasks tasks = { 0 };
+	bool first;
+
+	pthread_mutex_lock(&setup->capture->lock);
+	first = !setup->capture->journal.bytes.size;
+	pthread_mutex_unlock(&setup->capture->lock);
+	tasks_load_kernel(&tasks);
+	/* After a stop, any process may be a descendant that carries our events. */
+	if (!target_is_tasks(target) || (!first && setup->config.fixed.inherit))
+		tasks_load_all(&tasks);
+	for (size_t i = 0; i < target->count; i++) {
+		int pid = process_of_thread(target->ids[i]);
+
+		if (pid > 0 && !tasks_space(&tasks, (uint32_t)pid))
+			tasks_load_process(&tasks, (uint32_t)pid);
+	}
+	if (!capture_add_tasks(setup->capture, &tasks))
+		lane_note_gap(setup->capture->common, GAP_LOST_SIDEBAND, false, 0, UNKNOWN, now_ns());
+	tasks_fini(&tasks);
+}
+
+/* Gives the time at which the events were off. */
+static uint64_t stop_cpus(struct instance *instance, const struct cpuset *cpus, bool all)
+{
+	struct setup *setup = instance->setup;
+	struct aux_piece history;
+	uint64_t off_ns;
+
+	GUARD(&instance->state);
+	cpuset_each(cpu, cpus)
+		switch_tracer(setup, &setup->sites[cpu], false);
+	cpuset_each(cpu, cpus)
+		switch_site(setup, &setup->sites[cpu], false);
+	off_ns = now_ns();
+	if (all) {
+		switch_sideband(setup, false);
+		recorder_stop(setup->recorder);
+	}
+	recorder_drain_sideband(setup->recorder);
+	cpuset_each(cpu, cpus) {
+		struct site *site = &setup->sites[cpu];
+
+		site_read(site);
+		drain_run(site->drain, DRAIN_TO_EMPTY);
+		if (drain_history(site->drain, &history) && !lane_append_aux(site->lane, &history, true))
+			lane_note_gap(site->lane, GAP_UNDRAINED, true, 0, history.size[0] + history.size[1], now_ns());
+		lane_set_running(site->lane, false);
+		site->running = false;
+	}
+	return off_ns;
+}
+
+/* The CPUs that run and should not. */
+static struct cpuset cpus_to_stop(const struct setup *setup)
+{
+	struct cpuset cpus = { 0 };
+
+	cpuset_each(cpu, &setup->active)
+		cpuset_put(&cpus, cpu, setup->sites[cpu].running && cpuset_has(&setup->config.stopped, cpu));
+	return cpus;
+}
+
+uint64_t instance_freeze(struct instance *instance)
+{
+	struct cpuset cpus;
+	uint64_t off_ns;
+
+	pthread_mutex_lock(&instance->state);
+	cpuset_fill(&instance->setup->config.stopped);
+	pthread_mutex_unlock(&instance->state);
+	cpus = cpus_to_stop(instance->setup);
+	off_ns = stop_cpus(instance, &cpus, true);
+	if (cpuset_count(&cpus))
+		interval_close(instance);
+	return off_ns;
+}
+
+void instance_halt(struct instance *instance)
+{
+	instance_freeze(instance);
+	alarms_disarm(instance);
+	instance_run(instance, &(struct change){ .halted = true });
+}
+
+/* The hardware publishes what it holds only when it is turned off. */
+static void flush_cpu(struct setup *setup, struct site *site)
+{
+	bool pause = site->running && site->taps[TAP_TRACE] && !setup->config.fixed.overwrite && !setup->awaiting_exec;
+
+	if (pause) {
+		drain_set_tracing(site->drain, false);
+		drain_note_pause(site->drain, GAP_FLUSH);
+		drain_set_tracing(site->drain, true);
+	}
+	drain_run(site->drain, DRAIN_AS_ROOM_ALLOWS);
+}
+
+static void reset_cpu(struct setup *setup, struct site *site)
+{
+	flush_cpu(setup, site);
+	site_read(site);
+	drain_run(site->drain, DRAIN_TO_EMPTY);
+	vec_each(unit, &site->units)
+		if ((*unit)->plan.role != ROLE_TRIGGER)
+			unit_zero(*unit);
+	lane_reset(site->lane);
+}
+
+static void flush_and_reset(struct instance *instance, const struct change *change)
+{
+	struct setup *setup = instance->setup;
+	bool all = true;
+
+	GUARD(&instance->state);
+	cpuset_each(cpu, &setup->active) {
+		all &= cpuset_has(&change->reset, cpu);
+		if (cpuset_has(&change->reset, cpu))
+			reset_cpu(setup, &setup->sites[cpu]);
+		else if (cpuset_has(&change->flushed, cpu))
+			flush_cpu(setup, &setup->sites[cpu]);
+	}
+	if (all)
+		lane_reset(setup->capture->common);
+}
+
+static void start_cpus(struct instance *instance, const struct cpuset *cpus)
+{
+	struct setup *setup = instance->setup;
+	bool news;
+
+	/* Sideband first, then /proc, then the events: no process slips between the three. */
+	pthread_mutex_lock(&instance->state);
+	cpuset_each(cpu, cpus)
+		lane_set_running(setup->sites[cpu].lane, true);
+	news = switch_sideband(setup, true);
+	pthread_mutex_unlock(&instance->state);
+	if (news)
+		load_tasks(setup);
+	GUARD(&instance->state);
+	recorder_start(setup->recorder);
+	cpuset_each(cpu, cpus) {
+		switch_site(setup, &setup->sites[cpu], true);
+		switch_tracer(setup, &setup->sites[cpu], true);
+		setup->sites[cpu].running = true;
+	}
+}
+
+static void set_state(struct instance *instance, enum run_state state)
+{
+	bool changed;
+
+	pthread_mutex_lock(&instance->state);
+	changed = instance->run_state != state;
+	instance->run_state = state;
+	pthread_mutex_unlock(&instance->state);
+	if (changed)
+		instance_notice(instance, "state", "%s", run_state_names[state]);
+}
+
+void instance_run(struct instance *instance, const struct change *change)
+{
+	struct setup *setup = instance->setup;
+	struct cpuset wanted = setup->active, stopping = cpus_to_stop(setup);
+	bool runs, resets = cpuset_count(&change->reset), was_running = false;
+
+	cpuset_minus(&wanted, &setup->config.stopped);
+	runs = cpuset_count(&wanted);
+	cpuset_each(cpu, &setup->active)
+		was_running |= setup->sites[cpu].running;
+	stop_cpus(instance, &stopping, !runs);
+	if (was_running && (!runs || resets))
+		interval_close(instance);
+	flush_and_reset(instance, change);
+	if (runs && (!was_running || resets))
+		interval_rebase(instance);
+	if (runs)
+		start_cpus(instance, &wanted);
+	if (runs && !was_running)
+		instance->interval_origin_ns = now_ns();
+	if (cpuset_count(&setup->active))
+		text_log_set_running(instance->intervals, runs, change->halted);
+	/* The state changes first, so a reader that has seen its end of file never finds it still running. */
+	set_state(instance, runs ? STATE_RUNNING : cpuset_count(&setup->active) ? STATE_STOPPED : STATE_IDLE);
+	if (change->halted)
+		capture_end_stopped_readers(setup->capture);
+	if (runs)
+		alarms_arm(instance);
+}

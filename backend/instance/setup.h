@@ -1,0 +1,67 @@
+/*
+ * A configuration in force: its units, rings and lanes.
+ *
+ * A change builds a whole new setup beside the old one, sharing by reference whatever stays the same. All that can
+ * fail happens then, so a refusal just frees the new one. Committing it cannot fail.
+ */
+#pragma once
+
+#include "backend/instance/unit.h"
+#include "backend/rings/recorder.h"
+
+struct sizes {
+	uint64_t ring, aux, backlog, sideband;
+};
+
+/* One CPU's part. */
+struct site {
+	bool running;
+	bool needs[TAP_KINDS];
+	bool continues; /* it has the lane that it had before */
+	struct sizes sizes;
+	struct lane *lane; /* NULL where the CPU has no events */
+	struct tap *taps[TAP_KINDS];
+	struct map ids[TAP_SIGNAL]; /* for the taps, from the commit on */
+	struct drain *drain;
+	uint64_t trace_broken_ns; /* when its tracer was closed to make way for another */
+	unit_list units;
+};
+
+struct setup {
+	struct config config;
+	struct capture *capture;
+	struct site *sites; /* by CPU number */
+	struct cpuset known, active;
+	struct recorder *recorder;
+	struct unit *watch;
+	struct perf_clock clock;
+	bool clock_known, awaiting_exec;
+	bool restarts; /* it began a new capture */
+	bool zeroes;   /* and no total carried over */
+	const struct tracer *tracer;
+	struct map entry_of; /* from an entry's uid to its index */
+	VEC(size_t) row_of;  /* from that to its row in the summed counters */
+	size_t rows;
+	uint64_t promised, promised_snapshot;
+	int halvings;
+};
+
+struct instance;
+
+/* One with no events. */
+struct setup *setup_new(void);
+void setup_free(struct setup *setup);
+/* `old` is unharmed on failure, unless *evicted: then it has had to close events, and needs building again. */
+int setup_build(struct instance *instance, const struct change *change, struct setup **built, bool *evicted,
+		struct error *err);
+/* Declares the new units' events in the capture, and maps the kernel's ids to theirs. */
+int setup_declare(struct setup *setup, const struct setup *old, struct error *err);
+
+/* Picks each site's sizes: the defaults, halved at least `halvings` times, until all fits. */
+int sizes_fit(struct setup *setup, const struct setup *old, int halvings, struct error *err);
+/* Whether halving once more would lock less memory. */
+bool sizes_can_shrink(const struct setup *setup);
+int sizes_explain_locked(const struct setup *setup, uint64_t allowed, struct error *err);
+struct tap_shape site_tap_shape(const struct setup *setup, int cpu, enum tap_kind kind);
+void sizes_promise(struct setup *setup);
+void sizes_release(struct setup *setup);

@@ -1,0 +1,226 @@
+/* Fitting rings and backlogs into memory= and the limit on locked memory. */
+#include "backend/instance/setup.h"
+#include "budget.h"
+
+#include <inttypes.h>
+
+#define MAX_HALVINGS 10
+#define SIGNAL_PAGES 4
+/* Beyond its limit a lane may hold the chunk being filled, a spare, and one for a last LOST record. */
+#define SLACK_CHUNKS 3
+
+static const struct sizes defaults = { 8 * MIB, 16 * MIB, 64 * MIB, 512 * KIB };
+static const struct sizes smallest = { 16 * KIB, 32 * KIB, 64 * KIB, 16 * KIB };
+
+static int holders; /* setups that have promised memory */
+
+struct demand {
+	uint64_t locked, firm, backlogs, snapshot;
+};
+
+static uint64_t choose(uint64_t given, uint64_t preferred, uint64_t least, int halvings)
+{
+	return given ? given : max_u64(preferred >> halvings, max_u64(least, 2 * machine_page_size()));
+}
+
+static struct sizes sizes_at(const struct config *config, int halvings)
+{
+	return (struct sizes){
+		choose(config->fixed.ring_bytes, defaults.ring, smallest.ring, halvings),
+		choose(config->fixed.aux_bytes, defaults.aux, smallest.aux, halvings),
+		choose(config->backlog_bytes, defaults.backlog, smallest.backlog, halvings),
+		choose(0, defaults.sideband, smallest.sideband, halvings > 2 ? halvings - 2 : 0),
+	};
+}
+
+struct tap_shape site_tap_shape(const struct setup *setup, int cpu, enum tap_kind kind)
+{
+	const struct site *site = &setup->sites[cpu];
+	struct tap_shape shape = {
+		.kind = kind, .cpu = cpu, .data_bytes = site->sizes.ring, .monotonic = !setup->tracer
+	};
+
+	if (kind == TAP_TRACE) {
+		shape.aux_bytes = site->sizes.aux;
+		shape.overwrite = setup->config.fixed.overwrite;
+	} else if (kind == TAP_SIDEBAND) {
+		shape.data_bytes = site->sizes.sideband;
+	} else if (kind == TAP_SIGNAL) {
+		shape.data_bytes = SIGNAL_PAGES * machine_page_size();
+		shape.monotonic = true;
+	}
+	return shape;
+}
+
+static bool records(const struct site *site)
+{
+	return site->needs[TAP_SAMPLES] || site->needs[TAP_TRACE];
+}
+
+static uint64_t slack_of(const struct site *site)
+{
+	return records(site) ? SLACK_CHUNKS * lane_chunk_bytes(site->sizes.backlog) : 0;
+}
+
+/* What a stop may add to the backlog. */
+static uint64_t overflow_of(const struct site *site)
+{
+	return slack_of(site) + site->sizes.ring * site->needs[TAP_SAMPLES] +
+	       (site->sizes.ring + site->sizes.aux) * site->needs[TAP_TRACE];
+}
+
+static struct demand demand_of(const struct setup *setup)
+{
+	struct demand demand = { 0 };
+
+	cpuset_each(cpu, &setup->known) {
+		const struct site *site = &setup->sites[cpu];
+
+		for (enum tap_kind kind = 0; kind < TAP_KINDS; kind++) {
+			struct tap_shape shape = site_tap_shape(setup, cpu, kind);
+
+			demand.locked += site->needs[kind] ? tap_bytes(&shape) : 0;
+		}
+		demand.firm += overflow_of(site) + 2 * machine_page_size() * records(site);
+		demand.backlogs += records(site) ? site->sizes.backlog : 0;
+		demand.snapshot += site->needs[TAP_TRACE] && setup->config.fixed.overwrite ? site->sizes.aux : 0;
+	}
+	demand.firm += demand.locked;
+	demand.snapshot += demand.backlogs + demand.backlogs / 8;
+	return demand;
+}
+
+static bool reserves_snapshot(const struct setup *setup)
+{
+	return setup->config.trigger.action == TRIGGER_SNAPSHOT;
+}
+
+static uint64_t memory_needed(const struct setup *setup, const struct demand *demand)
+{
+	return demand->firm + demand->backlogs + (reserves_snapshot(setup) ? demand->snapshot : 0);
+}
+
+/* True if anything is new, and so has to be fitted. */
+static bool set_sizes(struct setup *setup, const struct setup *old, int halvings)
+{
+	struct sizes sizes = sizes_at(&setup->config, halvings);
+	bool news = reserves_snapshot(setup) && !old->promised_snapshot;
+
+	setup->halvings = halvings;
+	cpuset_each(cpu, &setup->known) {
+		struct site *site = &setup->sites[cpu];
+		const struct site *before = &old->sites[cpu];
+
+		site->sizes = site->continues && records(before) ? before->sizes : sizes;
+		if (site->needs[TAP_TRACE] && !before->needs[TAP_TRACE])
+			site->sizes.aux = sizes.aux;
+		if (setup->config.backlog_bytes != old->config.backlog_bytes)
+			site->sizes.backlog = sizes.backlog;
+		if (!setup->restarts && before->needs[TAP_SIDEBAND])
+			site->sizes.sideband = before->sizes.sideband;
+		news |= records(site) && (!site->continues || site->sizes.backlog > before->sizes.backlog);
+		for (enum tap_kind kind = 0; kind < TAP_KINDS; kind++)
+			news |= site->needs[kind] && !before->needs[kind];
+	}
+	return news;
+}
+
+/* What the old setup's lanes give back, or go on using for the same purpose. */
+static uint64_t held_by_lanes(const struct setup *old)
+{
+	uint64_t held = 0;
+
+	GUARD(&old->capture->lock);
+	vec_each(lane, &old->capture->lanes)
+		held += (*lane)->held;
+	return held + old->capture->journal.charged;
+}
+
+bool sizes_can_shrink(const struct setup *setup)
+{
+	struct sizes now = sizes_at(&setup->config, setup->halvings),
+		     next = sizes_at(&setup->config, setup->halvings + 1);
+
+	return setup->halvings < MAX_HALVINGS &&
+	       (next.ring < now.ring || (setup->tracer && next.aux < now.aux) || next.sideband < now.sideband);
+}
+
+int sizes_explain_locked(const struct setup *setup, uint64_t allowed, struct error *err)
+{
+	uint64_t needed = demand_of(setup).locked, rings = 0, fixed = 0, fits = MAX_RING_BYTES;
+
+	cpuset_each(cpu, &setup->known) {
+		const struct site *site = &setup->sites[cpu];
+
+		rings += site->needs[TAP_SAMPLES] + 2 * (uint64_t)site->needs[TAP_TRACE];
+		fixed += smallest.sideband + (TAP_KINDS + SIGNAL_PAGES) * machine_page_size();
+	}
+	while (fits > machine_page_size() && fixed + rings * fits > allowed)
+		fits /= 2;
+	error_format(err, ENOMEM, "the rings need %" PRIu64 " bytes of locked memory, and %" PRIu64 " are allowed; ",
+		     needed, allowed);
+	if (fixed + rings * fits <= allowed)
+		error_append(err, setup->tracer ? "`ring %s; aux %s` fits, or " : "`ring %s` fits, or ",
+			     size_text(fits).text, size_text(fits).text);
+	error_append(err, "narrow `cpus`, or raise ulimit -l or kernel.perf_event_mlock_kb (now %" PRId64 ")",
+		     machine_sysctl("perf_event_mlock_kb", 0));
+	error_blame(err, setup->tracer && setup->config.fixed.aux_bytes ? "aux" : "ring");
+	return -ENOMEM;
+}
+
+int sizes_fit(struct setup *setup, const struct setup *old, int halvings, struct error *err)
+{
+	struct demand before = demand_of(old), demand;
+	uint64_t room = budget_room() + before.firm + old->promised_snapshot + held_by_lanes(old), locked;
+	/* The defaults take a smaller share with each instance, so that hundreds still fit. */
+	uint64_t sharers = 1 + (uint64_t)__atomic_load_n(&holders, __ATOMIC_RELAXED) - (old->promised > 0);
+	struct permissions may;
+
+	if (!set_sizes(setup, old, halvings))
+		return 0;
+	machine_permissions(&may);
+	room = min_u64(room, budget_limit());
+	locked = may.locked_bytes -
+		 min_u64(may.locked_bytes, taps_locked_bytes() - min_u64(taps_locked_bytes(), before.locked));
+	for (;; set_sizes(setup, old, ++halvings)) {
+		demand = demand_of(setup);
+		/* A flight recorder is of no use without room for a snapshot. */
+		if (halvings == MAX_HALVINGS ||
+		    (demand.locked <= locked / sharers &&
+		     memory_needed(setup, &demand) + (setup->config.fixed.overwrite ? demand.snapshot : 0) <=
+			     room / sharers))
+			break;
+	}
+	if (memory_needed(setup, &demand) > room)
+		return error_set(err, ENOMEM,
+				 "the rings and backlogs%s need %" PRIu64 " bytes, and memory= allows %" PRIu64
+				 " of its %" PRIu64 "; lower ring, aux or backlog, narrow `cpus`, or remove snapshots",
+				 reserves_snapshot(setup) ? ", with the trigger's snapshot," : "",
+				 memory_needed(setup, &demand), room, budget_limit());
+	return demand.locked > locked ? sizes_explain_locked(setup, locked, err) : 0;
+}
+
+void sizes_promise(struct setup *setup)
+{
+	uint64_t backlogs = 0;
+
+	cpuset_each(cpu, &setup->active) {
+		const struct site *site = &setup->sites[cpu];
+
+		lane_set_limits(site->lane, site->sizes.backlog, overflow_of(site));
+		setup->promised += slack_of(site);
+		backlogs += records(site) ? site->sizes.backlog : 0;
+	}
+	setup->promised_snapshot = reserves_snapshot(setup) ? demand_of(setup).snapshot : 0;
+	budget_promise((int64_t)(setup->promised + setup->promised_snapshot));
+	__atomic_fetch_add(&holders, setup->promised > 0, __ATOMIC_RELAXED);
+	GUARD(&setup->capture->lock);
+	journal_fit(&setup->capture->journal, backlogs);
+}
+
+void sizes_release(struct setup *setup)
+{
+	budget_promise(-(int64_t)(setup->promised + setup->promised_snapshot));
+	__atomic_fetch_sub(&holders, setup->promised > 0, __ATOMIC_RELAXED);
+	setup->promised = setup->promised_snapshot = 0;
+}

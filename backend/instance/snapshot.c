@@ -1,0 +1,164 @@
+/* Freezing a copy of an instance while it goes on. */
+#include "backend/instance/instance.h"
+#include "backend/scene/scene.h"
+#include "budget.h"
+
+#include <inttypes.h>
+
+/* One CPU's overwriting AUX ring, on its way to the snapshot. */
+struct staged {
+	int cpu;
+	struct chunk *chunk;
+	struct aux_piece piece;
+};
+
+typedef VEC(struct staged) staging;
+
+static void staging_fini(staging *stages)
+{
+	vec_each(stage, stages)
+		chunk_put(stage->chunk);
+	vec_fini(stages);
+}
+
+static bool is_tracing(const struct setup *setup, int cpu)
+{
+	const struct site *site = &setup->sites[cpu];
+
+	return site->running && site->taps[TAP_TRACE] && site->taps[TAP_TRACE]->aux.size;
+}
+
+static uint64_t staging_bytes(const struct setup *setup)
+{
+	uint64_t bytes = 0;
+
+	cpuset_each(cpu, &setup->active)
+		bytes += setup->config.fixed.overwrite && is_tracing(setup, cpu) ? setup->sites[cpu].sizes.aux : 0;
+	return bytes;
+}
+
+/* Page faults would be most of the pause, so with `touch` they are taken before it. */
+static bool stage(const struct setup *setup, staging *stages, bool touch)
+{
+	cpuset_each(cpu, &setup->active) {
+		struct chunk *chunk;
+
+		if (!setup->config.fixed.overwrite || !is_tracing(setup, cpu))
+			continue;
+		chunk = vec_reserve(stages, 1) ? chunk_new(setup->sites[cpu].sizes.aux, true) : NULL;
+		if (!chunk)
+			return false;
+		stages->items[stages->count++] = (struct staged){ .cpu = cpu, .chunk = chunk };
+		for (size_t at = 0; touch && at < chunk->capacity; at += machine_page_size())
+			chunk->bytes[at] = 0;
+	}
+	return true;
+}
+
+static void switch_tracers(struct setup *setup, bool on)
+{
+	cpuset_each(cpu, &setup->active)
+		if (is_tracing(setup, cpu) && !setup->awaiting_exec)
+			drain_set_tracing(setup->sites[cpu].drain, on);
+}
+
+/* All tracers stop before any is copied, or a thread that moved could be missing from both CPUs. */
+static bool pause_and_copy(struct instance *instance, staging *stages, tally_list *tallies, uint64_t *paused_ns)
+{
+	struct setup *setup = instance->setup;
+	bool read;
+
+	GUARD(&instance->state);
+	switch_tracers(setup, false);
+	*paused_ns = now_ns();
+	read = tally_read(setup, ALL_CPUS, tallies);
+	cpuset_each(cpu, &setup->active)
+		if (is_tracing(setup, cpu))
+			drain_note_pause(setup->sites[cpu].drain, GAP_SNAPSHOT);
+	vec_each(stage, stages) {
+		struct drain *drain = setup->sites[stage->cpu].drain;
+
+		drain_history(drain, &stage->piece);
+		aux_piece_copy(stage->chunk->bytes, &stage->piece, 0, stage->piece.size[0] + stage->piece.size[1]);
+		if (!setup->awaiting_exec)
+			drain_set_tracing(drain, true);
+	}
+	switch_tracers(setup, true);
+	return read;
+}
+
+static bool finish_capture(const struct setup *setup, struct capture *frozen, const staging *stages, uint64_t paused_ns)
+{
+	vec_each(stage, stages)
+		if (!lane_adopt_aux(capture_lane(frozen, stage->cpu), &stage->piece, stage->chunk, paused_ns))
+			return false;
+	/* A full backlog has kept this in the rings. */
+	cpuset_each(cpu, &setup->active) {
+		uint64_t left = drain_left_behind(setup->sites[cpu].drain);
+
+		if (left)
+			lane_note_gap(capture_lane(frozen, cpu), GAP_UNDRAINED, setup->tracer, 0, left, paused_ns);
+	}
+	return true;
+}
+
+static int no_room(uint64_t needed, struct error *err)
+{
+	return error_set(err, ENOMEM,
+			 "a snapshot needs %" PRIu64 " bytes, and memory= allows %" PRIu64 " of its %" PRIu64
+			 "; remove older snapshots, or lower backlog or aux",
+			 needed, budget_room(), budget_limit());
+}
+
+static int freeze(struct instance *instance, struct scene *scene, bool hurry, uint64_t *paused_ns, struct error *err)
+{
+	struct setup *setup = instance->setup;
+	staging stages SCOPED(staging_fini) = { 0 };
+	uint64_t needed = staging_bytes(setup);
+	struct capture *live;
+
+	if (needed > budget_room())
+		return no_room(needed, err);
+	if (!stage(setup, &stages, !hurry) || !pause_and_copy(instance, &stages, &scene->tallies, paused_ns))
+		return error_oom(err);
+	recorder_drain_sideband(setup->recorder);
+	live = instance_refresh(instance, ALL_CPUS);
+	scene->capture = capture_freeze(live, &needed);
+	capture_put(live);
+	if (!scene->capture)
+		return needed > budget_room() ? no_room(needed, err) : error_oom(err);
+	scene->cpus = setup->known;
+	if (!cpuset_count(&scene->cpus))
+		machine_known_cpus(&scene->cpus);
+	instance_status(instance, false, &scene->status);
+	scene->notices = text_log_copy(instance->notices);
+	scene->intervals = text_log_copy(instance->intervals);
+	if (!finish_capture(setup, scene->capture, &stages, *paused_ns) ||
+	    !config_copy(&scene->config, &setup->config) || scene->status.failed || !scene->notices ||
+	    !scene->intervals)
+		return error_oom(err);
+	return 0;
+}
+
+int snapshot_take(struct instance *instance, const char *name, uint64_t *paused_ns, struct scene **taken,
+		  struct error *err)
+{
+	struct setup *setup = instance->setup;
+	struct scene *scene = scene_new(SCENE_SNAPSHOT);
+	int result = scene ? scenes_check_room(instance->scene, SCENE_SNAPSHOT, name, err) : error_oom(err);
+
+	/* The memory that arming the trigger set aside is for this. */
+	if (!name) {
+		budget_promise(-(int64_t)setup->promised_snapshot);
+		setup->promised_snapshot = 0;
+	}
+	if (setup->awaiting_exec && instance_has_execed(instance))
+		setup->awaiting_exec = false;
+	result = result ? result : freeze(instance, scene, !name, paused_ns, err);
+	result = result ? result : scenes_add(instance->scene, scene, name, err);
+	if (result)
+		scene_put(scene);
+	else
+		*taken = scene;
+	return result;
+}

@@ -1,0 +1,31 @@
+/* Counter readings, as the files show them. */
+#pragma once
+
+#include "backend/instance/plan.h"
+
+/* One event on one CPU. */
+struct tally {
+	struct event *event;
+	uint64_t uid, time_ns;
+	struct counts counts;
+	uint64_t scaled; /* for multiplexing, but not yet by the PMU's scale */
+	size_t row;      /* in the sum over CPUs */
+	int cpu, group;
+	bool present; /* the CPU has the event */
+	bool counted;
+};
+
+/* In CPU order, then in the order of the list. */
+typedef VEC(struct tally) tally_list;
+
+struct setup;
+
+/* Works out which entries share a row. */
+bool tally_index(struct setup *setup);
+/* Reads one CPU or ALL_CPUS. Needs the instance's state lock. */
+bool tally_read(struct setup *setup, int cpu, tally_list *tallies);
+void tally_list_fini(tally_list *tallies);
+/* The estimate for the whole of the enabled time. */
+uint64_t counts_scale(const struct counts *counts);
+/* With the PMU's scale applied. */
+void tally_print_value(const struct event *event, uint64_t scaled, struct buf *out);

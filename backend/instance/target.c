@@ -1,0 +1,113 @@
+/* Whom to observe: reading the words of `target`, and finding what they name. */
+#include "backend/instance/unit.h"
+
+#include "files.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <strings.h>
+#include <sys/vfs.h>
+
+int process_of_thread(pid_t tid)
+{
+	SCOPED_BUF(status);
+	int result = file_read(AT_FDCWD, &status, "/proc/%d/status", tid);
+	const char *pid = result ? NULL : keyed_value(status.data, "Tgid");
+
+	return pid ? (int)strtol(pid, NULL, 10) : result == -ENOMEM ? result : -ESRCH;
+}
+
+static int open_cgroup_folder(const char *root, const char *path)
+{
+	char full[PATH_MAX];
+	struct statfs filesystem;
+	int fd;
+
+	snprintf(full, sizeof(full), "%s/%s", root, path);
+	fd = open(full, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd >= 0 && (fstatfs(fd, &filesystem) ||
+			(filesystem.f_type != CGROUP2_SUPER_MAGIC && filesystem.f_type != CGROUP_SUPER_MAGIC)))
+		fd_close(&fd);
+	return fd;
+}
+
+int cgroup_open(const char *path, struct error *err)
+{
+	/* A full path, or one as /proc/PID/cgroup shows it, under whichever hierarchy has perf_event. */
+	static const char *const roots[] = { "", "/sys/fs/cgroup/perf_event", "/sys/fs/cgroup/unified",
+					     "/sys/fs/cgroup" };
+
+	for (size_t i = path[0] == '/' ? 0 : 1; i < COUNT_OF(roots); i++) {
+		int fd = open_cgroup_folder(roots[i], path);
+
+		if (fd >= 0)
+			return fd;
+	}
+	return error_at(err, path, ESRCH,
+			"%.200s is not a cgroup that can be opened, as it stands or under /sys/fs/cgroup", path);
+}
+
+static int add_id(struct target *target, const char *word, struct error *err)
+{
+	uint64_t number;
+	int pid;
+
+	if (!parse_digits(word, strlen(word), 10, &number) || !number || number > INT_MAX)
+		return error_at(err, word, EINVAL, "'%.32s' is not a process or thread id", word);
+	pid = process_of_thread((pid_t)number);
+	if (pid < 0)
+		return pid == -ENOMEM ? error_oom(err) : error_at(err, word, ESRCH, "nothing has the id %s", word);
+	number = target->kind == TARGET_PID ? (uint64_t)pid : number;
+	for (size_t i = 0; i < target->count; i++)
+		if (target->ids[i] == (pid_t)number)
+			return 0;
+	if (target->count == MAX_TARGETS)
+		return error_at(err, word, E2BIG, "a target may have at most %d ids; use `target cgroup`", MAX_TARGETS);
+	target->ids[target->count++] = (pid_t)number;
+	return 0;
+}
+
+static int parse_cgroup(char *path, struct target *target, struct error *err)
+{
+	int fd SCOPED(fd_close) = -1;
+	size_t length = strlen(path);
+
+	if (length > 2 && path[0] == '"' && path[length - 1] == '"') {
+		path[length - 1] = '\0';
+		path++;
+	}
+	if (length >= sizeof(target->cgroup))
+		return error_at(err, path, EINVAL, "a cgroup's path may have at most %zu bytes",
+				sizeof(target->cgroup) - 1);
+	target->kind = TARGET_CGROUP;
+	snprintf(target->cgroup, sizeof(target->cgroup), "%s", path);
+	fd = cgroup_open(path, err);
+	return fd < 0 ? fd : 0;
+}
+
+int target_parse(char *text, pid_t writer, struct target *target, struct error *err)
+{
+	const char *kind = take_word(&text);
+	bool pids = !strcasecmp(kind, "pid"), tids = !strcasecmp(kind, "tid");
+	char self[16];
+
+	*target = (struct target){ .kind = tids ? TARGET_TID : TARGET_PID };
+	if (!strcasecmp(kind, "all") && !*text) {
+		target->kind = TARGET_ALL;
+		return 0;
+	}
+	if (!strcasecmp(kind, "cgroup") && *text)
+		return parse_cgroup(text, target, err);
+	if (!strcasecmp(kind, "self") && !*text) {
+		snprintf(self, sizeof(self), "%d", writer);
+		return writer ? add_id(target, self, err)
+			      : error_at(err, kind, ESRCH, "no process that the daemon can see wrote this");
+	}
+	for (char *word; (pids || tids) && (word = strsep(&text, ", "));)
+		if (*word && add_id(target, word, err))
+			return error_result(err);
+	return target->count ? 0
+			     : error_at(err, kind, EINVAL, "usage: target all|pid N[,N]|tid N[,N]|cgroup PATH|self");
+}

@@ -1,0 +1,21 @@
+/* A bounded log of lines that readers follow: notices and intervals. Safe from any thread. */
+#pragma once
+
+#include "stream.h"
+
+struct text_log;
+
+/* `header` must outlive it. */
+struct text_log *text_log_new(const char *header, size_t limit);
+struct text_log *text_log_get(struct text_log *log);
+void text_log_put(struct text_log *log);
+/* A copy that has ended. */
+struct text_log *text_log_copy(struct text_log *log);
+/* Whole lines. */
+void text_log_add(struct text_log *log, const struct buf *lines);
+/* Hides what it holds from new readers. */
+void text_log_clear(struct text_log *log);
+/* While it is not running, a new reader ends at the last line. With `end_readers`, so do those already open. */
+void text_log_set_running(struct text_log *log, bool running, bool end_readers);
+void text_log_read(struct text_log *log, struct buf *out);
+struct stream *text_log_open(struct text_log *log, struct job *wake);

@@ -1,0 +1,123 @@
+/* Acting when an event has fired often enough. */
+#include "backend/instance/instance.h"
+
+#include "error_log.h"
+
+#include <inttypes.h>
+
+struct signal_record {
+	struct perf_event_header header;
+	uint64_t time_ns;
+};
+
+/* When the deciding hit happened: its own record, or the nearest that the ring still has. */
+static uint64_t firing_time(const struct unit *unit, uint64_t count)
+{
+	const struct ring *ring = &unit->tap->data;
+	uint64_t records = ring_head(ring) / sizeof(struct signal_record),
+		 kept = ring->size / sizeof(struct signal_record);
+	uint64_t index = min_u64(max_u64(count / unit->plan.members.items[0].attr.pe.sample_period, 1), records);
+	struct signal_record record;
+
+	if (!records)
+		return now_ns();
+	index = max_u64(index, records - min_u64(records, kept / 2));
+	ring_copy(ring, (index - 1) * sizeof(record), &record, sizeof(record));
+	return record.header.type == PERF_RECORD_SAMPLE && record.header.size == sizeof(record) ? record.time_ns
+												: now_ns();
+}
+
+/* The trigger's unit on a CPU where it has fired, or NULL. */
+static const struct unit *fired_on(struct setup *setup, int cpu, bool ask_counter)
+{
+	vec_each(item, &setup->sites[cpu].units) {
+		struct unit *unit = *item;
+
+		if (unit->plan.role != ROLE_TRIGGER)
+			continue;
+		/* For a whole CPU the period is the count, so a record is proof, and costs no call to another CPU. */
+		if (!unit->plan.per_task && ring_head(&unit->tap->data))
+			return unit;
+		if (!ask_counter)
+			return NULL;
+		unit_read(unit);
+		if (member_total(&unit->plan.members.items[0]).raw >= setup->config.trigger.count)
+			return unit;
+	}
+	return NULL;
+}
+
+static const struct unit *find_fired(struct instance *instance)
+{
+	struct setup *setup = instance->setup;
+	const struct unit *unit = NULL;
+
+	GUARD(&instance->state);
+	cpuset_each(cpu, &setup->active)
+		unit = unit ? unit : fired_on(setup, cpu, target_is_tasks(&setup->config.target));
+	return unit;
+}
+
+static void disarm(struct instance *instance)
+{
+	struct change change = { 0 };
+	struct error err;
+	bool copied = config_copy(&change.config, &instance->setup->config);
+
+	event_put(change.config.trigger.event);
+	change.config.trigger = (struct trigger){ 0 };
+	/* If its events cannot be closed now, they are ignored until the next change. */
+	if (copied)
+		instance_apply(instance, &change, false, &err);
+	config_fini(&change.config);
+}
+
+static void act(struct instance *instance, enum trigger_action action, uint64_t *paused_ns, struct scene **snapshot)
+{
+	struct error err;
+
+	if (action == TRIGGER_STOP)
+		*paused_ns = instance_freeze(instance);
+	else if (snapshot_take(instance, NULL, paused_ns, snapshot, &err))
+		error_log_add("trigger", NULL, &err);
+}
+
+void trigger_fire_if_due(struct instance *instance)
+{
+	const struct trigger *trigger = &instance->setup->config.trigger;
+	const struct unit *unit = trigger->action && instance->run_state == STATE_RUNNING ? find_fired(instance) : NULL;
+	enum trigger_action action = trigger->action;
+	struct scene *snapshot = NULL;
+	uint64_t fired_ns, paused_ns;
+	SCOPED_BUF(detail);
+
+	if (!unit)
+		return;
+	fired_ns = paused_ns = firing_time(unit, trigger->count);
+	act(instance, action, &paused_ns, &snapshot);
+	buf_printf(&detail, "%s %s cpu=%d count=%" PRIu64 " delay_ns=%" PRIu64, trigger->event->name,
+		   trigger_names[action], unit->plan.cpu, trigger->count, paused_ns - min_u64(paused_ns, fired_ns));
+	/* All is in place before anyone is told, since a script may act on the first sign of it. */
+	pthread_mutex_lock(&instance->state);
+	instance->triggered++;
+	instance->setup->config.trigger.action = TRIGGER_OFF;
+	instance->run_state = action == TRIGGER_STOP ? STATE_STOPPED : instance->run_state;
+	pthread_mutex_unlock(&instance->state);
+	instance_notice(instance, "trigger", "%s", buf_text(&detail));
+	if (action == TRIGGER_STOP) {
+		instance_notice(instance, "state", "%s", run_state_names[STATE_STOPPED]);
+		instance_halt(instance);
+	}
+	if (snapshot)
+		instance_notice(instance, "snapshot", "%s", scene_name(snapshot));
+	scene_put(snapshot);
+	disarm(instance);
+}
+
+void trigger_check(struct job *job)
+{
+	struct instance *instance = CONTAINER_OF(job, struct instance, trigger_job);
+
+	GUARD(&instance->control);
+	trigger_fire_if_due(instance);
+}

@@ -1,0 +1,351 @@
+#include "backend/instance/unit.h"
+
+#include "files.h"
+#include "workers.h"
+
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* The kernel refuses a group whose reading would be larger. */
+#define MAX_READ_WORDS (16 * KIB / 8)
+#define READ_TRIES 1000
+
+static uint64_t descriptors;
+
+struct unit *unit_new(struct unit_plan *plan, struct tap *tap)
+{
+	struct unit *unit = malloc(sizeof(*unit));
+
+	if (!unit)
+		return NULL;
+	*unit = (struct unit){ .refs = 1, .plan = *plan, .tap = tap_get(tap) };
+	memset(&plan->members, 0, sizeof(plan->members));
+	return unit;
+}
+
+struct unit *unit_get(struct unit *unit)
+{
+	ref_take(&unit->refs);
+	return unit;
+}
+
+uint64_t units_descriptors(void)
+{
+	return __atomic_load_n(&descriptors, __ATOMIC_RELAXED);
+}
+
+size_t unit_descriptors_per_task(const struct unit_plan *plan)
+{
+	return plan->dormant ? 0 : plan->members.count + plan->timed;
+}
+
+static int counted_open(union attr *attr, struct subject subject, int cpu, int group_fd)
+{
+	int fd = perf_open(attr, subject.id, cpu, group_fd, subject.cgroup ? PERF_FLAG_PID_CGROUP : 0);
+
+	__atomic_fetch_add(&descriptors, fd >= 0, __ATOMIC_RELAXED);
+	return fd;
+}
+
+static void close_down_to(const int *fds, size_t *count, size_t keep)
+{
+	for (; *count > keep; --*count) {
+		close(fds[*count - 1]);
+		__atomic_fetch_sub(&descriptors, 1, __ATOMIC_RELAXED);
+	}
+}
+
+void unit_close(struct unit *unit)
+{
+	/* The mapping holds the event, and with it the hardware. */
+	if (unit->plan.role == ROLE_TRACER && unit->tap)
+		tap_unmap(unit->tap);
+	close_down_to(unit->fds.items, &unit->fds.count, 0);
+	close_down_to(unit->clock_fds.items, &unit->clock_fds.count, 0);
+	unit->enabled = false;
+}
+
+static void unit_free(struct unit *unit)
+{
+	unit_close(unit);
+	tap_put(unit->tap);
+	unit_plan_fini(&unit->plan);
+	vec_fini(&unit->fds);
+	vec_fini(&unit->clock_fds);
+	free(unit);
+}
+
+static pthread_mutex_t closing_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t all_closed = PTHREAD_COND_INITIALIZER;
+static struct unit *to_close;
+static size_t closing;
+
+static void close_pending(struct job *job)
+{
+	(void)job;
+	GUARD(&closing_lock);
+	for (struct unit *unit; (unit = to_close); closing--) {
+		to_close = unit->next_to_close;
+		pthread_mutex_unlock(&closing_lock);
+		unit_free(unit);
+		pthread_mutex_lock(&closing_lock);
+	}
+	pthread_cond_broadcast(&all_closed);
+}
+
+void units_await_closing(uint64_t deadline_ns)
+{
+	GUARD(&closing_lock);
+	while (closing && cond_wait_until(&all_closed, &closing_lock, deadline_ns))
+		;
+}
+
+void unit_put(struct unit *unit)
+{
+	static struct job closer = { .run = close_pending };
+	bool slow = false;
+
+	if (!unit || !ref_drop(&unit->refs))
+		return;
+	vec_each(member, &unit->plan.members)
+		slow |= member->attr.pe.type == PERF_TYPE_TRACEPOINT;
+	if (!slow || unit->plan.exclusive || !unit->fds.count) {
+		unit_free(unit);
+		return;
+	}
+	/* The ring's memory is wanted back now; unmapping it detaches the event. */
+	tap_put(unit->tap);
+	unit->tap = NULL;
+	GUARD(&closing_lock);
+	unit->next_to_close = to_close;
+	to_close = unit;
+	closing++;
+	job_post(&closer);
+}
+
+static int open_member(const struct unit *unit, const struct member *member, struct subject subject, int group_fd)
+{
+	union attr attr = member->attr;
+	int fd;
+
+	/* The tracer owns its ring, so it says when to wake us. perf's quarter of the ring is too cold in the cache. */
+	if (unit->plan.role == ROLE_TRACER) {
+		attr.pe.watermark = 1;
+		attr.pe.wakeup_watermark = (uint32_t)min_u64(unit->tap->shape.data_bytes / 4, MIB);
+		attr.pe.aux_watermark =
+			unit->tap->shape.overwrite ? 0 : (uint32_t)min_u64(unit->tap->shape.aux_bytes / 4, MIB);
+	}
+	while ((fd = counted_open(&attr, subject, unit->plan.cpu, group_fd)) < 0 && fd != -ESRCH &&
+	       attr.pe.precise_ip && member->event->most_precise)
+		attr.pe.precise_ip--;
+	return fd;
+}
+
+static bool writes_records(const struct unit *unit, const struct member *member)
+{
+	return unit->tap && (unit->plan.role != ROLE_EVENTS || member->attr.pe.sample_period);
+}
+
+static int open_members(struct unit *unit, struct subject subject, struct error *err)
+{
+	int leader = -1;
+
+	vec_each(member, &unit->plan.members) {
+		int fd = open_member(unit, member, subject, leader), result;
+
+		/* When its leader's thread has just exited, a member is refused as if the CPU were offline. */
+		if (fd < 0)
+			return explain_open(&unit->plan, member,
+					    fd == -ENODEV && leader >= 0 && unit->plan.per_task ? ESRCH : -fd, err);
+		unit->fds.items[unit->fds.count++] = fd;
+		leader = leader < 0 ? fd : leader;
+		result = writes_records(unit, member) ? tap_connect(unit->tap, fd) : 0;
+		if (result)
+			return explain_ring(unit->tap, -result, err);
+		if (member->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, member->filter))
+			return explain_filter(member, errno, err);
+	}
+	return 0;
+}
+
+/* A software event is never multiplexed, so its running time is how long the task was on this CPU. */
+static int open_clock(struct unit *unit, struct subject subject, struct error *err)
+{
+	const struct member *leader = &unit->plan.members.items[0];
+	union attr attr = dummy_attr();
+	int fd;
+
+	attr.pe.disabled = 1;
+	attr.pe.inherit = leader->attr.pe.inherit;
+	attr.pe.inherit_thread = leader->attr.pe.inherit_thread;
+	attr.pe.enable_on_exec = leader->attr.pe.enable_on_exec;
+	attr.pe.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+	fd = counted_open(&attr, subject, unit->plan.cpu, -1);
+	if (fd < 0)
+		return explain_open(&unit->plan, leader, -fd, err);
+	unit->clock_fds.items[unit->clock_fds.count++] = fd;
+	return 0;
+}
+
+int unit_open(struct unit *unit, struct subject subject, struct error *err)
+{
+	size_t before = unit->fds.count;
+	int result;
+
+	if (unit->plan.dormant)
+		return 0;
+	if (!vec_reserve(&unit->fds, unit->plan.members.count) ||
+	    (unit->plan.timed && !vec_reserve(&unit->clock_fds, 1)))
+		return error_oom(err);
+	result = open_members(unit, subject, err);
+	if (!result && unit->plan.timed)
+		result = open_clock(unit, subject, err);
+	if (result)
+		close_down_to(unit->fds.items, &unit->fds.count, before);
+	if (unit->plan.role == ROLE_TRACER) {
+		unit->tap->tracer = unit->plan.members.items[0].event->tracer;
+		unit->tap->fds = unit->fds.items;
+		unit->tap->fd_count = unit->fds.count;
+	}
+	return result;
+}
+
+static void switch_each(const int *fds, size_t count, size_t step, bool on)
+{
+	for (size_t i = 0; i < count; i += step)
+		ioctl(fds[i], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void unit_switch(struct unit *unit, bool on)
+{
+	/* Twice where there are children: one that is being born copies the old state and misses the first. */
+	int rounds = unit->plan.members.items[0].attr.pe.inherit ? 2 : 1;
+
+	if (unit->enabled == on)
+		return;
+	unit->enabled = on;
+	/* The clock runs inside the events' time, so that its own slack never looks like multiplexing. */
+	while (rounds--) {
+		switch_each(unit->clock_fds.items, on ? 0 : unit->clock_fds.count, 1, false);
+		switch_each(unit->fds.items, unit->fds.count, unit->plan.members.count, on);
+		switch_each(unit->clock_fds.items, on ? unit->clock_fds.count : 0, 1, true);
+	}
+}
+
+/* The words of a group's reading: the count of members, two times, then each member's value and perhaps drops. */
+static ssize_t read_group(int fd, uint64_t *words, size_t size)
+{
+	ssize_t got;
+
+	/* While a child is exiting, its copy of the group is briefly incomplete. */
+	for (int tries = 0; (got = read(fd, words, size)) < 0 && errno == ECHILD && tries < READ_TRIES; tries++)
+		sched_yield();
+	return got;
+}
+
+struct group_sums {
+	uint64_t enabled_ns, running_ns;
+	uint64_t words[MAX_READ_WORDS]; /* as in a reading, from the first member on */
+};
+
+/* Gives what read() did. */
+static ssize_t add_task(const int *fds, size_t members, size_t width, struct group_sums *sums)
+{
+	uint64_t words[MAX_READ_WORDS + 3];
+	size_t size = (3 + members * width) * sizeof(*words);
+	ssize_t got = read_group(fds[0], words, size);
+
+	if (got <= 0)
+		return got;
+	sums->enabled_ns += words[1];
+	sums->running_ns += words[2];
+	/* A CPU that goes offline dissolves its groups, and each member then reads alone. */
+	for (size_t first = 0; got > 0 && first < members;) {
+		size_t count = min_u64(words[0], members - first);
+
+		for (size_t i = 0; i < count * width; i++)
+			sums->words[first * width + i] += words[3 + i];
+		first += count;
+		got = first < members ? read_group(fds[first], words, size) : got;
+	}
+	return got;
+}
+
+/* For a task, the kernel's enabled time includes its time on other CPUs, which is no multiplexing. */
+static uint64_t time_on_cpu(const struct unit *unit)
+{
+	uint64_t words[2], sum = 0;
+
+	vec_each(fd, &unit->clock_fds)
+		sum += read(*fd, words, sizeof(words)) == sizeof(words) ? words[1] : 0;
+	return sum;
+}
+
+uint64_t unit_read(struct unit *unit)
+{
+	struct member *members = unit->plan.members.items;
+	size_t count = unit->plan.members.count, width = members[0].attr.pe.read_format & PERF_FORMAT_LOST ? 2 : 1;
+	uint64_t on_cpu = time_on_cpu(unit), lost = 0;
+	struct group_sums sums;
+
+	if (!unit->fds.count)
+		return 0;
+	memset(&sums, 0, offsetof(struct group_sums, words) + count * width * sizeof(*sums.words));
+	for (size_t i = 0; i < unit->fds.count; i += count) {
+		ssize_t got = add_task(unit->fds.items + i, count, width, &sums);
+
+		/* End of file is how a pinned event says that it lost its counter. */
+		unit->in_error = !got;
+		if (got <= 0)
+			return 0;
+	}
+	unit->has_begun |= sums.enabled_ns > 0;
+	/* The clock and the events are switched a moment apart at each context switch; 1% covers that. */
+	if (unit->plan.per_task)
+		sums.enabled_ns = on_cpu > sums.running_ns + sums.running_ns / 100 ? on_cpu : sums.running_ns;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t dropped = width == 2 ? max_u64(sums.words[i * 2 + 1], members[i].lost_read) : 0;
+
+		members[i].read =
+			(struct counts){ sums.words[i * width], max_u64(sums.enabled_ns, members[i].read.enabled_ns),
+					 sums.running_ns };
+		members[i].ever_ran |= sums.running_ns > 0;
+		lost += dropped - members[i].lost_read;
+		members[i].lost_read = dropped;
+	}
+	return lost;
+}
+
+struct counts member_total(const struct member *member)
+{
+	const struct counts *carried = &member->carried, *read = &member->read;
+
+	return (struct counts){ read->raw + (member->event && member->event->is_level ? 0 : carried->raw),
+				read->enabled_ns + carried->enabled_ns, read->running_ns + carried->running_ns };
+}
+
+/* The kernel's own reset leaves the times and the children's counts. */
+void unit_zero(struct unit *unit)
+{
+	vec_each(member, &unit->plan.members)
+		member->carried =
+			(struct counts){ -member->read.raw, -member->read.enabled_ns, -member->read.running_ns };
+}
+
+bool unit_fits(const struct unit *unit, const struct unit_plan *plan, bool awaiting_exec)
+{
+	if (unit->evicted || unit->plan.role != plan->role || unit->plan.dormant != plan->dormant ||
+	    unit->plan.outages != plan->outages || unit->plan.members.count != plan->members.count)
+		return false;
+	for (size_t i = 0; i < plan->members.count; i++) {
+		const struct member *open = &unit->plan.members.items[i], *wanted = &plan->members.items[i];
+		union attr attr = open->attr;
+
+		attr.pe.enable_on_exec &= awaiting_exec;
+		if (open->uid != wanted->uid || open->variant != wanted->variant ||
+		    memcmp(attr.words, wanted->attr.words, sizeof(attr.words)) != 0)
+			return false;
+	}
+	return true;
+}

@@ -1,0 +1,57 @@
+/* A planned group of events, opened: once for a CPU, or once for each thread of the target. */
+#pragma once
+
+#include "backend/instance/plan.h"
+#include "backend/rings/tap.h"
+
+struct unit {
+	int refs;
+	struct unit_plan plan;
+	struct tap *tap;    /* where its records go, if it makes any */
+	VEC(int) fds;       /* task by task, each with all the members */
+	VEC(int) clock_fds; /* for a timed unit, one a task */
+	bool enabled, evicted, in_error;
+	bool has_begun; /* the kernel has had it enabled */
+	struct unit *next_to_close;
+};
+
+typedef VEC(struct unit *) unit_list;
+
+/* Takes over the plan's members. */
+struct unit *unit_new(struct unit_plan *plan, struct tap *tap);
+struct unit *unit_get(struct unit *unit);
+/* Tracepoints take milliseconds each to close, so that is left to a worker. */
+void unit_put(struct unit *unit);
+/* Waits for those, up to a time. */
+void units_await_closing(uint64_t deadline_ns);
+uint64_t units_descriptors(void);
+size_t unit_descriptors_per_task(const struct unit_plan *plan);
+
+/* Whom to observe: a thread, everyone (-1), or with `cgroup` that folder's descriptor. */
+struct subject {
+	int id;
+	bool cgroup;
+};
+
+/* -ESRCH, with nothing left open for it, if the thread has gone. */
+int unit_open(struct unit *unit, struct subject subject, struct error *err);
+void unit_close(struct unit *unit);
+void unit_switch(struct unit *unit, bool on);
+/* Updates each member's counts. Gives the records dropped since the last reading. */
+uint64_t unit_read(struct unit *unit);
+struct counts member_total(const struct member *member);
+void unit_zero(struct unit *unit);
+/* Whether it is open just as the plan asks. */
+bool unit_fits(const struct unit *unit, const struct unit_plan *plan, bool awaiting_exec);
+
+/* Turns the errno of a failed call into what to do about it. Each gives -errno. */
+int explain_open(const struct unit_plan *plan, const struct member *member, int error, struct error *err);
+int explain_filter(const struct member *member, int error, struct error *err);
+int explain_ring(const struct tap *tap, int error, struct error *err);
+
+/* Opens the units for the target, on every thread it has, even if it is making more. */
+int units_attach(const unit_list *units, const struct config *config, struct error *err);
+/* A thread's process, or -errno. */
+int process_of_thread(pid_t tid);
+/* A descriptor of the cgroup's folder, or -errno. */
+int cgroup_open(const char *path, struct error *err);

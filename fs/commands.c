@@ -1,0 +1,325 @@
+/* The commands of the control language. Each edits a change, and opens nothing. */
+#include "fs/script.h"
+
+#include "machine.h"
+
+#include <strings.h>
+
+#define MAX_DWARF_BYTES 65528
+#define SHORTEST_INTERVAL_NS NS_PER_MS
+
+static struct config *config_of(const struct command_call *call)
+{
+	return &call->change->config;
+}
+
+static void mark(const struct command_call *call, struct cpuset *set)
+{
+	if (call->cpus)
+		cpuset_or(set, call->cpus);
+	else
+		cpuset_fill(set);
+}
+
+static int set_events(struct command_call *call, const char *text, bool sampled, struct error *err)
+{
+	event_list events SCOPED(event_list_fini) = { 0 };
+	int result = event_list_parse(text, &events, err);
+
+	return result ? result : change_set_events(call->change, call->cpus, &events, sampled, err);
+}
+
+int command_events(struct command_call *call, struct error *err)
+{
+	SCOPED_BUF(defaults);
+
+	if (*call->arguments)
+		return set_events(call, call->arguments, false, err);
+	event_default_set(&defaults);
+	return defaults.failed ? error_oom(err) : set_events(call, buf_text(&defaults), false, err);
+}
+
+static int command_sample(struct command_call *call, struct error *err)
+{
+	return set_events(call, call->arguments, true, err);
+}
+
+static int command_add(struct command_call *call, struct error *err)
+{
+	event_list events SCOPED(event_list_fini) = { 0 };
+	int result = event_list_parse(call->arguments, &events, err);
+
+	return result ? result : change_add_events(call->change, call->cpus, &events, err);
+}
+
+static int command_remove(struct command_call *call, struct error *err)
+{
+	word_list words SCOPED(word_list_fini) = { 0 };
+	int result = event_split(call->arguments, &words, err);
+
+	return result ? result : change_remove_events(call->change, call->cpus, &words, err);
+}
+
+static int command_stop(struct command_call *call, struct error *err)
+{
+	(void)err;
+	mark(call, &config_of(call)->stopped);
+	call->change->halted = true;
+	return 0;
+}
+
+static int command_start(struct command_call *call, struct error *err)
+{
+	struct cpuset scope = { 0 }, active;
+
+	mark(call, &scope);
+	config_active_cpus(config_of(call), &scope, &active);
+	if (!cpuset_count(&active))
+		return error_at(err, "start", EINVAL, "there is nothing to start; write some events first");
+	cpuset_minus(&config_of(call)->stopped, &scope);
+	return 0;
+}
+
+static int command_flush(struct command_call *call, struct error *err)
+{
+	(void)err;
+	mark(call, &call->change->flushed);
+	return 0;
+}
+
+static int command_reset(struct command_call *call, struct error *err)
+{
+	(void)err;
+	mark(call, &call->change->reset);
+	return 0;
+}
+
+static int command_clear(struct command_call *call, struct error *err)
+{
+	(void)err;
+	change_clear(call->change);
+	return 0;
+}
+
+static int command_cpus(struct command_call *call, struct error *err)
+{
+	struct cpuset *cpus = &config_of(call)->fixed.cpus, known, missing;
+	SCOPED_BUF(list);
+
+	if (!strcasecmp(call->arguments, "all")) {
+		cpuset_fill(cpus);
+		return 0;
+	}
+	if (cpuset_parse(cpus, call->arguments, err))
+		return error_result(err);
+	if (!cpuset_count(cpus))
+		return error_at(err, call->arguments, EINVAL, "the list names no CPU");
+	machine_known_cpus(&known);
+	missing = *cpus;
+	cpuset_minus(&missing, &known);
+	cpuset_print(&known, &list);
+	if (cpuset_count(&missing))
+		return error_at(err, call->arguments, ENODEV, "this machine has no CPU %d; it has %.200s",
+				cpuset_next(&missing, 0), buf_text(&list));
+	return 0;
+}
+
+static int command_target(struct command_call *call, struct error *err)
+{
+	struct target target;
+
+	if (target_parse(call->arguments, call->origin->tid, &target, err))
+		return error_result(err);
+	config_set_target(config_of(call), &target);
+	return 0;
+}
+
+static int set_choice(const char *word, const char *const *choices, uint32_t *setting, struct error *err)
+{
+	int choice = parse_choice(word, choices, err);
+
+	if (choice >= 0)
+		*setting = (uint32_t)choice;
+	return choice < 0 ? choice : 0;
+}
+
+static int command_inherit(struct command_call *call, struct error *err)
+{
+	return set_choice(call->arguments, switch_names, &config_of(call)->fixed.inherit, err);
+}
+
+static int command_onexec(struct command_call *call, struct error *err)
+{
+	return set_choice(call->arguments, switch_names, &config_of(call)->fixed.onexec, err);
+}
+
+static int command_levels(struct command_call *call, struct error *err)
+{
+	return set_choice(call->arguments, levels_names, &config_of(call)->levels, err);
+}
+
+static int command_mode(struct command_call *call, struct error *err)
+{
+	return set_choice(call->arguments, mode_names, &config_of(call)->fixed.overwrite, err);
+}
+
+static int set_size(const char *text, uint64_t *bytes, bool ring, struct error *err)
+{
+	uint64_t size;
+
+	if (!strcasecmp(text, "auto")) {
+		*bytes = 0;
+		return 0;
+	}
+	if (parse_size(text, &size, err))
+		return error_result(err);
+	if (!size)
+		return error_at(err, text, EINVAL, "the size cannot be 0");
+	if (ring && size > MAX_RING_BYTES)
+		return error_at(err, text, ENOMEM, "a ring may have at most %s", size_text(MAX_RING_BYTES).text);
+	for (*bytes = machine_page_size(); *bytes < size;)
+		*bytes = ring ? *bytes * 2 : size;
+	return 0;
+}
+
+static int command_ring(struct command_call *call, struct error *err)
+{
+	return set_size(call->arguments, &config_of(call)->fixed.ring_bytes, true, err);
+}
+
+static int command_aux(struct command_call *call, struct error *err)
+{
+	return set_size(call->arguments, &config_of(call)->fixed.aux_bytes, true, err);
+}
+
+static int command_backlog(struct command_call *call, struct error *err)
+{
+	return set_size(call->arguments, &config_of(call)->backlog_bytes, false, err);
+}
+
+static int command_stack(struct command_call *call, struct error *err)
+{
+	struct fixed_settings *fixed = &config_of(call)->fixed;
+	char *size = call->arguments, *kind = trim(strsep(&size, ","));
+	uint64_t bytes = DEFAULT_DWARF_BYTES;
+
+	size = size && *trim(size) ? trim(size) : NULL;
+	if (set_choice(kind, stack_names, &fixed->stack, err) || (size && parse_size(size, &bytes, err)))
+		return error_result(err);
+	if (size && (fixed->stack != STACK_DWARF || !bytes || bytes > MAX_DWARF_BYTES))
+		return error_at(err, size, EINVAL, "only dwarf takes a size, of up to %d bytes", MAX_DWARF_BYTES);
+	fixed->stack_bytes = fixed->stack == STACK_DWARF ? (uint32_t)round_up(bytes, 8) : 0;
+	return 0;
+}
+
+static int command_branches(struct command_call *call, struct error *err)
+{
+	uint64_t *branches = &config_of(call)->fixed.branches;
+
+	*branches = 0;
+	if (!strcasecmp(call->arguments, "off"))
+		return 0;
+	for (char *word; (word = strsep(&call->arguments, ", "));) {
+		int kind = *word ? parse_choice(word, branch_names, err) : 0;
+
+		if (kind < 0)
+			return kind;
+		*branches |= *word ? branch_bits[kind] : 0;
+	}
+	return *branches ? 0 : error_at(err, ",", EINVAL, "the list names no kind of branch");
+}
+
+/* An event of the list by its name, else whatever the name resolves to. */
+static int find_events(const struct command_call *call, const char *name, event_list *events, struct error *err)
+{
+	struct event *event = config_find_event(config_of(call), name);
+
+	if (!event)
+		return event_list_parse(name, events, err);
+	if (!vec_push(events, (struct listed_event){ event, 0 }))
+		return error_oom(err);
+	event_get(event);
+	return 0;
+}
+
+static int command_filter(struct command_call *call, struct error *err)
+{
+	event_list events SCOPED(event_list_fini) = { 0 };
+	const char *name = take_word(&call->arguments);
+	int result;
+
+	if (!*call->arguments)
+		return error_at(err, name, EINVAL, "usage: filter EVENT EXPR|off");
+	result = find_events(call, name, &events, err);
+	for (size_t i = 0; i < events.count && !result; i++)
+		result = config_set_filter(config_of(call), events.items[i].event,
+					   strcasecmp(call->arguments, "off") ? call->arguments : "", err);
+	return result;
+}
+
+static int command_trigger(struct command_call *call, struct error *err)
+{
+	event_list events SCOPED(event_list_fini) = { 0 };
+	struct trigger *trigger = &config_of(call)->trigger;
+	const char *name = take_word(&call->arguments), *second = take_word(&call->arguments);
+	const char *action = *call->arguments ? call->arguments : second;
+	uint64_t count = 1;
+	int choice;
+
+	event_put(trigger->event);
+	*trigger = (struct trigger){ 0 };
+	if (!*second)
+		return strcasecmp(name, "off") ? error_at(err, name, EINVAL, "say what to do: stop or snapshot") : 0;
+	if (action != second && (!parse_u64(second, &count) || !count || count > INT64_MAX))
+		return error_at(err, second, EINVAL, "the count must be a number from 1 to 2^63");
+	choice = parse_choice(action, trigger_names + 1, err);
+	if (choice < 0 || find_events(call, name, &events, err))
+		return error_result(err);
+	if (events.count != 1 || events.items[0].event->tracer || events.items[0].event->kind == EVENT_PACKAGE)
+		return error_at(err, name, EINVAL, "a trigger takes one event, of a kind that can be sampled");
+	*trigger = (struct trigger){ (enum trigger_action)(choice + 1), event_get(events.items[0].event), count,
+				     config_serial() };
+	return 0;
+}
+
+static int set_duration(const char *text, uint64_t *ns, struct error *err)
+{
+	*ns = 0;
+	if (!strcasecmp(text, "off"))
+		return 0;
+	if (parse_duration(text, ns, err))
+		return error_result(err);
+	return *ns < SHORTEST_INTERVAL_NS ? error_at(err, text, EINVAL, "the time must be at least 1ms") : 0;
+}
+
+static int command_interval(struct command_call *call, struct error *err)
+{
+	return set_duration(call->arguments, &config_of(call)->interval_ns, err);
+}
+
+const struct command commands[] = {
+	{ "events", "events [EVENTS]", command_events, true, MAY_TAKE_ARGUMENTS },
+	{ "sample", "sample EVENTS", command_sample, true, TAKES_ARGUMENTS },
+	{ "add", "add EVENTS", command_add, true, TAKES_ARGUMENTS },
+	{ "remove", "remove EVENTS", command_remove, true, TAKES_ARGUMENTS },
+	{ "stop", "stop", command_stop, true, TAKES_NOTHING },
+	{ "start", "start", command_start, true, TAKES_NOTHING },
+	{ "flush", "flush", command_flush, true, TAKES_NOTHING },
+	{ "reset", "reset", command_reset, true, TAKES_NOTHING },
+	{ "clear", "clear", command_clear, false, TAKES_NOTHING },
+	{ "cpus", "cpus LIST|all", command_cpus, false, TAKES_ARGUMENTS },
+	{ "target", "target all|pid N[,N]|tid N[,N]|cgroup PATH|self", command_target, false, TAKES_ARGUMENTS },
+	{ "inherit", "inherit on|off", command_inherit, false, TAKES_ARGUMENTS },
+	{ "onexec", "onexec on|off", command_onexec, false, TAKES_ARGUMENTS },
+	{ "levels", "levels user|kernel|both|auto", command_levels, false, TAKES_ARGUMENTS },
+	{ "mode", "mode stream|overwrite", command_mode, false, TAKES_ARGUMENTS },
+	{ "ring", "ring SIZE|auto", command_ring, false, TAKES_ARGUMENTS },
+	{ "aux", "aux SIZE|auto", command_aux, false, TAKES_ARGUMENTS },
+	{ "backlog", "backlog SIZE|auto", command_backlog, false, TAKES_ARGUMENTS },
+	{ "stack", "stack off|fp|dwarf[,BYTES]|lbr", command_stack, false, TAKES_ARGUMENTS },
+	{ "branches", "branches off|any|call|return|cond|indirect[,...]", command_branches, false, TAKES_ARGUMENTS },
+	{ "filter", "filter EVENT EXPR|off", command_filter, false, TAKES_ARGUMENTS },
+	{ "trigger", "trigger EVENT [COUNT] stop|snapshot, trigger off", command_trigger, false, TAKES_ARGUMENTS },
+	{ "interval", "interval TIME|off", command_interval, false, TAKES_ARGUMENTS },
+	{ 0 },
+};

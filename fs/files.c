@@ -1,0 +1,67 @@
+/* Every file of the tree. A row's place is part of its inode number, and of nothing that lasts. */
+#include "fs/tree.h"
+
+#include "error_log.h"
+#include "fs/script.h"
+#include "machine.h"
+
+/* For the files that describe the mount, and no scene. */
+#define MOUNT_VIEW(name, function)                                                                                     \
+	static void name(struct scene *scene, int cpu, struct buf *out)                                                \
+	{                                                                                                              \
+		(void)scene;                                                                                           \
+		(void)cpu;                                                                                             \
+		function(out);                                                                                         \
+	}
+
+static void write_readme(struct buf *out)
+{
+	buf_str(out, "tracefs: this machine's performance counters and hardware trace, as files.\n"
+		     "\n"
+		     "  echo events > control                  count the usual events, and profile at 99 Hz\n"
+		     "  echo cycles,instructions > control     count these\n"
+		     "  cat counters cpu0/counters             the totals, and one CPU's\n"
+		     "  echo 'sample cpu-clock' > control      record samples\n"
+		     "  perf script -i - < perf.data           follow them\n"
+		     "  echo intel_pt//u > control             trace\n"
+		     "  cat cpu0/pt.bin > run.pt               the hardware's bytes\n"
+		     "  mkdir snapshots/NAME                   freeze a copy of everything\n"
+		     "  mkdir instances/NAME                   an independent set of events\n"
+		     "  echo stop > control                    readers get the rest, then end of file\n"
+		     "\n"
+		     "stats and gaps account for everything lost. error_log explains a refused command.\n"
+		     "capabilities says what works here, and available_events lists the names.\n"
+		     "\n"
+		     "Commands end at a newline or ';'. Those marked * also work in cpuN/control.\n"
+		     "\n");
+	for (const struct command *command = commands; command->verb; command++)
+		buf_printf(out, "  %c %s\n", command->per_cpu ? '*' : ' ', command->usage);
+	buf_str(out, "\nThe manual is tracefs(5).\n");
+}
+
+MOUNT_VIEW(readme_view, write_readme)
+MOUNT_VIEW(capabilities_view, capabilities_show)
+MOUNT_VIEW(available_events_view, available_events_show)
+MOUNT_VIEW(error_log_view, error_log_show)
+
+const struct file_type file_types[] = {
+	{ "README", AT_ROOT, .show = readme_view },
+	{ "capabilities", AT_ROOT, .show = capabilities_view },
+	{ "available_events", AT_ROOT, .show = available_events_view },
+	{ "error_log", AT_ROOT, .show = error_log_view },
+	{ "instances", AT_ROOT, .folder = true, .holds = SCENE_LIVE },
+	{ "snapshots", AT_TOP, .folder = true, .holds = SCENE_SNAPSHOT },
+	{ "control", AT_TOP | AT_CPU, .show = control_show, .control = true },
+	{ "status", AT_TOP, .show = status_show, .signals = true },
+	{ "notices", AT_TOP, .open = notices_open },
+	{ "counters", AT_TOP | AT_CPU, .show = counters_show },
+	{ "intervals", AT_TOP, .open = intervals_open },
+	{ "stats", AT_TOP | AT_CPU, .show = stats_show },
+	{ "gaps", AT_TOP | AT_CPU, .show = gaps_show },
+	{ "perf.data", AT_TOP | AT_CPU, .open = perf_data_open, .freeze = perf_data_blob },
+	{ "pt.bin", AT_CPU, .tracer = "pt.bin" },
+	{ "spe.bin", AT_CPU, .tracer = "spe.bin" },
+	{ "bts.bin", AT_CPU, .tracer = "bts.bin" },
+	{ "etm.bin", AT_CPU, .tracer = "etm.bin" },
+	{ 0 },
+};

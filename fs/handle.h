@@ -1,0 +1,43 @@
+/* An open file. Each kind answers every request that it is given exactly once, now or later. */
+#pragma once
+
+#define FUSE_USE_VERSION 312
+
+#include "fs/tree.h"
+
+#include <fuse_lowlevel.h>
+
+#define MAX_READERS 4096
+
+struct handle;
+
+struct handle_ops {
+	void (*read)(struct handle *handle, fuse_req_t request, size_t size, uint64_t offset, bool nonblocking);
+	/* These three may be NULL. The first two give 0 or -errno; poll owns `notify`, which may be NULL. */
+	int (*write)(struct handle *handle, fuse_req_t request, const char *bytes, size_t size);
+	int (*flush)(struct handle *handle, fuse_req_t request);
+	unsigned (*poll)(struct handle *handle, struct fuse_pollhandle *notify);
+	void (*release)(struct handle *handle);
+};
+
+struct handle {
+	const struct handle_ops *ops;
+	struct node node;
+};
+
+/* Each takes over the node when it succeeds. */
+int text_handle_open(struct node *node, struct handle **handle, struct error *err);
+int blob_handle_open(struct node *node, struct handle **handle, struct error *err);
+int stream_handle_open(struct node *node, struct handle **handle, struct error *err);
+
+void handle_init(struct handle *handle, const struct handle_ops *ops, struct node *node);
+/* Replies with the part of `text` that a read asks for. */
+void reply_part(fuse_req_t request, const struct buf *text, size_t size, uint64_t offset);
+/* Keeps the newest poll handle. */
+void poll_remember(struct fuse_pollhandle **kept, struct fuse_pollhandle *notify);
+void poll_wake(struct fuse_pollhandle **kept);
+
+/* How many streams are open, and a number that grows while any is being read. */
+size_t streams_open(uint64_t *progress);
+
+extern const struct fuse_lowlevel_ops operations;

@@ -1,0 +1,103 @@
+#include "budget.h"
+#include "fs/script.h"
+#include "fs/session.h"
+#include "machine.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Ring mappings do not survive a fork, so this comes first. The parent leaves when the child has mounted or failed. */
+static int fork_daemon(int *ready, struct error *err)
+{
+	int ends[2], status = 0;
+	pid_t child;
+	char byte;
+
+	if (pipe2(ends, O_CLOEXEC) || (child = fork()) < 0)
+		return error_set(err, errno, "cannot start the daemon: %s", strerror(errno));
+	close(ends[!!child]);
+	if (!child) {
+		*ready = ends[1];
+		setsid();
+		return 0;
+	}
+	if (read(ends[0], &byte, 1) == 1)
+		_exit(EXIT_SUCCESS);
+	if (waitpid(child, &status, 0) > 0 && WIFSIGNALED(status))
+		fprintf(stderr, "tracefs: the daemon died of signal %d before it had mounted\n", WTERMSIG(status));
+	_exit(EXIT_FAILURE);
+}
+
+static void detach(int ready)
+{
+	int null SCOPED(fd_close) = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	for (int fd = 0; fd <= STDERR_FILENO && null >= 0; fd++)
+		dup2(null, fd);
+	if (write(ready, "", 1) < 0)
+		errno = 0; /* the parent has gone, and the mount stands all the same */
+	close(ready);
+}
+
+static int apply_config(const char *path, struct error *err)
+{
+	SCOPED_SCENE(root) = scene_by_id(ROOT_SCENE);
+	struct error cause;
+	SCOPED_BUF(text);
+	int result = file_read(AT_FDCWD, &text, "%s", path);
+
+	if (result)
+		return error_set(err, -result, "cannot read %.200s: %s", path, strerror(-result));
+	result = script_run(root, text.data, text.size, &(struct origin){ .cpu = ALL_CPUS }, path, &cause);
+	return result ? error_set(err, -result, "%.100s: %.530s", path, cause.text) : 0;
+}
+
+static int start_backend(const struct options *options, struct error *err)
+{
+	if (strcmp(options->source, "none") != 0 && strcmp(options->source, "tracefs") != 0)
+		return error_set(err, EINVAL, "the source must be none or tracefs, not '%.200s'", options->source);
+	if (machine_init(options->sysfs, err))
+		return error_result(err);
+	budget_init(options->memory_bytes ? options->memory_bytes : machine_default_memory());
+	if (loops_start(options->engine, options->loops, err) || scenes_start_live(err))
+		return error_result(err);
+	return options->config ? apply_config(options->config, err) : 0;
+}
+
+static int run(const struct options *options, struct error *err)
+{
+	int ready = -1, result;
+
+	if (!options->foreground && fork_daemon(&ready, err))
+		return error_result(err);
+	session_block_signals();
+	result = start_backend(options, err);
+	result = result ? result : session_start(options, err);
+	if (!result && chdir("/"))
+		errno = 0; /* staying only keeps a folder busy */
+	if (!result && ready >= 0)
+		detach(ready);
+	if (!result)
+		session_run();
+	scenes_finish();
+	return result;
+}
+
+int main(int argc, char **argv)
+{
+	struct options options;
+	struct error err;
+	SCOPED_BUF(text);
+
+	if (options_parse(argc, argv, &options, &err) || (options.action == ACTION_MOUNT && run(&options, &err))) {
+		fprintf(stderr, "tracefs: %s\n", err.text);
+		return EXIT_FAILURE;
+	}
+	if (options.action == ACTION_HELP)
+		options_help(&text);
+	if (options.action == ACTION_VERSION)
+		buf_str(&text, "tracefs " TRACEFS_VERSION "\n");
+	return fputs(buf_text(&text), stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

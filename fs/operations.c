@@ -1,0 +1,311 @@
+/* The FUSE operations: from inodes to nodes and handles. */
+#include "fs/handle.h"
+
+#include "budget.h"
+#include "error_log.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/statvfs.h>
+
+/* A name never changes its meaning, and only rmdir, which the kernel sees, removes one. */
+#define CACHE_SECONDS 3600.0
+
+static struct handle *handle_of(const struct fuse_file_info *info)
+{
+	return (struct handle *)(uintptr_t)info->fh; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static void log_refusal(const struct node *node, const char *name, const struct error *err)
+{
+	SCOPED_BUF(path);
+
+	node_path(node, &path);
+	if (name)
+		buf_printf(&path, "/%s", name);
+	error_log_add(buf_text(&path), NULL, err);
+}
+
+static void op_init(void *data, struct fuse_conn_info *connection)
+{
+	(void)data;
+	/* Nothing that is cached ever changes, and a splice would only add a step to our one copy. */
+	connection->want &= ~(unsigned)(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_SPLICE_READ | FUSE_CAP_ASYNC_DIO);
+}
+
+static void reply_entry(fuse_req_t request, const struct node *node, int result)
+{
+	struct fuse_entry_param entry = { .attr_timeout = CACHE_SECONDS, .entry_timeout = CACHE_SECONDS };
+
+	result = result ? result : node_stat(node, &entry.attr);
+	entry.ino = entry.attr.st_ino;
+	if (result)
+		fuse_reply_err(request, -result);
+	else
+		fuse_reply_entry(request, &entry);
+}
+
+static void op_lookup(fuse_req_t request, fuse_ino_t inode, const char *name)
+{
+	SCOPED_NODE(parent);
+	SCOPED_NODE(child);
+	int result = node_of_inode(inode, &parent);
+
+	reply_entry(request, &child, result ? result : node_lookup(&parent, name, &child));
+}
+
+static void op_getattr(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info)
+{
+	struct stat status;
+	SCOPED_NODE(node);
+	int result = node_of_inode(inode, &node);
+
+	(void)info;
+	result = result ? result : node_stat(&node, &status);
+	if (result)
+		fuse_reply_err(request, -result);
+	else
+		fuse_reply_attr(request, &status, CACHE_SECONDS);
+}
+
+/* Truncating control means nothing, so that > and >> are the same. */
+static void op_setattr(fuse_req_t request, fuse_ino_t inode, struct stat *wanted, int which,
+		       struct fuse_file_info *info)
+{
+	SCOPED_NODE(node);
+
+	(void)wanted;
+	if (node_of_inode(inode, &node) || !node.type || !node.type->control ||
+	    which & (FUSE_SET_ATTR_MODE | FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID))
+		fuse_reply_err(request, EPERM);
+	else
+		op_getattr(request, inode, info);
+}
+
+static int scenes_folder(fuse_ino_t inode, struct node *folder)
+{
+	int result = node_of_inode(inode, folder);
+
+	return result ? result : folder->type && folder->type->folder ? 0 : -EPERM;
+}
+
+static void op_mkdir(fuse_req_t request, fuse_ino_t inode, const char *name, mode_t mode)
+{
+	SCOPED_NODE(folder);
+	SCOPED_NODE(made);
+	struct error err;
+	int result = scenes_folder(inode, &folder);
+
+	(void)mode;
+	made.cpu = ALL_CPUS;
+	if (!result && (result = scene_make(folder.scene, folder.type->holds, name, &made.scene, &err)))
+		log_refusal(&folder, name, &err);
+	reply_entry(request, &made, result);
+}
+
+static void op_rmdir(fuse_req_t request, fuse_ino_t inode, const char *name)
+{
+	SCOPED_NODE(folder);
+	int result = scenes_folder(inode, &folder);
+
+	fuse_reply_err(request, -(result ? result : scene_remove(folder.scene, folder.type->holds, name)));
+}
+
+static void op_unlink(fuse_req_t request, fuse_ino_t inode, const char *name)
+{
+	(void)inode;
+	(void)name;
+	fuse_reply_err(request, EPERM);
+}
+
+static void op_create(fuse_req_t request, fuse_ino_t inode, const char *name, mode_t mode, struct fuse_file_info *info)
+{
+	(void)mode;
+	(void)info;
+	op_unlink(request, inode, name);
+}
+
+static int open_node(struct node *node, struct fuse_file_info *info, struct handle **handle, struct error *err)
+{
+	const struct file_type *type = node->type;
+	bool live = scene_kind(node->scene) == SCENE_LIVE, writes = (info->flags & O_ACCMODE) != O_RDONLY;
+
+	if (type->tracer && !scene_has_tracer(node->scene, node->cpu, type->tracer, err))
+		return error_result(err);
+	if (writes && !(type->control && live))
+		return error_set(err, live ? EACCES : EROFS, "only a live instance's control files can be written");
+	info->noflush = !writes;
+	if (node_is_blob(node)) {
+		/* Through the page cache, which is what lets it be mapped. */
+		info->keep_cache = true;
+		return blob_handle_open(node, handle, err);
+	}
+	info->direct_io = true;
+	info->nonseekable = !type->show;
+	return (type->show ? text_handle_open : stream_handle_open)(node, handle, err);
+}
+
+static void op_open(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info)
+{
+	struct handle *handle = NULL;
+	struct error err;
+	SCOPED_NODE(node);
+	int result = node_of_inode(inode, &node);
+
+	if (!result && (result = open_node(&node, info, &handle, &err)))
+		log_refusal(&node, NULL, &err);
+	info->fh = (uintptr_t)handle;
+	if (!handle)
+		fuse_reply_err(request, -result);
+	else if (fuse_reply_open(request, info))
+		handle->ops->release(handle);
+}
+
+static void op_read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, struct fuse_file_info *info)
+{
+	(void)inode;
+	handle_of(info)->ops->read(handle_of(info), request, size, (uint64_t)offset, info->flags & O_NONBLOCK);
+}
+
+static void op_write(fuse_req_t request, fuse_ino_t inode, const char *bytes, size_t size, off_t offset,
+		     struct fuse_file_info *info)
+{
+	struct handle *handle = handle_of(info);
+	int result = handle->ops->write ? handle->ops->write(handle, request, bytes, size) : -EBADF;
+
+	(void)inode;
+	(void)offset;
+	if (result)
+		fuse_reply_err(request, -result);
+	else
+		fuse_reply_write(request, size);
+}
+
+static void op_flush(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info)
+{
+	struct handle *handle = handle_of(info);
+
+	(void)inode;
+	fuse_reply_err(request, handle->ops->flush ? -handle->ops->flush(handle, request) : 0);
+}
+
+static void op_poll(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info, struct fuse_pollhandle *notify)
+{
+	struct handle *handle = handle_of(info);
+
+	(void)inode;
+	if (!handle->ops->poll && notify)
+		fuse_pollhandle_destroy(notify);
+	fuse_reply_poll(request, handle->ops->poll ? handle->ops->poll(handle, notify) : POLLIN | POLLRDNORM);
+}
+
+static void op_release(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info)
+{
+	(void)inode;
+	handle_of(info)->ops->release(handle_of(info));
+	fuse_reply_err(request, 0);
+}
+
+/* A folder's entries, as they were when it was opened. */
+struct listing {
+	struct buf entries;
+	fuse_req_t request;
+};
+
+static void add_entry(struct listing *listing, const char *name, uint64_t inode, bool folder)
+{
+	struct stat status = { .st_ino = inode, .st_mode = folder ? S_IFDIR : S_IFREG };
+	size_t size = fuse_add_direntry(listing->request, NULL, 0, name, NULL, 0);
+	char *room = buf_room(&listing->entries, size);
+
+	if (room) {
+		listing->entries.size += size;
+		fuse_add_direntry(listing->request, room, size, name, &status, (off_t)listing->entries.size);
+	}
+}
+
+static void add_child(void *context, const char *name, const struct node *child)
+{
+	add_entry(context, name, node_inode(child), node_is_folder(child));
+}
+
+static struct listing *listing_of(const struct fuse_file_info *info)
+{
+	return (struct listing *)handle_of(info);
+}
+
+static void listing_free(struct listing *listing)
+{
+	if (listing)
+		buf_fini(&listing->entries);
+	free(listing);
+}
+
+static void op_opendir(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info)
+{
+	struct listing *listing = calloc(1, sizeof(*listing));
+	SCOPED_NODE(folder);
+	int result = listing ? node_of_inode(inode, &folder) : -ENOMEM;
+
+	if (!result) {
+		listing->request = request;
+		add_entry(listing, ".", inode, true);
+		add_entry(listing, "..", node_parent_inode(&folder), true);
+		result = node_list(&folder, add_child, listing);
+	}
+	info->fh = (uintptr_t)listing;
+	if (result)
+		fuse_reply_err(request, -result);
+	if (result || fuse_reply_open(request, info))
+		listing_free(listing);
+}
+
+/* The kernel ignores an entry that the reply cuts off, and asks for it again. */
+static void op_readdir(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, struct fuse_file_info *info)
+{
+	(void)inode;
+	reply_part(request, &listing_of(info)->entries, size, (uint64_t)offset);
+}
+
+static void op_releasedir(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info)
+{
+	(void)inode;
+	listing_free(listing_of(info));
+	fuse_reply_err(request, 0);
+}
+
+/* df shows memory= and what is left of it. */
+static void op_statfs(fuse_req_t request, fuse_ino_t inode)
+{
+	uint64_t left = budget_limit() - min_u64(budget_limit(), budget_used());
+	struct statvfs status = { .f_bsize = 4096,
+				  .f_frsize = 4096,
+				  .f_blocks = budget_limit() / 4096,
+				  .f_bfree = left / 4096,
+				  .f_bavail = budget_room() / 4096,
+				  .f_namemax = 255 };
+
+	(void)inode;
+	fuse_reply_statfs(request, &status);
+}
+
+const struct fuse_lowlevel_ops operations = {
+	.init = op_init,
+	.lookup = op_lookup,
+	.getattr = op_getattr,
+	.setattr = op_setattr,
+	.mkdir = op_mkdir,
+	.rmdir = op_rmdir,
+	.unlink = op_unlink,
+	.create = op_create,
+	.open = op_open,
+	.read = op_read,
+	.write = op_write,
+	.flush = op_flush,
+	.poll = op_poll,
+	.release = op_release,
+	.opendir = op_opendir,
+	.readdir = op_readdir,
+	.releasedir = op_releasedir,
+	.statfs = op_statfs,
+};

@@ -1,0 +1,26 @@
+/* The command line, as a person or mount(8) gives it. */
+#pragma once
+
+#include "loop.h"
+
+struct options {
+	const char *source, *mountpoint;
+	const char *config, *sysfs;
+	uint64_t memory_bytes;
+	enum engine_choice engine;
+	int loops;
+	bool foreground, read_only;
+	enum { ACTION_MOUNT, ACTION_HELP, ACTION_VERSION } action;
+};
+
+struct mount_option {
+	const char *name, *value, *help;
+	int (*set)(struct options *options, const char *value, struct error *err);
+};
+
+/* Ended by a NULL name. */
+extern const struct mount_option mount_options[];
+
+/* The options point into `argv`, and cut it up. */
+int options_parse(int argc, char **argv, struct options *options, struct error *err);
+void options_help(struct buf *out);

@@ -1,0 +1,11 @@
+/* The FUSE session: mounting, serving, and leaving in good order. */
+#pragma once
+
+#include "fs/options.h"
+
+/* Returns once the tree answers. */
+int session_start(const struct options *options, struct error *err);
+/* Returns when it has been unmounted, or a signal has asked it to end and the readers have finished. */
+void session_run(void);
+/* Call before any thread starts, so that the signals reach session_run alone. */
+void session_block_signals(void);

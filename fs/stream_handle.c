@@ -1,0 +1,234 @@
+/* Streams. A read that has to wait is parked, and holds no thread until data, a signal or the end finishes it. */
+#include "fs/handle.h"
+
+#include <poll.h>
+
+#define MAX_VECTORS 512
+#define SLICE_NS (20 * NS_PER_MS)
+/* The kernel splits a read larger than this, and goes on to the next part unless a reply is short. */
+#define SPLIT_READ_BYTES (120 * KIB)
+
+struct parked {
+	fuse_req_t request;
+	size_t size;
+	bool nonblocking, interruptible;
+};
+
+struct stream_handle {
+	struct handle handle;
+	struct job job;
+	pthread_mutex_t entering; /* held by a request that leaves the serving to the job */
+	pthread_mutex_t serving;  /* held while the stream is used, which can be long */
+	struct stream *stream;
+	int end;              /* 1 until the stream has ended; then 0 or -errno */
+	pthread_mutex_t lock; /* held briefly; guards the rest */
+	VEC(struct parked) parked;
+	struct fuse_pollhandle *notify;
+	bool readable;
+};
+
+static size_t open_streams;
+static uint64_t replies;
+
+size_t streams_open(uint64_t *progress)
+{
+	*progress = __atomic_load_n(&replies, __ATOMIC_RELAXED);
+	return __atomic_load_n(&open_streams, __ATOMIC_RELAXED);
+}
+
+/* -EAGAIN if there is nothing more for now, -EBUSY if its time is up. */
+static int fill(struct stream_handle *file, size_t wanted)
+{
+	uint64_t deadline = now_ns() + SLICE_NS;
+
+	for (unsigned steps = 1; file->end > 0 && stream_pending(file->stream) < wanted; steps++) {
+		int result = stream_fill(file->stream, wanted - stream_pending(file->stream));
+
+		if (result == -EAGAIN)
+			return result;
+		file->end = result;
+		if ((file->stream->heavy || steps % 64 == 0) && now_ns() > deadline)
+			return -EBUSY;
+	}
+	return 0;
+}
+
+static void on_interrupt(fuse_req_t request, void *data)
+{
+	(void)request;
+	job_post(data);
+}
+
+static void reply_data(struct stream_handle *file, const struct parked *read)
+{
+	struct iovec vectors[MAX_VECTORS];
+	size_t size = read->size;
+	int count;
+
+	/* If this is all there is, a full reply would leave the reader waiting with our data in its hands. */
+	if (size >= SPLIT_READ_BYTES && stream_pending(file->stream) == size && file->end > 0)
+		size--;
+	count = stream_peek(file->stream, &size, vectors, MAX_VECTORS);
+	/* A reader that was killed never got the bytes, and another may share its descriptor. */
+	if (!fuse_reply_iov(read->request, vectors, count))
+		stream_consume(file->stream, size);
+	__atomic_fetch_add(&replies, 1, __ATOMIC_RELAXED);
+}
+
+/* False if the read has to go on waiting. */
+static bool answer(struct stream_handle *file, struct parked *read, bool its_turn)
+{
+	bool interrupted = read->interruptible && fuse_req_interrupted(read->request);
+	int result = its_turn && !interrupted ? fill(file, read->size + (read->size >= SPLIT_READ_BYTES)) : -EAGAIN;
+	bool ready = its_turn && !interrupted && (stream_pending(file->stream) || file->end <= 0);
+
+	if (!ready && !interrupted && (result == -EBUSY || !read->nonblocking)) {
+		if (result == -EBUSY)
+			job_post(&file->job);
+		if (!read->interruptible)
+			fuse_req_interrupt_func(read->request, on_interrupt, &file->job);
+		read->interruptible = true;
+		return false;
+	}
+	/* This also waits for a callback that is under way. */
+	if (read->interruptible)
+		fuse_req_interrupt_func(read->request, NULL, NULL);
+	if (!ready)
+		fuse_reply_err(read->request, interrupted ? EINTR : EAGAIN);
+	else if (!stream_pending(file->stream) && file->end < 0)
+		fuse_reply_err(read->request, -file->end);
+	else
+		reply_data(file, read);
+	return true;
+}
+
+static void serve_reads(struct stream_handle *file)
+{
+	GUARD(&file->lock);
+	for (size_t i = 0; i < file->parked.count;) {
+		struct parked read = file->parked.items[i];
+		bool answered;
+
+		file->readable = false;
+		pthread_mutex_unlock(&file->lock);
+		answered = answer(file, &read, !i);
+		pthread_mutex_lock(&file->lock);
+		if (answered)
+			vec_remove(&file->parked, i, 1);
+		else
+			file->parked.items[i++] = read;
+	}
+}
+
+/* Needs `serving`. */
+static void serve(struct stream_handle *file, bool polled)
+{
+	serve_reads(file);
+	pthread_mutex_lock(&file->lock);
+	polled = (polled || file->notify) && !file->parked.count;
+	pthread_mutex_unlock(&file->lock);
+	if (polled && fill(file, 1) == -EBUSY)
+		job_post(&file->job);
+	GUARD(&file->lock);
+	file->readable = stream_pending(file->stream) || file->end <= 0;
+	if (file->readable)
+		poll_wake(&file->notify);
+}
+
+static void serve_job(struct job *job)
+{
+	struct stream_handle *file = CONTAINER_OF(job, struct stream_handle, job);
+
+	GUARD(&file->serving);
+	serve(file, false);
+}
+
+/* On the caller's thread where that is quick, which saves a switch of threads for each read. */
+static void serve_soon(struct stream_handle *file, bool polled)
+{
+	if (file->job.pool == POOL_HEAVY) {
+		job_post(&file->job);
+		return;
+	}
+	serve(file, polled);
+}
+
+static void stream_read(struct handle *handle, fuse_req_t request, size_t size, uint64_t offset, bool nonblocking)
+{
+	struct stream_handle *file = CONTAINER_OF(handle, struct stream_handle, handle);
+	bool queued;
+
+	(void)offset;
+	GUARD(file->job.pool == POOL_HEAVY ? &file->entering : &file->serving);
+	pthread_mutex_lock(&file->lock);
+	queued = vec_push(&file->parked, (struct parked){ request, size, nonblocking, false });
+	pthread_mutex_unlock(&file->lock);
+	if (queued)
+		serve_soon(file, false);
+	else
+		fuse_reply_err(request, ENOMEM);
+}
+
+static unsigned stream_poll(struct handle *handle, struct fuse_pollhandle *notify)
+{
+	struct stream_handle *file = CONTAINER_OF(handle, struct stream_handle, handle);
+
+	GUARD(file->job.pool == POOL_HEAVY ? &file->entering : &file->serving);
+	pthread_mutex_lock(&file->lock);
+	poll_remember(&file->notify, notify);
+	pthread_mutex_unlock(&file->lock);
+	serve_soon(file, true);
+	GUARD(&file->lock);
+	return file->readable ? POLLIN | POLLRDNORM : 0;
+}
+
+static void stream_handle_free(struct job *job)
+{
+	struct stream_handle *file = CONTAINER_OF(job, struct stream_handle, job);
+
+	/* The last reply can reach the reader, and its close reach us, before the replying thread has left. */
+	pthread_mutex_lock(&file->entering);
+	pthread_mutex_unlock(&file->entering);
+	pthread_mutex_lock(&file->serving);
+	pthread_mutex_unlock(&file->serving);
+	stream_free(file->stream);
+	if (file->notify)
+		fuse_pollhandle_destroy(file->notify);
+	vec_fini(&file->parked);
+	node_fini(&file->handle.node);
+	free(file);
+	__atomic_fetch_sub(&open_streams, 1, __ATOMIC_RELAXED);
+}
+
+static void stream_release(struct handle *handle)
+{
+	job_release(&CONTAINER_OF(handle, struct stream_handle, handle)->job);
+}
+
+int stream_handle_open(struct node *node, struct handle **handle, struct error *err)
+{
+	static const struct handle_ops ops = { .read = stream_read, .poll = stream_poll, .release = stream_release };
+	struct stream_handle *file;
+
+	if (__atomic_load_n(&open_streams, __ATOMIC_RELAXED) >= MAX_READERS)
+		return error_set(err, EMFILE, "at most %d streams may be open at once", MAX_READERS);
+	file = malloc(sizeof(*file));
+	if (!file)
+		return error_oom(err);
+	*file = (struct stream_handle){ .job = { .run = serve_job, .released = stream_handle_free },
+					.entering = PTHREAD_MUTEX_INITIALIZER,
+					.serving = PTHREAD_MUTEX_INITIALIZER,
+					.lock = PTHREAD_MUTEX_INITIALIZER,
+					.end = 1 };
+	file->stream = node_open_stream(node, &file->job);
+	if (!file->stream) {
+		free(file);
+		return error_oom(err);
+	}
+	file->job.pool = file->stream->heavy ? POOL_HEAVY : POOL_PROMPT;
+	file->readable = stream_pending(file->stream);
+	__atomic_fetch_add(&open_streams, 1, __ATOMIC_RELAXED);
+	handle_init(&file->handle, &ops, node);
+	*handle = &file->handle;
+	return 0;
+}

@@ -1,0 +1,219 @@
+#include "fs/tree.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define ROOT_INODE 1
+#define TYPE_BITS 8
+#define CPU_BITS 24
+/* The one size at which perf, cp and wc all read a stream to its end. */
+#define STREAM_SIZE 4096
+
+void node_fini(struct node *node)
+{
+	scene_put(node->scene);
+	node->scene = NULL;
+}
+
+uint64_t node_inode(const struct node *node)
+{
+	uint64_t inode = (uint64_t)(scene_id(node->scene) - ROOT_SCENE) << CPU_BITS | (uint64_t)(node->cpu + 1);
+
+	return (inode << TYPE_BITS | (node->type ? (uint64_t)(node->type - file_types) + 1 : 0)) + ROOT_INODE;
+}
+
+int node_of_inode(uint64_t inode, struct node *node)
+{
+	uint64_t fields = inode - ROOT_INODE, type = fields % (1 << TYPE_BITS);
+
+	node->type = type ? &file_types[type - 1] : NULL;
+	node->cpu = (int)((fields >> TYPE_BITS) % (1 << CPU_BITS)) - 1;
+	node->scene = scene_by_id((uint32_t)(fields >> (TYPE_BITS + CPU_BITS)) + ROOT_SCENE);
+	return node->scene ? 0 : -ENOENT;
+}
+
+static const struct file_type *folder_holding(enum scene_kind kind)
+{
+	const struct file_type *type = file_types;
+
+	while (!type->folder || type->holds != kind)
+		type++;
+	return type;
+}
+
+static bool node_parent(const struct node *node, struct node *parent)
+{
+	if (node->type || node->cpu != ALL_CPUS)
+		*parent = (struct node){ scene_get(node->scene), node->type ? node->cpu : ALL_CPUS, NULL };
+	else if (scene_id(node->scene) != ROOT_SCENE)
+		*parent = (struct node){ scene_by_id(scene_parent_id(node->scene)), ALL_CPUS,
+					 folder_holding(scene_kind(node->scene)) };
+	return parent->scene;
+}
+
+uint64_t node_parent_inode(const struct node *node)
+{
+	SCOPED_NODE(parent);
+
+	return node_parent(node, &parent) ? node_inode(&parent) : ROOT_INODE;
+}
+
+void node_path(const struct node *node, struct buf *out)
+{
+	SCOPED_NODE(parent);
+
+	if (!node_parent(node, &parent))
+		return;
+	node_path(&parent, out);
+	buf_str(out, out->size ? "/" : "");
+	if (node->type || node->cpu == ALL_CPUS)
+		buf_str(out, node->type ? node->type->name : scene_name(node->scene));
+	else
+		buf_printf(out, "cpu%d", node->cpu);
+}
+
+bool node_is_folder(const struct node *node)
+{
+	return !node->type || node->type->folder;
+}
+
+static bool is_live(const struct node *node)
+{
+	return scene_kind(node->scene) == SCENE_LIVE;
+}
+
+static bool belongs(const struct node *folder, const struct file_type *type)
+{
+	unsigned here = folder->cpu != ALL_CPUS                 ? AT_CPU
+			: scene_id(folder->scene) == ROOT_SCENE ? AT_ROOT | AT_TOP
+								: AT_TOP;
+
+	return type->places & here && (!type->folder || is_live(folder));
+}
+
+static bool names_cpu(const struct node *folder, const char *name, int *cpu)
+{
+	struct cpuset cpus;
+	uint64_t number;
+
+	if (!has_prefix(name, "cpu") || !parse_digits(name + 3, strlen(name + 3), 10, &number) || number >= MAX_CPUS ||
+	    (name[3] == '0' && name[4]))
+		return false;
+	*cpu = (int)number;
+	scene_cpus(folder->scene, &cpus);
+	if (!cpuset_has(&cpus, *cpu) && is_live(folder)) {
+		hotplug_check();
+		scene_cpus(folder->scene, &cpus);
+	}
+	return cpuset_has(&cpus, *cpu);
+}
+
+int node_lookup(const struct node *parent, const char *name, struct node *child)
+{
+	*child = (struct node){ .cpu = parent->cpu };
+	if (!node_is_folder(parent))
+		return -ENOTDIR;
+	if (parent->type) {
+		child->scene = scene_child(parent->scene, parent->type->holds, name);
+		return child->scene ? 0 : -ENOENT;
+	}
+	/* A missing tracer's files are found too, so that opening one can say why it fails. */
+	for (const struct file_type *type = file_types; type->name && !child->type; type++)
+		child->type = belongs(parent, type) && !strcmp(type->name, name) ? type : NULL;
+	if (!child->type && (parent->cpu != ALL_CPUS || !names_cpu(parent, name, &child->cpu)))
+		return -ENOENT;
+	child->scene = scene_get(parent->scene);
+	return 0;
+}
+
+typedef void (*node_visitor)(void *context, const char *name, const struct node *child);
+
+static int list_scenes(const struct node *folder, node_visitor visit, void *context)
+{
+	SCOPED_NAMES(names);
+
+	if (!scene_list(folder->scene, folder->type->holds, &names))
+		return -ENOMEM;
+	vec_each(name, &names) {
+		SCOPED_NODE(child);
+
+		if (!node_lookup(folder, *name, &child))
+			visit(context, *name, &child);
+	}
+	return 0;
+}
+
+int node_list(const struct node *folder, node_visitor visit, void *context)
+{
+	struct cpuset cpus = { 0 };
+	struct error err;
+	char name[32];
+
+	if (folder->type)
+		return list_scenes(folder, visit, context);
+	for (const struct file_type *type = file_types; type->name; type++)
+		if (belongs(folder, type) &&
+		    (!type->tracer || scene_has_tracer(folder->scene, folder->cpu, type->tracer, &err)))
+			visit(context, type->name, &(struct node){ folder->scene, folder->cpu, type });
+	if (folder->cpu == ALL_CPUS)
+		scene_cpus(folder->scene, &cpus);
+	cpuset_each(cpu, &cpus) {
+		snprintf(name, sizeof(name), "cpu%d", cpu);
+		visit(context, name, &(struct node){ folder->scene, cpu, NULL });
+	}
+	return 0;
+}
+
+bool node_is_blob(const struct node *node)
+{
+	return !is_live(node) && !node_is_folder(node) && node->type->places != AT_ROOT;
+}
+
+struct stream *node_open_stream(const struct node *node, struct job *wake)
+{
+	if (node->type->open)
+		return node->type->open(node->scene, node->cpu, wake);
+	return raw_open(node->scene, node->cpu, node->type->tracer, wake);
+}
+
+static int build_blob(struct scene *scene, const void *context, struct blob **blob)
+{
+	const struct node *node = context;
+	SCOPED_BUF(text);
+
+	if (node->type->freeze)
+		return node->type->freeze(scene, node->cpu, blob);
+	if (!node->type->show)
+		return stream_to_blob(node_open_stream(node, NULL), blob);
+	node->type->show(scene, node->cpu, &text);
+	return text_to_blob(&text, blob);
+}
+
+int node_blob(const struct node *node, const struct blob **blob)
+{
+	return scene_blob(node->scene, node_inode(node), build_blob, node, blob);
+}
+
+int node_stat(const struct node *node, struct stat *status)
+{
+	bool folder = node_is_folder(node), writable = !folder && node->type->control && is_live(node);
+	const struct blob *blob;
+	int result = 0;
+
+	*status = (struct stat){
+		.st_ino = node_inode(node),
+		.st_mode = folder ? S_IFDIR | 0700 : S_IFREG | (writable ? 0600 : 0400),
+		.st_nlink = 1,
+		.st_uid = getuid(),
+		.st_gid = getgid(),
+		/* cat sizes its reads by this, and large reads are what makes FUSE fast. */
+		.st_blksize = folder || node->type->show ? 4096 : MIB,
+	};
+	status->st_mtime = status->st_ctime = status->st_atime = scene_birth(node->scene);
+	if (node_is_blob(node) && !(result = node_blob(node, &blob)))
+		status->st_size = (off_t)blob_size(blob);
+	else if (!folder && !node->type->show)
+		status->st_size = STREAM_SIZE;
+	status->st_blocks = (status->st_size + 511) / 512;
+	return result;
+}

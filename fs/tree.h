@@ -1,0 +1,54 @@
+/* The tree, as tables. An inode number says which scene, CPU and file it is, so there is no table of inodes. */
+#pragma once
+
+#include "views.h"
+
+#include <sys/stat.h>
+
+enum place {
+	AT_ROOT = 1, /* the mount's root */
+	AT_TOP = 2,  /* the top of any scene */
+	AT_CPU = 4,
+};
+
+struct file_type {
+	const char *name;
+	unsigned places;
+	text_view show;
+	stream_view open;
+	blob_view freeze;   /* for a frozen scene, if that is not all that `open` gives */
+	const char *tracer; /* the raw file of the tracer that it needs */
+	bool control, signals;
+	bool folder;
+	enum scene_kind holds; /* for a folder */
+};
+
+/* Ended by a NULL name. */
+extern const struct file_type file_types[];
+
+/* With no type, it is the folder of the scene or the CPU. It holds a reference to the scene. */
+struct node {
+	struct scene *scene;
+	int cpu;
+	const struct file_type *type;
+};
+
+void node_fini(struct node *node);
+#define SCOPED_NODE(name) struct node name SCOPED(node_fini) = { 0 }
+
+int node_of_inode(uint64_t inode, struct node *node);
+uint64_t node_inode(const struct node *node);
+uint64_t node_parent_inode(const struct node *node);
+bool node_is_folder(const struct node *node);
+int node_lookup(const struct node *parent, const char *name, struct node *child);
+/* The visitor's node is only lent. */
+int node_list(const struct node *folder, void (*visit)(void *context, const char *name, const struct node *child),
+	      void *context);
+int node_stat(const struct node *node, struct stat *status);
+/* From the mount's root. */
+void node_path(const struct node *node, struct buf *out);
+
+/* Frozen files have true sizes, and can be seeked and mapped. */
+bool node_is_blob(const struct node *node);
+int node_blob(const struct node *node, const struct blob **blob);
+struct stream *node_open_stream(const struct node *node, struct job *wake);

@@ -1,0 +1,115 @@
+/* What an instance has been told to do. A write edits a copy, which is then applied whole or dropped. */
+#pragma once
+
+#include "events.h"
+
+#include <sys/types.h>
+
+#define MAX_TARGETS 1024
+#define MAX_RING_BYTES (2 * GIB)
+#define DEFAULT_DWARF_BYTES 8192
+
+struct entry {
+	struct event *event;
+	uint64_t uid;   /* totals follow this through reopenings */
+	uint64_t group; /* or 0 */
+	bool sampled;   /* by the `sample` command */
+	bool shared;    /* given for all CPUs, not for one */
+	struct cpuset cpus;
+};
+
+enum target_kind { TARGET_ALL, TARGET_PID, TARGET_TID, TARGET_CGROUP };
+
+struct target {
+	enum target_kind kind;
+	uint64_t serial; /* new with each change */
+	size_t count;
+	pid_t ids[MAX_TARGETS];
+	char cgroup[1024];
+};
+
+enum levels { LEVELS_ALLOWED, LEVELS_USER, LEVELS_KERNEL, LEVELS_BOTH };
+
+/* The settings that the kernel fixes at open, but for the target and the filters. Compared as bytes. */
+struct fixed_settings {
+	struct cpuset cpus;
+	uint64_t ring_bytes, aux_bytes; /* 0 for a default that fits */
+	uint64_t branches;              /* PERF_SAMPLE_BRANCH_* */
+	uint32_t stack, stack_bytes;
+	uint32_t inherit, onexec;
+	uint32_t overwrite, unused;
+};
+
+struct filter {
+	struct event *event;
+	char *text;
+	char *kernel_text;
+};
+
+enum trigger_action { TRIGGER_OFF, TRIGGER_STOP, TRIGGER_SNAPSHOT };
+
+struct trigger {
+	enum trigger_action action;
+	struct event *event;
+	uint64_t count;
+	uint64_t serial; /* new with each arming */
+};
+
+struct config {
+	VEC(struct entry) entries;
+	struct cpuset stopped;
+	struct target target;
+	struct fixed_settings fixed;
+	VEC(struct filter) filters;
+	uint32_t levels;        /* enum levels */
+	uint64_t backlog_bytes; /* 0 for a default that fits */
+	uint64_t interval_ns;
+	struct trigger trigger;
+};
+
+/* A configuration to come, and what was asked for on the way to it. */
+struct change {
+	struct config config;
+	struct cpuset renewed, reset, flushed;
+	bool cleared, halted;
+};
+
+void config_init(struct config *config);
+bool config_copy(struct config *copy, const struct config *config);
+void config_fini(struct config *config);
+uint64_t config_serial(void);
+
+/* Each of these edits the lists of the CPUs in `cpus`, or with NULL of all. */
+int change_set_events(struct change *change, const struct cpuset *cpus, const event_list *events, bool sampled,
+		      struct error *err);
+int change_add_events(struct change *change, const struct cpuset *cpus, const event_list *events, struct error *err);
+int change_remove_events(struct change *change, const struct cpuset *cpus, const word_list *names, struct error *err);
+void change_clear(struct change *change);
+
+/* The event in the list that has this name or text, or NULL. */
+struct event *config_find_event(const struct config *config, const char *name);
+/* An empty text removes the event's filter. */
+int config_set_filter(struct config *config, struct event *event, const char *text, struct error *err);
+const struct filter *config_filter_of(const struct config *config, const struct event *event);
+bool config_filters_equal(const struct config *a, const struct config *b);
+/* Whether they need the same events open, whichever of them are running. */
+bool config_same_events(const struct config *a, const struct config *b);
+/* Keeps the serial if nothing differs. */
+void config_set_target(struct config *config, const struct target *target);
+
+/* The CPUs, among `known`, that have events. */
+void config_active_cpus(const struct config *config, const struct cpuset *known, struct cpuset *active);
+bool entry_is_sampled(const struct entry *entry);
+bool target_is_tasks(const struct target *target);
+/* `writer` is the thread that `self` means, or 0. */
+int target_parse(char *text, pid_t writer, struct target *target, struct error *err);
+/* As the control language spells it. */
+void target_print(const struct target *target, struct buf *out);
+/* Commands that recreate the configuration, or with a CPU's number that CPU's part of it. */
+void config_print(const struct config *config, int cpu, struct buf *out);
+
+/* The words of the settings, each list ended by NULL. */
+extern const char *const stack_names[],
+	*const levels_names[], *const mode_names[], *const switch_names[], *const trigger_names[],
+										   *const branch_names[];
+extern const uint64_t branch_bits[];
