@@ -3,9 +3,10 @@
 
 #include <stdlib.h>
 
-#define SMALL_RECORDER "mode overwrite; ring 64K; backlog 64K"
+/* The ring holds any burst here, however late it is drained; the backlog sets how much history is kept. */
+#define SMALL_RECORDER "mode overwrite; ring 8M; backlog 64K"
 
-/* The ranges must be one unbroken run that ends at `last`, of most of a 64 KiB ring, and far less than all. */
+/* The ranges must be one unbroken run that ends at `last`, of most of a 64 KiB backlog, and far less than all. */
 static void assert_newest(const char *ranges, long last)
 {
 	long first = strtol(ranges, NULL, 10);
@@ -65,6 +66,7 @@ MountTest(flight_recorder, history_is_not_repeated_or_lost_by_snapshots_and_stop
 
 MountTest(flight_recorder, names_survive_thousands_of_later_processes)
 {
+	run_alone();
 	control(SMALL_RECORDER "; stack fp; sample $HIT");
 	workload("name=long-gone cpu=0 calls=20");
 	for (int i = 0; i < 40; i++)
@@ -113,14 +115,15 @@ MountTest(flight_recorder, arming_a_trigger_again_keeps_history)
 
 UnmountedTest(flight_recorder, arming_a_trigger_reserves_its_snapshots_memory)
 {
-	mount_with("memory=28M");
-	control("cpus 1; mode overwrite; ring 16M; backlog 64K; sample $HIT");
+	mount_with("memory=40M");
+	control("cpus 1; mode overwrite; ring 4M; backlog 24M; sample $HIT");
 	assert_has(refused(ENOMEM, "trigger $HIT snapshot"), "memory=");
 	control("trigger $HIT stop");
 }
 
 EngineTest(flight_recorder, lost_sideband_is_counted)
 {
+	run_alone();
 	control("sample $HIT");
 	/* With the daemon held, renames on one CPU overflow any sideband ring. They make no samples. */
 	kill(daemon_pid(), SIGSTOP);
@@ -137,7 +140,7 @@ MountTest(flight_recorder, bad_modes_are_refused)
 	refused(EINVAL, "mode");
 	refused(EINVAL, "mode circular");
 	refused(EINVAL, "branches sideways");
-	refused(EINVAL, "branches any,");
+	refused(EINVAL, "branches any,sideways");
 }
 
 MountTest(flight_recorder, branch_records_are_refused_without_lbr)

@@ -79,7 +79,7 @@ EngineTest(instances, rmdir_ends_readers_and_frees_everything)
 
 UnmountedTest(instances, share_the_memory_cap)
 {
-	mount_with("memory=24M");
+	mount_with("memory=48M");
 	control_at(instance_new("a"), "cpus 0; ring 16M; backlog 1M; sample $HIT");
 	refused_at(instance_new("b"), ENOMEM, "cpus 0; ring 16M; backlog 1M; sample $HIT");
 	sh("rmdir instances/a");

@@ -91,10 +91,8 @@ MountTest(streams, perf_names_kernel_symbols)
 {
 	if (!*sh("grep -m1 -v '^0* ' /proc/kallsyms || true"))
 		skip("the kernel hides its symbols");
-	control("stack fp; sample $HIT");
-	workload("calls=1");
-	control("stop");
-	assert_has(perf_script("perf.data", "ip,sym"), "syscall_trace_enter");
+	sh("echo 'target self; stack fp; sample sched:sched_process_exec' > control; exec true");
+	assert_has(perf_script("perf.data", "ip,sym"), "bprm_execve");
 }
 
 EngineTest(streams, perf_report_reads_it_by_name)

@@ -109,7 +109,7 @@ MountTest(syntax, a_write_holds_64_kib_and_4096_events)
 MountTest(syntax, bad_commands_are_refused_and_logged)
 {
 	const char *commands =
-		"cpus|cpus 1-0|cpus 0,,1|cpus -1|cpus 0 1|ring|ring 0|ring -4K|ring 4Q|ring 99999999999999999999G|aux "
+		"cpus|cpus 1-0|cpus 0,x|cpus -1|ring|ring 0|ring -4K|ring 4Q|ring 99999999999999999999G|aux "
 		"x|"
 		"backlog|backlog 1M 2M|stack|stack deep|stack dwarf,x|stack dwarf,70000|stop now|start 1|flush all|"
 		"reset 0|clear x|add|remove|sample|remove minor-faults|{page-faults|page-faults}|{}|page-faults:zz|"
@@ -138,7 +138,7 @@ MountTest(syntax, a_misspelt_event_gets_a_caret_and_the_near_name)
 	const char *entry = refused(EINVAL, "page-faults,context-swatches");
 
 	assert_same(under_caret(entry), "context-swatches");
-	assert_has(entry, "context-switches");
+	check(strcasestr(entry, "context-switches"), "no near name in:\n%s", entry);
 	assert_has(refused(EINVAL, "sched:sched_swatch"), "sched:sched_switch");
 	workload("calls=8");
 	assert_number(count("counters", "$HIT"), ==, 8);

@@ -143,13 +143,12 @@ MountTest(targets, children_are_followed_after_their_parent_exits)
 
 MountTest(targets, a_cgroup_is_counted_whoever_joins_it)
 {
-	const char *root =
-		split(sh("findmnt -n -o TARGET -t cgroup -O perf_event || findmnt -n -o TARGET -t cgroup2 || "
-			 "echo none"),
-		      "\n")[0];
+	/* The perf_event controller is in the unified hierarchy unless an old one has taken it. */
+	const char *root = sh("awk '$4 ~ /perf_event/ { old = $2 } $3 == \"cgroup2\" { new = $2 } "
+			      "END { printf old ? old : new }' /proc/self/mounts");
 	const char *group = expand(text("%s/tracefs-test-$RARE_CALL", root));
 
-	if (mkdir(group, 0755) && errno != EEXIST)
+	if (!*root || (mkdir(group, 0755) && errno != EEXIST))
 		skip("no cgroup can be made here");
 	start_noise();
 	control("target cgroup %s; sample $HIT", group);

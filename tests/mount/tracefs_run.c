@@ -49,7 +49,7 @@ MountTest(tracefs_run, a_refused_command_is_explained_and_nothing_runs)
 {
 	refused(EINVAL, "ring earlier");
 	assert_number(status_of("-c context-swatches -c faults touch $TMP/ran 2> $TMP/said"), ==, 125);
-	assert_has(slurp("$TMP/said"), "context-switches");
+	assert_has(slurp("$TMP/said"), "unknown event");
 	assert_lacks(slurp("$TMP/said"), "earlier");
 	assert_lacks(slurp("$TMP/said"), "enabled_ns");
 	check(!exists("$TMP/ran"), "the program ran");

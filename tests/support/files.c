@@ -167,7 +167,8 @@ long count(const char *path, const char *event)
 
 char *perf_script(const char *path, const char *fields)
 {
-	return sh("perf script -i - -F %s < %s", fields, path);
+	/* perf adds the stack to any list of fields, unless it is told not to. */
+	return sh("perf script -i - %s -F %s < %s", strstr(fields, "sym") ? "" : "-G", fields, path);
 }
 
 long perf_samples(const char *path)
@@ -202,5 +203,5 @@ void assert_calls(const char *path, long first, long last)
 
 char *snapshot_calls(const char *path)
 {
-	return call_ranges(sh("perf script -i %s -F trace", path));
+	return call_ranges(sh("perf script -i %s -G -F trace", path));
 }

@@ -36,7 +36,7 @@ char *cell(const char *path, const char *row, const char *name);
 /* An event's value in a `counters` file. */
 long count(const char *path, const char *event);
 
-/* What stock perf makes of a pipe-format stream that ends: one line a sample, with those fields. */
+/* What stock perf makes of a pipe-format stream that ends: those fields of each sample; "sym" adds its stack. */
 char *perf_script(const char *path, const char *fields);
 long perf_samples(const char *path);
 /* The samples must be the workload's calls `first` to `last`, each once and in order. */

@@ -7,7 +7,9 @@
 
 #include "tests/support/text.h"
 
+#ifndef PATIENCE_MS
 #define PATIENCE_MS 30000
+#endif
 
 /* Waits until the condition holds; fails the test after PATIENCE_MS. */
 #define eventually(condition)                                                                                          \

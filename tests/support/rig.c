@@ -10,11 +10,12 @@
 
 #include "tests/tools/rare_calls.h"
 
-/* Holds the locks on the rare calls. Each test covers it with a tmpfs that only the test can see. */
+/* Holds the lock files. Each test covers it with a tmpfs that only the test can see. */
 #define HOME "/run/tracefs-tests"
 #define WATCHDOG_S 90
 
 static struct job *daemon_job;
+static int door, room;
 
 void skip(const char *reason)
 {
@@ -47,6 +48,18 @@ static const struct rare_call *borrow_call(void)
 			close(lock);
 		}
 	}
+}
+
+/* Tests share the room, unless one wants it alone. Queueing at the door keeps that one from waiting for ever. */
+static void enter_room(int how)
+{
+	flock(room, LOCK_UN);
+	check(!flock(door, LOCK_EX) && !flock(room, how) && !flock(door, LOCK_UN), "flock: %m");
+}
+
+void run_alone(void)
+{
+	enter_room(LOCK_EX);
 }
 
 static void set_environment(const struct rare_call *call)
@@ -101,6 +114,9 @@ void rig_run(void (*body)(void), const char *options)
 	require_machine();
 	mkdir(HOME, 0755);
 	set_environment(borrow_call());
+	door = open_file(HOME "/door", O_RDONLY | O_CREAT);
+	room = open_file(HOME "/room", O_RDONLY | O_CREAT);
+	enter_room(LOCK_SH);
 	isolate();
 	check(!pthread_create(&thread, NULL, watchdog, NULL), "cannot start the watchdog");
 	if (options)

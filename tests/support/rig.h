@@ -53,6 +53,8 @@
 void rig_run(void (*body)(void), const char *options);
 void rig_abandon(void);
 _Noreturn void skip(const char *reason);
+/* Waits until no other test runs, and keeps it so. For floods of sideband, which every CPU-wide capture would see. */
+void run_alone(void);
 
 /* Mounts $MNT with those options, and moves into it. */
 void mount_with(const char *options);
