@@ -60,6 +60,8 @@ const struct file_type file_types[] = {
 	{ "gaps", AT_TOP | AT_CPU, .show = gaps_show },
 	{ "perf.data", AT_TOP | AT_CPU, .open = perf_data_open, .freeze = perf_data_blob },
 	{ "pt.bin", AT_CPU, .tracer = "pt.bin" },
+	{ "ptxed.args", AT_CPU, .tracer = "pt.bin", .show = ptxed_args_show },
+	{ "sideband.pevent", AT_CPU, .tracer = "pt.bin", .open = pevent_open },
 	{ "spe.bin", AT_CPU, .tracer = "spe.bin" },
 	{ "bts.bin", AT_CPU, .tracer = "bts.bin" },
 	{ "etm.bin", AT_CPU, .tracer = "etm.bin" },

@@ -13,10 +13,12 @@ void status_show(struct scene *scene, int cpu, struct buf *out);
 void counters_show(struct scene *scene, int cpu, struct buf *out);
 void stats_show(struct scene *scene, int cpu, struct buf *out);
 void gaps_show(struct scene *scene, int cpu, struct buf *out);
+void ptxed_args_show(struct scene *scene, int cpu, struct buf *out);
 
 struct stream *notices_open(struct scene *scene, int cpu, struct job *wake);
 struct stream *intervals_open(struct scene *scene, int cpu, struct job *wake);
 struct stream *raw_open(struct scene *scene, int cpu, const char *file, struct job *wake);
+struct stream *pevent_open(struct scene *scene, int cpu, struct job *wake);
 struct stream *perf_data_open(struct scene *scene, int cpu, struct job *wake);
 
 int perf_data_blob(struct scene *scene, int cpu, struct blob **blob);

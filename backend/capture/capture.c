@@ -44,6 +44,7 @@ void capture_put(struct capture *capture)
 	vec_fini(&capture->events);
 	vec_fini(&capture->lanes);
 	journal_fini(&capture->journal);
+	map_fini(&capture->event_ids);
 	free(capture);
 }
 
@@ -117,6 +118,23 @@ size_t capture_event_count(struct capture *capture)
 {
 	GUARD(&capture->lock);
 	return capture->published_events;
+}
+
+uint64_t capture_event_index(const struct capture *capture, uint64_t id)
+{
+	const struct map_slot *slot = map_find(&capture->event_ids, id);
+
+	return slot ? slot->number : !id ? 0 : capture->recording ? UNKNOWN : id - 1;
+}
+
+int capture_lane_of(const struct capture *capture, const struct stamp *stamp)
+{
+	return capture->per_thread ? (int)stamp->tid : stamp->cpu;
+}
+
+const struct machine_identity *capture_identity(const struct capture *capture)
+{
+	return capture->recording ? &capture->identity : machine_identity();
 }
 
 uint32_t capture_attr_size(struct capture *capture)

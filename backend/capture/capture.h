@@ -10,6 +10,7 @@
 
 #include "backend/capture/chunk.h"
 #include "backend/capture/journal.h"
+#include "backend/perfdata/sample.h"
 #include "backend/tracers/tracer.h"
 #include "machine.h"
 #include "workers.h"
@@ -113,6 +114,7 @@ struct lane {
 };
 
 struct cursor;
+struct recording;
 
 struct capture {
 	int refs;
@@ -131,6 +133,11 @@ struct capture {
 	struct cursor *cursors;
 	struct waiter *waiters;
 	int readers;
+	/* The rest is for a capture whose bytes lie in a file, and never changes. */
+	const struct recording *recording;
+	struct machine_identity identity;
+	struct map event_ids; /* from an id to its event's index */
+	bool per_thread;      /* lanes are threads, not CPUs */
 };
 
 struct capture *capture_new(void);
@@ -145,6 +152,12 @@ void capture_withdraw_events(struct capture *capture);
 /* Declared events never change or move. NULL past the last published. */
 const struct declared_event *capture_event(struct capture *capture, size_t index);
 size_t capture_event_count(struct capture *capture);
+/* The index of the event that a record's id means, or UNKNOWN. Id 0, on records that perf made up, is the first. */
+uint64_t capture_event_index(const struct capture *capture, uint64_t id);
+/* The lane that a record belongs to, or ALL_CPUS if it does not say. */
+int capture_lane_of(const struct capture *capture, const struct stamp *stamp);
+/* Of the machine that it was recorded on. */
+const struct machine_identity *capture_identity(const struct capture *capture);
 /* That of its largest attr. */
 uint32_t capture_attr_size(struct capture *capture);
 const struct tracer *capture_tracer(struct capture *capture);

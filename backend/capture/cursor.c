@@ -177,14 +177,14 @@ static void take_segment(struct track *track, struct segment *segment)
 	track_advance(track);
 }
 
+/* All that are known by now, since perf copes best with events declared at the start. */
 static void take_events(struct cursor *cursor, struct segment *segment)
 {
 	const struct capture *capture = cursor->capture;
 
 	*segment = (struct segment){ .kind = SEGMENT_EVENTS, .cpu = ALL_CPUS, .offset = cursor->events };
 	segment->seq = capture->events.items[cursor->events]->seq;
-	while (cursor->events < capture->published_events && capture->events.items[cursor->events]->seq == segment->seq)
-		cursor->events++;
+	cursor->events = capture->published_events;
 	segment->count = cursor->events - segment->offset;
 }
 

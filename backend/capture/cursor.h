@@ -28,6 +28,7 @@ struct cursor {
 	size_t events;        /* taken so far */
 	uint64_t end_seq;     /* the last to take, or UNKNOWN */
 	bool failed;
+	bool skips_samples; /* a hint: stretches with nothing else may be left out */
 	struct waiter waiter;
 	struct cursor *next; /* in the capture */
 };

@@ -27,7 +27,7 @@ static void add_threads(struct buf *records, uint32_t pid, bool *failed)
 }
 
 /* One line of /proc/PID/maps: START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH */
-static void add_mapping(struct buf *records, uint32_t pid, char *line)
+static void add_mapping(struct buf *records, uint32_t pid, char *line, bool data)
 {
 	struct mmap_record record = { { PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, 0 }, .pid = pid, .tid = pid };
 	const char *permissions;
@@ -37,10 +37,11 @@ static void add_mapping(struct buf *records, uint32_t pid, char *line)
 		return;
 	record.length = strtoull(line + 1, &line, 16) - record.start;
 	permissions = take_word(&line);
-	if (strlen(permissions) != 4 || permissions[2] != 'x')
+	if (strlen(permissions) != 4 || (permissions[2] != 'x' && !(data && strchr(line, '/'))))
 		return;
-	record.protection =
-		PROT_EXEC | (permissions[0] == 'r' ? PROT_READ : 0) | (permissions[1] == 'w' ? PROT_WRITE : 0);
+	record.header.misc |= permissions[2] == 'x' ? 0 : PERF_RECORD_MISC_MMAP_DATA;
+	record.protection = (permissions[2] == 'x' ? PROT_EXEC : 0) | (permissions[0] == 'r' ? PROT_READ : 0) |
+			    (permissions[1] == 'w' ? PROT_WRITE : 0);
 	record.flags = permissions[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
 	record.offset = strtoull(line, &line, 16);
 	record.identity.major = (uint32_t)strtoul(line, &line, 16);
@@ -58,7 +59,7 @@ void tasks_load_process(struct tasks *tasks, uint32_t pid)
 	add_threads(&records, pid, &tasks->failed);
 	if (!file_read(AT_FDCWD, &maps, "/proc/%u/maps", pid))
 		for (char *rest = maps.data, *line; (line = strsep(&rest, "\n"));)
-			add_mapping(&records, pid, line);
+			add_mapping(&records, pid, line, tasks->loads_data);
 	tasks->failed |= maps.failed;
 	tasks_replay(tasks, &records);
 }

@@ -48,7 +48,8 @@ struct tasks {
 	uint32_t exits[REMEMBERED_EXITS];
 	size_t exit_count;
 	uint64_t versions;
-	bool failed; /* an allocation did */
+	bool loads_data; /* from /proc, also take the mappings of files that are not executable */
+	bool failed;     /* an allocation did */
 };
 
 /* Takes any record, however malformed, of the size in its header. Others than sideband change nothing. */

@@ -118,13 +118,18 @@ static void visit_event(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event
 	/* Uncore PMUs share names, so theirs need the prefix. */
 	const char *prefix = pmu->type == PFM_PMU_TYPE_UNCORE ? pmu->name : "", *colons = *prefix ? "::" : "";
 	char name[256], description[1024];
+	pfm_event_info_t masked = *event;
 
 	snprintf(name, sizeof(name), "%s%s%s", prefix, colons, event->name);
 	visit(context, name, pmu->name, event->desc);
-	for (int i = 0; i < event->nattrs; i++) {
+	/* Another name for an event has that event's unit masks. */
+	snprintf(name, sizeof(name), "%s::%s", pmu->name, event->equiv ? event->equiv : "");
+	if (event->equiv && !strchr(event->equiv, ':'))
+		pfm_get_event_info(pfm_find_event(name), PFM_OS_NONE, &masked);
+	for (int i = 0; i < masked.nattrs; i++) {
 		pfm_event_attr_info_t mask = { .size = sizeof(mask) };
 
-		if (pfm_get_event_attr_info(event->idx, i, PFM_OS_NONE, &mask) != PFM_SUCCESS ||
+		if (pfm_get_event_attr_info(masked.idx, i, PFM_OS_NONE, &mask) != PFM_SUCCESS ||
 		    mask.type != PFM_ATTR_UMASK)
 			continue;
 		snprintf(name, sizeof(name), "%s%s%s:%s", prefix, colons, event->name, mask.name);

@@ -55,6 +55,9 @@ void suggestions_offer(struct suggestions *suggestions, const char *name)
 		(suggestions->count - 1 - at) * sizeof(suggestions->best[0]));
 	suggestions->best[at].distance = distance;
 	snprintf(suggestions->best[at].name, sizeof(suggestions->best[at].name), "%s", name);
+	/* libpfm4 lists perf's own names in capitals, which nobody writes. */
+	for (char *c = suggestions->best[at].name; strchr(name, '-') && !strchr(name, '/') && *c; c++)
+		*c = (char)tolower((unsigned char)*c);
 }
 
 void suggestions_append(const struct suggestions *suggestions, struct error *err)

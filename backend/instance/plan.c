@@ -19,7 +19,7 @@ struct planner {
 	const struct plan_input *input;
 	const struct config *config;
 	const struct entry *tracer;
-	bool tasks, records, kernel_records;
+	bool tasks, records, kernel_records, unwinds;
 	unit_plans *plans;
 	bool failed;
 };
@@ -187,6 +187,7 @@ static bool plan_group(struct planner *planner, const struct entry *first, const
 		/* The kernel moves a package's events to another of its CPUs. */
 		unit->dormant &= !package;
 		unit->outages = package ? 0 : unit->outages;
+		planner->unwinds |= member.attr.pe.sample_stack_user > 0;
 		planner->kernel_records |= entry_is_sampled(entry) && !member.attr.pe.exclude_kernel;
 		add_member(planner, unit, member);
 	}
@@ -272,6 +273,8 @@ static void plan_sideband(struct planner *planner, int cpu)
 	union attr attr = dummy_attr();
 
 	attr.pe.mmap = attr.pe.mmap2 = attr.pe.comm = attr.pe.comm_exec = attr.pe.task = 1;
+	/* perf's unwinder finds a file's tables through its first mapping, which is not executable. */
+	attr.pe.mmap_data = planner->unwinds;
 	attr.pe.ksymbol = planner->kernel_records;
 	attr.pe.text_poke = planner->kernel_records && planner->tracer && !planner->tasks;
 	add_dummy(planner, ROLE_SIDEBAND, cpu, attr);

@@ -52,6 +52,7 @@ static void load_tasks(struct setup *setup)
 	pthread_mutex_lock(&setup->capture->lock);
 	first = !setup->capture->journal.bytes.size;
 	pthread_mutex_unlock(&setup->capture->lock);
+	tasks.loads_data = capture_event(setup->capture, setup->capture->sideband_id - 1)->attr.pe.mmap_data;
 	tasks_load_kernel(&tasks);
 	/* After a stop, any process may be a descendant that carries our events. */
 	if (!target_is_tasks(target) || (!first && setup->config.fixed.inherit))

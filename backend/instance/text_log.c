@@ -1,7 +1,5 @@
 #include "backend/instance/text_log.h"
 
-#include "budget.h"
-
 #include <inttypes.h>
 
 /* Offsets count from the log's first byte ever. */
@@ -43,7 +41,7 @@ void text_log_put(struct text_log *log)
 {
 	if (!log || !ref_drop(&log->refs))
 		return;
-	budget_give(log->text.size);
+
 	buf_fini(&log->text);
 	free(log);
 }
@@ -73,7 +71,7 @@ struct text_log *text_log_copy(struct text_log *log)
 		return NULL;
 	copy->running = false;
 	text_log_read(log, &copy->text);
-	budget_force(copy->text.size);
+
 	if (!copy->text.failed)
 		return copy;
 	text_log_put(copy);
@@ -83,8 +81,8 @@ struct text_log *text_log_copy(struct text_log *log)
 void text_log_add(struct text_log *log, const struct buf *lines)
 {
 	GUARD(&log->lock);
-	budget_give(log->text.size);
-	if (log->text.size > 1 && (log->text.size + lines->size > log->limit || lines->size > budget_room())) {
+
+	if (log->text.size > 1 && log->text.size + lines->size > log->limit) {
 		const char *cut = rawmemchr(log->text.data + log->text.size / 2, '\n');
 		size_t dropped = (size_t)(cut + 1 - log->text.data);
 
@@ -93,7 +91,7 @@ void text_log_add(struct text_log *log, const struct buf *lines)
 		log->base += dropped;
 	}
 	buf_add(&log->text, lines->data, lines->failed ? 0 : lines->size);
-	budget_force(log->text.size);
+
 	waiters_wake(&log->waiters);
 }
 

@@ -2,17 +2,26 @@
 #include "backend/perfdata/writer.h"
 #include "backend/scene/scene.h"
 
+#define UNKNOWN_SOFTWARE_EVENT 0xffff
+
 void pipe_begin(struct buf *out)
 {
 	buf_str(out, PERF_MAGIC);
 	buf_u64(out, 16);
 }
 
-static void add_event(const struct declared_event *event, uint64_t id, struct buf *out)
+static void add_event(const struct declared_event *event, uint64_t id, bool has_format, struct buf *out)
 {
 	size_t start = record_begin(out, RECORD_ATTR);
+	union attr attr = event->attr;
 
-	buf_add(out, &event->attr, event->attr.pe.size);
+	/* perf crashes on a tracepoint without a format. As another kind, it keeps its name and loses only its fields.
+	 */
+	if (event->tracepoint && !has_format) {
+		attr.pe.type = PERF_TYPE_SOFTWARE;
+		attr.pe.config = UNKNOWN_SOFTWARE_EVENT;
+	}
+	buf_add(out, &attr, attr.pe.size);
 	buf_u64(out, id);
 	record_end(out, start);
 	start = record_begin(out, RECORD_EVENT_UPDATE);
@@ -53,15 +62,16 @@ static void add_tracing_data(struct capture *capture, size_t count, struct buf *
 
 void pipe_declare(struct capture *capture, size_t first, size_t count, struct buf *out)
 {
-	bool tracepoints = false;
+	bool formats_sent = false;
 
-	for (size_t i = first; i < first + count; i++) {
-		add_event(capture_event(capture, i), i + 1, out);
-		tracepoints |= capture_event(capture, i)->tracepoint != NULL;
-	}
+	/* perf takes tracepoint formats only once in a stream. */
+	for (size_t i = 0; i < first; i++)
+		formats_sent |= capture_event(capture, i)->tracepoint != NULL;
+	for (size_t i = first; i < first + count; i++)
+		add_event(capture_event(capture, i), i + 1, !formats_sent, out);
 	if (!first)
 		add_features(capture, out);
-	if (tracepoints)
+	if (!formats_sent)
 		add_tracing_data(capture, first + count, out);
 	for (size_t i = first; i < first + count; i++)
 		buf_append(out, &capture_event(capture, i)->trace_info);

@@ -127,6 +127,14 @@ static inline struct live_trailer record_trailer(const void *record)
 	return trailer;
 }
 
+/* Whether records of this type concern every CPU, wherever they were written. */
+static inline bool record_is_sideband(uint32_t type)
+{
+	return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM ||
+	       type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT ||
+	       (type >= PERF_RECORD_NAMESPACES && type <= PERF_RECORD_TEXT_POKE);
+}
+
 /* For bytes already known to be whole records. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define record_each(record, bytes, length)                                                                             \

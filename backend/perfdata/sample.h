@@ -1,0 +1,35 @@
+/* Reading a kernel record by its event's attr. Every length is checked: records may come from any file. */
+#pragma once
+
+#include "backend/perfdata/record.h"
+
+#define NO_TIME 0
+#define NO_CPU (-1)
+
+/* Who, when and where. What the record does not say is NO_PID, NO_TIME or NO_CPU. */
+struct stamp {
+	uint64_t time_ns;
+	uint32_t pid, tid;
+	int32_t cpu;
+};
+
+/* Points into its record. The arrays may be unaligned: read them with load_u64. */
+struct sample {
+	struct stamp stamp;
+	uint16_t misc;
+	bool has_ip;
+	uint64_t ip, period;
+	const uint8_t *callchain, *raw, *branches, *registers, *stack;
+	uint64_t callchain_count, raw_size, branch_count, stack_size;
+	uint64_t register_abi, register_mask;
+};
+
+#define BRANCH_ENTRY_BYTES 24
+
+/* Where records keep their event's id; perf requires that to be the same for all the events of a file. */
+bool record_event_id(const struct perf_event_attr *any, const uint8_t *record, uint64_t *id);
+/* Of any kernel record. False if the record is too short for it. */
+bool record_stamp(const struct perf_event_attr *attr, const uint8_t *record, struct stamp *stamp);
+/* What the trailer takes of a record that is not a sample. */
+size_t record_trailer_bytes(const struct perf_event_attr *attr);
+bool sample_parse(const struct perf_event_attr *attr, const uint8_t *record, struct sample *sample);
