@@ -9,17 +9,20 @@ SANITIZE ?=
 # The checks set WERROR=-Werror; a user's newer compiler must not break a plain build.
 WERROR ?=
 
-PACKAGES := fuse3 liburing libelf libdw
+PACKAGES := fuse3 liburing libelf libdw libtraceevent libzstd zlib
+# libipt has no .pc file, and exists only for x86. Without it the PT tables say what they lack.
+WITH_LIBIPT ?= $(shell $(CC) $(CPPFLAGS) -include intel-pt.h -E -x c /dev/null >/dev/null 2>&1 && echo 1 || echo 0)
+LIBIPT := $(filter 1,$(WITH_LIBIPT))
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wstrict-prototypes \
 	-Wmissing-prototypes -Wpointer-arith $(WERROR)
 HARDENING := -fstack-protector-strong -fstack-clash-protection -fPIE $(if $(SANITIZE),,-D_FORTIFY_SOURCE=2)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 
-ALL_CPPFLAGS = -D_GNU_SOURCE -DTRACEFS_VERSION='"$(VERSION)"' -Iinclude -I. \
+ALL_CPPFLAGS = -D_GNU_SOURCE -DTRACEFS_VERSION='"$(VERSION)"' $(if $(LIBIPT),-DWITH_LIBIPT) -Iinclude -I. \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES))) $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(HARDENING) $(SANITIZERS) $(CFLAGS)
 ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now -Wl,--as-needed $(LDFLAGS)
-LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpfm -lm
+LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpfm $(if $(LIBIPT),-lipt) -lm
 
 SOURCES := $(wildcard fs/*.c backend/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)

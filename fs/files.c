@@ -4,6 +4,7 @@
 #include "error_log.h"
 #include "fs/script.h"
 #include "machine.h"
+#include "tables.h"
 
 /* For the files that describe the mount, and no scene. */
 #define MOUNT_VIEW(name, function)                                                                                     \
@@ -59,10 +60,17 @@ const struct file_type file_types[] = {
 	{ "stats", AT_TOP | AT_CPU, .show = stats_show },
 	{ "gaps", AT_TOP | AT_CPU, .show = gaps_show },
 	{ "perf.data", AT_TOP | AT_CPU, .open = perf_data_open, .freeze = perf_data_blob },
+	{ "samples", AT_TOP | AT_CPU, .open = samples_open, .decoded = true },
+	{ "branches", AT_TOP | AT_CPU, .open = branches_open, .decoded = true },
+	{ "dsos", AT_TOP, .open = dsos_open, .decoded = true },
 	{ "pt.bin", AT_CPU, .tracer = "pt.bin" },
+	{ "packets", AT_CPU, .tracer = "pt.bin", .open = packets_open, .decoded = true },
+	{ "instructions", AT_CPU, .tracer = "pt.bin", .open = instructions_open, .decoded = true },
+	{ "calls", AT_CPU, .tracer = "pt.bin", .open = calls_open, .decoded = true },
 	{ "ptxed.args", AT_CPU, .tracer = "pt.bin", .show = ptxed_args_show },
 	{ "sideband.pevent", AT_CPU, .tracer = "pt.bin", .open = pevent_open },
 	{ "spe.bin", AT_CPU, .tracer = "spe.bin" },
+	{ "spe", AT_TOP | AT_CPU, .tracer = "spe.bin", .open = spe_open, .decoded = true },
 	{ "bts.bin", AT_CPU, .tracer = "bts.bin" },
 	{ "etm.bin", AT_CPU, .tracer = "etm.bin" },
 	{ 0 },

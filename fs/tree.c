@@ -58,6 +58,11 @@ uint64_t node_parent_inode(const struct node *node)
 	return node_parent(node, &parent) ? node_inode(&parent) : ROOT_INODE;
 }
 
+static const char *lane_prefix(const struct scene *scene)
+{
+	return scene_is_per_thread(scene) ? "thread" : "cpu";
+}
+
 void node_path(const struct node *node, struct buf *out)
 {
 	SCOPED_NODE(parent);
@@ -69,7 +74,7 @@ void node_path(const struct node *node, struct buf *out)
 	if (node->type || node->cpu == ALL_CPUS)
 		buf_str(out, node->type ? node->type->name : scene_name(node->scene));
 	else
-		buf_printf(out, "cpu%d", node->cpu);
+		buf_printf(out, "%s%d", lane_prefix(node->scene), node->cpu);
 }
 
 bool node_is_folder(const struct node *node)
@@ -88,24 +93,33 @@ static bool belongs(const struct node *folder, const struct file_type *type)
 			: scene_id(folder->scene) == ROOT_SCENE ? AT_ROOT | AT_TOP
 								: AT_TOP;
 
-	return type->places & here && (!type->folder || is_live(folder));
+	return !(type->decoded && !type->open) && type->places & here && (!type->folder || is_live(folder));
+}
+
+static bool has_lane(const struct scene *scene, int wanted)
+{
+	lane_list lanes = { 0 };
+	bool found = false;
+
+	scene_lanes(scene, &lanes);
+	vec_each(lane, &lanes)
+		found |= *lane == wanted;
+	vec_fini(&lanes);
+	return found;
 }
 
 static bool names_cpu(const struct node *folder, const char *name, int *cpu)
 {
-	struct cpuset cpus;
+	const char *prefix = lane_prefix(folder->scene),
+		   *digits = has_prefix(name, prefix) ? name + strlen(prefix) : "";
 	uint64_t number;
 
-	if (!has_prefix(name, "cpu") || !parse_digits(name + 3, strlen(name + 3), 10, &number) || number >= MAX_CPUS ||
-	    (name[3] == '0' && name[4]))
+	if (!parse_digits(digits, strlen(digits), 10, &number) || number > INT32_MAX || (digits[0] == '0' && digits[1]))
 		return false;
 	*cpu = (int)number;
-	scene_cpus(folder->scene, &cpus);
-	if (!cpuset_has(&cpus, *cpu) && is_live(folder)) {
+	if (is_live(folder) && !has_lane(folder->scene, *cpu))
 		hotplug_check();
-		scene_cpus(folder->scene, &cpus);
-	}
-	return cpuset_has(&cpus, *cpu);
+	return has_lane(folder->scene, *cpu);
 }
 
 int node_lookup(const struct node *parent, const char *name, struct node *child)
@@ -145,7 +159,8 @@ static int list_scenes(const struct node *folder, node_visitor visit, void *cont
 
 int node_list(const struct node *folder, node_visitor visit, void *context)
 {
-	struct cpuset cpus = { 0 };
+	lane_list lanes = { 0 };
+	bool whole;
 	struct error err;
 	char name[32];
 
@@ -155,18 +170,18 @@ int node_list(const struct node *folder, node_visitor visit, void *context)
 		if (belongs(folder, type) &&
 		    (!type->tracer || scene_has_tracer(folder->scene, folder->cpu, type->tracer, &err)))
 			visit(context, type->name, &(struct node){ folder->scene, folder->cpu, type });
-	if (folder->cpu == ALL_CPUS)
-		scene_cpus(folder->scene, &cpus);
-	cpuset_each(cpu, &cpus) {
-		snprintf(name, sizeof(name), "cpu%d", cpu);
-		visit(context, name, &(struct node){ folder->scene, cpu, NULL });
+	whole = folder->cpu != ALL_CPUS || scene_lanes(folder->scene, &lanes);
+	vec_each(lane, &lanes) {
+		snprintf(name, sizeof(name), "%s%d", lane_prefix(folder->scene), *lane);
+		visit(context, name, &(struct node){ folder->scene, *lane, NULL });
 	}
-	return 0;
+	vec_fini(&lanes);
+	return whole ? 0 : -ENOMEM;
 }
 
 bool node_is_blob(const struct node *node)
 {
-	return !is_live(node) && !node_is_folder(node) && node->type->places != AT_ROOT;
+	return !is_live(node) && !node_is_folder(node) && node->type->places != AT_ROOT && !node->type->decoded;
 }
 
 struct stream *node_open_stream(const struct node *node, struct job *wake)
@@ -212,7 +227,7 @@ int node_stat(const struct node *node, struct stat *status)
 	status->st_mtime = status->st_ctime = status->st_atime = scene_birth(node->scene);
 	if (node_is_blob(node) && !(result = node_blob(node, &blob)))
 		status->st_size = (off_t)blob_size(blob);
-	else if (!folder && !node->type->show)
+	else if (!folder && !node->type->show && !node->type->decoded)
 		status->st_size = STREAM_SIZE;
 	status->st_blocks = (status->st_size + 511) / 512;
 	return result;

@@ -51,7 +51,11 @@ bool scene_list(const struct scene *parent, enum scene_kind kind, name_list *nam
 int scene_make(struct scene *parent, enum scene_kind kind, const char *name, struct scene **made, struct error *err);
 int scene_remove(struct scene *parent, enum scene_kind kind, const char *name);
 
-void scene_cpus(const struct scene *scene, struct cpuset *cpus);
+typedef VEC(int) lane_list;
+
+/* Its CPUs in order or, if it is a per-thread recording, its threads. Either is what views take as `cpu`. */
+bool scene_lanes(const struct scene *scene, lane_list *lanes);
+bool scene_is_per_thread(const struct scene *scene);
 /* Whether that CPU, or any of ALL_CPUS, has the tracer whose raw file this is. If not, says why. */
 bool scene_has_tracer(const struct scene *scene, int cpu, const char *file, struct error *err);
 

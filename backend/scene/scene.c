@@ -121,12 +121,23 @@ int64_t scene_birth(const struct scene *scene)
 	return scene->birth;
 }
 
-void scene_cpus(const struct scene *scene, struct cpuset *cpus)
+bool scene_lanes(const struct scene *scene, lane_list *lanes)
 {
+	struct cpuset cpus = scene->cpus;
+	bool whole = true;
+
 	if (scene->instance)
-		machine_known_cpus(cpus);
-	else
-		*cpus = scene->cpus;
+		machine_known_cpus(&cpus);
+	cpuset_each(cpu, &cpus)
+		whole &= vec_push(lanes, cpu);
+	for (size_t i = 0; scene->kind == SCENE_RECORDING && i < scene->capture->lanes.count; i++)
+		whole &= vec_push(lanes, scene->capture->lanes.items[i]->cpu);
+	return whole;
+}
+
+bool scene_is_per_thread(const struct scene *scene)
+{
+	return scene->capture && scene->capture->per_thread;
 }
 
 bool scene_has_tracer(const struct scene *scene, int cpu, const char *file, struct error *err)

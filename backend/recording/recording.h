@@ -1,0 +1,26 @@
+/* A perf.data file, opened as a capture. What others may ask of it never changes, and needs no lock. */
+#pragma once
+
+#include "backend/capture/cursor.h"
+#include "backend/symbols/elf_file.h"
+
+/* The build id that the file gives for a path, or for [kernel.kallsyms] or [vdso]. */
+bool recording_build_id(const struct recording *recording, const char *path, struct build_id *id);
+/* The mount's symfs=, or "". */
+const char *recording_symfs(const struct recording *recording);
+/* The mount's kallsyms=, or NULL. */
+const char *recording_kallsyms(const struct recording *recording);
+/* Of the machine that made it. Records reach readers in our byte order, but not a sample's raw data or stack. */
+bool recording_is_big_endian(const struct recording *recording);
+size_t recording_long_bytes(const struct recording *recording);
+
+/* For captures and cursors. */
+
+struct playback;
+
+void recording_free(struct recording *recording);
+/* The cursor's next stretch of records, or the tick that follows one. Returns as cursor_next. */
+int playback_next(struct cursor *cursor, struct segment *segment);
+void playback_free(struct playback *playback);
+/* Reads bytes that lie in the file. 0, or -EIO if it has shrunk. */
+int recording_read(const struct recording *recording, uint64_t offset, void *bytes, size_t size);

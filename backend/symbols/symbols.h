@@ -1,0 +1,30 @@
+/* From addresses to names and to code. One reader's view, used by one thread at a time, over a cache that all share. */
+#pragma once
+
+#include "backend/capture/capture.h"
+
+/* The strings are raw, and valid until the next call on the same struct symbols. NULL for what is unknown. */
+struct location {
+	const char *symbol; /* demangled */
+	const char *dso;    /* the mapping's path, or a name like [kernel.kallsyms] */
+	bool kernel;
+	/* Every address in [start, end) of this address space has the same answer, until the tasks next change. */
+	uint64_t start, end;
+};
+
+/* A file that holds a mapping's code, for a decoder to read. */
+struct code_file {
+	const char *path; /* can be opened for as long as the struct symbols lives */
+	uint64_t offset, size, address;
+};
+
+struct symbols;
+
+struct symbols *symbols_new(struct capture *capture);
+void symbols_free(struct symbols *symbols);
+/* Looks in the process's mappings, then the kernel's, then perf-PID.map. */
+void symbols_lookup(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
+		    struct location *location);
+/* The code around an address. False, with the reason in a few words, if its exact bytes are not to be had. */
+bool symbols_code(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
+		  struct code_file *code, const char **reason);

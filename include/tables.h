@@ -1,0 +1,14 @@
+/* The decoded tables. Each gives a heavy stream, as a stream_view does. */
+#pragma once
+
+#include "views.h"
+
+#define NOT_YET __attribute__((weak))
+
+NOT_YET struct stream *samples_open(struct scene *scene, int cpu, struct job *wake);
+NOT_YET struct stream *dsos_open(struct scene *scene, int cpu, struct job *wake);
+NOT_YET struct stream *branches_open(struct scene *scene, int cpu, struct job *wake);
+NOT_YET struct stream *spe_open(struct scene *scene, int cpu, struct job *wake);
+NOT_YET struct stream *packets_open(struct scene *scene, int cpu, struct job *wake);
+NOT_YET struct stream *instructions_open(struct scene *scene, int cpu, struct job *wake);
+NOT_YET struct stream *calls_open(struct scene *scene, int cpu, struct job *wake);
