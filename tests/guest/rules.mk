@@ -52,9 +52,11 @@ lint-guest:
 	@echo 'lint-guest: skipped, as it needs an x86-64 host'
 endif
 
-# One folder of arm64 packages is both the cross compiler's sysroot and the guest's root.
+# One folder of arm64 packages is both the cross compiler's sysroot and the guest's root. Its headers must come first:
+# the compiler's own are from another release of glibc, and the two do not mix.
 ARM64_ROOT := $(abspath $(GUEST))/arm64/root
-ARM64_CC := aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)
+ARM64_CC := aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT) \
+	-isystem $(ARM64_ROOT)/usr/include/aarch64-linux-gnu -isystem $(ARM64_ROOT)/usr/include
 ARM64_TOOLS := $(addprefix $(GUEST)/arm64/bin/,play spin)
 ARM64_LIBRARIES := $(ARM64_ROOT)/usr/lib/aarch64-linux-gnu
 ARM64_PKG_CONFIG := env PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) \

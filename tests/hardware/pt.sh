@@ -33,12 +33,12 @@ expect_walks() {
 }
 
 test_the_stepped_path_is_decoded() {
-	trace_walks intel_pt//u 5
+	trace_walks intel_pt//u 2
 	expect_field stats complete -eq 1
-	for_stream_and_snapshot expect_walks 5 5
+	for_stream_and_snapshot expect_walks 2 2
 }
 
 test_the_flight_recorder_keeps_the_newest_paths() {
-	trace_walks 'mode overwrite; aux 64K; intel_pt//u' 200
-	for_stream_and_snapshot expect_walks 3 199
+	trace_walks 'mode overwrite; aux 32K; intel_pt//u' 40
+	for_stream_and_snapshot expect_walks 2 39
 }

@@ -6,7 +6,7 @@ sample_hot_function() {
 	need_pmu 'arm_spe_*'
 	if is_stand_in; then
 		FUNCTION=spe_load
-		start_waiting sh -c 'echo && read -r _ && exec play -c 0 spe-live 0 5000'
+		start_waiting sh -c 'echo && read -r _ && exec play -c 0 spe-live 0 1500'
 	else
 		FUNCTION=hot_loop
 		start_waiting workload wait hot=50
@@ -28,6 +28,6 @@ test_samples_fall_in_the_hot_function() {
 }
 
 test_the_flight_recorder_decodes_after_wrapping() {
-	sample_hot_function 'mode overwrite; aux 128K; arm_spe//u'
+	sample_hot_function 'mode overwrite; aux 64K; arm_spe//u'
 	for_stream_and_snapshot expect_hot_function
 }

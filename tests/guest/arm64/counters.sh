@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# Hardware events, on the PMU that QEMU emulates: six general counters and one for cycles. Every instruction takes 8 ns.
+# Hardware events, on the PMU that QEMU emulates: six general counters and one for cycles. An instruction takes 8 cycles.
 
 LOOP=100000000
-NS_PER_INSTRUCTION=8
+CYCLES_PER_INSTRUCTION=8
 
 # instruction_events NAME COUNT [MODIFIERS]: events that all count retired instructions, named NAME1, NAME2, ...
 instruction_events() {
@@ -17,11 +17,10 @@ rows() {
 	awk -v name="(^|name=)$2[0-9]+" '$1 ~ name { print $2, $3, $4, $5 }' "t/$1"
 }
 
-# expect_twelve_scaled FILE [INSTRUCTIONS]: without a count, the CPU was busy for all the time that they were enabled.
+# expect_twelve_scaled FILE INSTRUCTIONS
 expect_twelve_scaled() {
-	local value raw enabled expected error worst=0 count=0
-	while read -r value raw enabled _; do
-		expected=${2:-$((enabled / NS_PER_INSTRUCTION))}
+	local expected=$2 value raw error worst=0 count=0
+	while read -r value raw _; do
 		expect_within "a scaled count in $1" "$value" "$expected" 2
 		expect "its raw count" "$raw" -lt $((expected * 6 / 10))
 		error=$(((value - expected) * 1000000 / expected))
@@ -58,7 +57,7 @@ test_a_whole_cpus_count_holds_the_loop() {
 	mount_tracefs
 	count_loop 'instructions:u,cycles:u' 1
 	expect_within instructions "$(field cpu1/counters instructions:u)" "$LOOP" 1
-	expect_within cycles "$(field cpu1/counters cycles:u)" $((LOOP * NS_PER_INSTRUCTION)) 1
+	expect_within cycles "$(field cpu1/counters cycles:u)" $((LOOP * CYCLES_PER_INSTRUCTION)) 1
 }
 
 test_a_target_that_moves_is_not_scaled_for_its_time_elsewhere() {
@@ -72,10 +71,11 @@ test_a_target_that_moves_is_not_scaled_for_its_time_elsewhere() {
 test_twelve_events_on_a_busy_cpu_are_each_scaled() {
 	keep_cpu_1_busy
 	mount_tracefs
-	control "cpus 1; $(instruction_events n 12)"
+	# The cycle counter is the seventh, so it runs all the time and gives the true count.
+	control "cpus 1; cycles:uD $(instruction_events n 12 u)"
 	nap 3
 	control stop
-	expect_twelve_scaled cpu1/counters
+	expect_twelve_scaled cpu1/counters $(($(field cpu1/counters cycles:uD 2) / CYCLES_PER_INSTRUCTION))
 }
 
 test_twelve_events_of_a_target_that_moves_are_each_scaled() {
@@ -103,6 +103,7 @@ test_a_pinned_event_that_loses_its_counter_has_no_value() {
 # An estimate from a burst shrinks as idle time is added to it, which a monitoring system would take for a restart.
 test_exported_totals_never_go_down() {
 	mount_tracefs
+	[[ -e t/metrics.prom ]] || skip "this build has no metrics.prom"
 	control "cpus 1; $(instruction_events n 12 u)"
 	for _ in {1..20}; do
 		spin 200000 1 </dev/null >/dev/null

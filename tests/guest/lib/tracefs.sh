@@ -30,7 +30,7 @@ after_pass() {
 
 after_failure() {
 	[[ -z ${DAEMON:-} ]] || kill -CONT "$DAEMON"
-	(cd "$TEST_DIR/t" && timeout 5 tail -n 30 error_log gaps && timeout 5 paste -s stats) 2>/dev/null
+	(cd "$TEST_DIR/t" && timeout 5 tail -n 12 error_log gaps && timeout 5 paste -s stats) 2>/dev/null
 }
 
 # control COMMANDS [FOLDER]

@@ -129,10 +129,10 @@ static void run_pad(struct run *run, size_t size)
 		perf_aux_output_skip(&run->handle, size);
 }
 
-/* One byte stays spare, since a run that begins with no room stops the event. */
-static bool run_fits(const struct run *run, size_t size)
+/* A writer that can wait leaves a quarter free, since a reader must assume that a nearly full ring has lost trace. */
+static bool run_fits(const struct run *run, size_t size, bool may_lose)
 {
-	return run->ring && run_padding(run, size) + size < run_room(run);
+	return run->ring && run_padding(run, size) + size + (may_lose ? 0 : run->ring->size / 4) < run_room(run);
 }
 
 static size_t run_overflow(struct run *run, const u8 *bytes, size_t size)
@@ -151,9 +151,9 @@ size_t ring_write(const u8 *bytes, size_t size, bool may_lose, u64 flags)
 	size_t padding;
 
 	/* Only a new run sees the room that the reader has made. */
-	if (run->ring && !run_fits(run, size))
+	if (run->ring && !run_fits(run, size, may_lose))
 		run_interrupt(run, 0);
-	if (!run_fits(run, size))
+	if (!run_fits(run, size, may_lose))
 		return run->ring && may_lose ? run_overflow(run, bytes, size) : 0;
 	padding = run_padding(run, size);
 	if (padding)

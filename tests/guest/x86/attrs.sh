@@ -5,9 +5,11 @@ STRACE=(strace -f -qq -v -X raw --seccomp-bpf -e trace=perf_event_open -e signal
 
 # The fields in which a tracer's attr may differ from perf's.
 ALLOWED_DIFFERENCES=(
-	size          # each program gives the size of the attr it was built with
 	aux_watermark # follows the ring's size, and the daemon's default ring is larger
-	read_format   # how the program reads its own counts; the driver never sees it
+	inherit       # means nothing on an event that covers a whole CPU
+	watermark     # with the next two: when the data ring wakes its reader, which the driver never sees
+	wakeup_events
+	wakeup_watermark
 )
 
 pmu_type() {

@@ -60,10 +60,9 @@ test_attaching_to_a_running_process_finds_its_libraries_and_vdso() {
 	grep -q '\[vdso\]' named
 }
 
-test_a_process_that_was_already_on_its_cpu_is_named() {
+test_a_process_that_began_while_tracing_was_stopped_decodes() {
 	prepare
 	control 'intel_pt//u; stop'
-	# The subject is in place, and retrying its first write, before any record can mention it.
 	start_subject cpu=2 wait "$PLAY"
 	control start
 	resume_subject
