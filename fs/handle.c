@@ -1,10 +1,31 @@
 /* What the kinds of open file share, and the simplest kind: a frozen file. */
 #include "fs/handle.h"
 
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct handle all = { .previous = &all, .next = &all };
+
 void handle_init(struct handle *handle, const struct handle_ops *ops, struct node *node)
 {
-	*handle = (struct handle){ ops, *node };
+	GUARD(&lock);
+	*handle = (struct handle){ ops, *node, &all, all.next };
+	all.next->previous = handle;
+	all.next = handle;
 	node->scene = NULL;
+}
+
+void handle_release(struct handle *handle)
+{
+	pthread_mutex_lock(&lock);
+	handle->previous->next = handle->next;
+	handle->next->previous = handle->previous;
+	pthread_mutex_unlock(&lock);
+	handle->ops->release(handle);
+}
+
+void handles_release_all(void)
+{
+	while (all.next != &all)
+		handle_release(all.next);
 }
 
 void reply_part(fuse_req_t request, const struct buf *text, size_t size, uint64_t offset)

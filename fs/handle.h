@@ -23,12 +23,18 @@ struct handle_ops {
 struct handle {
 	const struct handle_ops *ops;
 	struct node node;
+	struct handle *previous, *next; /* among all that are open */
 };
 
 /* Each takes over the node when it succeeds. */
 int text_handle_open(struct node *node, struct handle **handle, struct error *err);
 int blob_handle_open(struct node *node, struct handle **handle, struct error *err);
 int stream_handle_open(struct node *node, struct handle **handle, struct error *err);
+int folder_handle_open(struct node *node, fuse_req_t request, struct handle **handle);
+
+void handle_release(struct handle *handle);
+/* The kernel drops the releases that are still queued at an unmount. Call when no request can come any more. */
+void handles_release_all(void);
 
 void handle_init(struct handle *handle, const struct handle_ops *ops, struct node *node);
 /* Replies with the part of `text` that a read asks for. */

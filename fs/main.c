@@ -56,11 +56,14 @@ static int apply_config(const char *path, struct error *err)
 
 static int start_backend(const struct options *options, struct error *err)
 {
-	if (strcmp(options->source, "none") != 0 && strcmp(options->source, "tracefs") != 0)
-		return error_set(err, EINVAL, "the source must be none or tracefs, not '%.200s'", options->source);
-	if (machine_init(options->sysfs, err))
+	const struct recording_options recording = { options->source, options->symfs, options->kallsyms };
+
+	/* A recording can do without /sys. */
+	if (machine_init(options->sysfs, err) && options->live)
 		return error_result(err);
 	budget_init(options->memory_bytes ? options->memory_bytes : machine_default_memory());
+	if (!options->live)
+		return scenes_start_recording(&recording, err);
 	if (loops_start(options->engine, options->loops, err) || scenes_start_live(err))
 		return error_result(err);
 	return options->config ? apply_config(options->config, err) : 0;

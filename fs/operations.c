@@ -49,9 +49,17 @@ static void op_lookup(fuse_req_t request, fuse_ino_t inode, const char *name)
 {
 	SCOPED_NODE(parent);
 	SCOPED_NODE(child);
+	struct error err;
 	int result = node_of_inode(inode, &parent);
 
-	reply_entry(request, &child, result ? result : node_lookup(&parent, name, &child));
+	result = result ? result : node_lookup(&parent, name, &child);
+	/* Here rather than at open, so that a glob or test -e does not find a missing tracer's files either. */
+	if (!result && child.type && child.type->tracer &&
+	    !scene_has_tracer(child.scene, child.cpu, child.type->tracer, &err)) {
+		log_refusal(&child, NULL, &err);
+		result = -ENODEV;
+	}
+	reply_entry(request, &child, result);
 }
 
 static void op_getattr(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info)
@@ -130,8 +138,6 @@ static int open_node(struct node *node, struct fuse_file_info *info, struct hand
 	const struct file_type *type = node->type;
 	bool live = scene_kind(node->scene) == SCENE_LIVE, writes = (info->flags & O_ACCMODE) != O_RDONLY;
 
-	if (type->tracer && !scene_has_tracer(node->scene, node->cpu, type->tracer, err))
-		return error_result(err);
 	if (writes && !(type->control && live))
 		return error_set(err, live ? EACCES : EROFS, "only a live instance's control files can be written");
 	info->noflush = !writes;
@@ -145,6 +151,15 @@ static int open_node(struct node *node, struct fuse_file_info *info, struct hand
 	return (type->show ? text_handle_open : stream_handle_open)(node, handle, err);
 }
 
+static void reply_open(fuse_req_t request, struct fuse_file_info *info, struct handle *handle, int result)
+{
+	info->fh = (uintptr_t)handle;
+	if (!handle)
+		fuse_reply_err(request, -result);
+	else if (fuse_reply_open(request, info))
+		handle_release(handle);
+}
+
 static void op_open(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info)
 {
 	struct handle *handle = NULL;
@@ -154,11 +169,7 @@ static void op_open(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info 
 
 	if (!result && (result = open_node(&node, info, &handle, &err)))
 		log_refusal(&node, NULL, &err);
-	info->fh = (uintptr_t)handle;
-	if (!handle)
-		fuse_reply_err(request, -result);
-	else if (fuse_reply_open(request, info))
-		handle->ops->release(handle);
+	reply_open(request, info, handle, result);
 }
 
 static void op_read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, struct fuse_file_info *info)
@@ -202,76 +213,18 @@ static void op_poll(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info 
 static void op_release(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info)
 {
 	(void)inode;
-	handle_of(info)->ops->release(handle_of(info));
+	handle_release(handle_of(info));
 	fuse_reply_err(request, 0);
-}
-
-/* A folder's entries, as they were when it was opened. */
-struct listing {
-	struct buf entries;
-	fuse_req_t request;
-};
-
-static void add_entry(struct listing *listing, const char *name, uint64_t inode, bool folder)
-{
-	struct stat status = { .st_ino = inode, .st_mode = folder ? S_IFDIR : S_IFREG };
-	size_t size = fuse_add_direntry(listing->request, NULL, 0, name, NULL, 0);
-	char *room = buf_room(&listing->entries, size);
-
-	if (room) {
-		listing->entries.size += size;
-		fuse_add_direntry(listing->request, room, size, name, &status, (off_t)listing->entries.size);
-	}
-}
-
-static void add_child(void *context, const char *name, const struct node *child)
-{
-	add_entry(context, name, node_inode(child), node_is_folder(child));
-}
-
-static struct listing *listing_of(const struct fuse_file_info *info)
-{
-	return (struct listing *)handle_of(info);
-}
-
-static void listing_free(struct listing *listing)
-{
-	if (listing)
-		buf_fini(&listing->entries);
-	free(listing);
 }
 
 static void op_opendir(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info)
 {
-	struct listing *listing = calloc(1, sizeof(*listing));
+	struct handle *handle = NULL;
 	SCOPED_NODE(folder);
-	int result = listing ? node_of_inode(inode, &folder) : -ENOMEM;
+	int result = node_of_inode(inode, &folder);
 
-	if (!result) {
-		listing->request = request;
-		add_entry(listing, ".", inode, true);
-		add_entry(listing, "..", node_parent_inode(&folder), true);
-		result = node_list(&folder, add_child, listing);
-	}
-	info->fh = (uintptr_t)listing;
-	if (result)
-		fuse_reply_err(request, -result);
-	if (result || fuse_reply_open(request, info))
-		listing_free(listing);
-}
-
-/* The kernel ignores an entry that the reply cuts off, and asks for it again. */
-static void op_readdir(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, struct fuse_file_info *info)
-{
-	(void)inode;
-	reply_part(request, &listing_of(info)->entries, size, (uint64_t)offset);
-}
-
-static void op_releasedir(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info)
-{
-	(void)inode;
-	listing_free(listing_of(info));
-	fuse_reply_err(request, 0);
+	result = result ? result : folder_handle_open(&folder, request, &handle);
+	reply_open(request, info, handle, result);
 }
 
 /* df shows memory= and what is left of it. */
@@ -305,7 +258,7 @@ const struct fuse_lowlevel_ops operations = {
 	.poll = op_poll,
 	.release = op_release,
 	.opendir = op_opendir,
-	.readdir = op_readdir,
-	.releasedir = op_releasedir,
+	.readdir = op_read,
+	.releasedir = op_release,
 	.statfs = op_statfs,
 };

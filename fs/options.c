@@ -6,20 +6,6 @@
 
 #define MAX_LOOPS_OPTION 64
 
-static int set_config(struct options *options, const char *value, struct error *err)
-{
-	(void)err;
-	options->config = value;
-	return 0;
-}
-
-static int set_sysfs(struct options *options, const char *value, struct error *err)
-{
-	(void)err;
-	options->sysfs = value;
-	return 0;
-}
-
 static int set_memory(struct options *options, const char *value, struct error *err)
 {
 	if (parse_size(value, &options->memory_bytes, err))
@@ -45,14 +31,36 @@ static int set_loops(struct options *options, const char *value, struct error *e
 	return 0;
 }
 
+#define TEXT(member) .field = offsetof(struct options, member)
+
 const struct mount_option mount_options[] = {
-	{ "config", "FILE", "control commands to apply at mount", set_config },
-	{ "memory", "SIZE", "cap on rings, backlogs and snapshots (default: a quarter of RAM)", set_memory },
-	{ "sysfs", "DIR", "the host's /sys, when in a container", set_sysfs },
-	{ "engine", "io_uring|epoll", "how to wait for the rings (default: io_uring where allowed)", set_engine },
-	{ "loops", "N", "drain threads (default: one for 32 CPUs)", set_loops },
+	{ "config", "FILE", "control commands to apply at mount", FOR_LIVE, TEXT(config) },
+	{ "memory", "SIZE", "cap on rings, backlogs and snapshots (default: a quarter of RAM)", .set = set_memory },
+	{ "symfs", "DIR", "where a recording's executables are", FOR_RECORDING, TEXT(symfs) },
+	{ "kallsyms", "FILE", "a recording's kernel symbols", FOR_RECORDING, TEXT(kallsyms) },
+	{ "sysfs", "DIR", "the host's /sys, when in a container", TEXT(sysfs) },
+	{ "engine", "io_uring|epoll", "how to wait for the rings (default: io_uring where allowed)",
+	  .set = set_engine },
+	{ "loops", "N", "drain threads (default: one for 32 CPUs)", .set = set_loops },
 	{ 0 },
 };
+
+static const char **text_of(struct options *options, const struct mount_option *option)
+{
+	return (const char **)(void *)((char *)options + option->field);
+}
+
+static int check_source(struct options *options, struct error *err)
+{
+	options->live = !strcmp(options->source, "none") || !strcmp(options->source, "tracefs");
+	options->read_only |= !options->live;
+	for (const struct mount_option *option = mount_options; option->name; option++)
+		if (option->source == (options->live ? FOR_RECORDING : FOR_LIVE) && *text_of(options, option))
+			return error_set(err, EINVAL, "%s= is for %s", option->name,
+					 options->live ? "a recording, not for this machine"
+						       : "this machine, not for a recording");
+	return 0;
+}
 
 /* What mount(8) and fstab pass to every filesystem. The mount is always nosuid and nodev. */
 static bool is_generic(const char *name)
@@ -80,7 +88,10 @@ static int set_option(struct options *options, char *value, struct error *err)
 			continue;
 		if (!value || !*value)
 			return error_set(err, EINVAL, "the option %s needs a value: %s=%s", name, name, option->value);
-		return option->set(options, value, err);
+		if (option->set)
+			return option->set(options, value, err);
+		*text_of(options, option) = value;
+		return 0;
 	}
 	options->read_only = !strcmp(name, "ro") || (options->read_only && strcmp(name, "rw") != 0);
 	if (!strcmp(name, "ro") || (is_generic(name) && !(value && !strcmp(name, "group"))))
@@ -114,7 +125,7 @@ int options_parse(int argc, char **argv, struct options *options, struct error *
 		return error_set(err, EINVAL, "usage: tracefs [-f] SOURCE DIR [-o OPTIONS]; try --help");
 	options->source = argv[optind];
 	options->mountpoint = argv[optind + 1];
-	return 0;
+	return check_source(options, err);
 }
 
 void options_help(struct buf *out)
@@ -123,7 +134,7 @@ void options_help(struct buf *out)
 		     "       mount -t fuse.tracefs SOURCE DIR [-o OPTION,...]\n"
 		     "\n"
 		     "Mounts each CPU's performance counters and hardware trace as files.\n"
-		     "SOURCE is none or tracefs for this machine.\n"
+		     "SOURCE is none or tracefs for this machine, else a perf.data file.\n"
 		     "\n"
 		     "  -f             stay in the foreground\n"
 		     "  -h, --help     print this text\n"

@@ -5,17 +5,21 @@
 
 struct options {
 	const char *source, *mountpoint;
-	const char *config, *sysfs;
+	const char *config, *sysfs, *symfs, *kallsyms;
 	uint64_t memory_bytes;
 	enum engine_choice engine;
 	int loops;
 	bool foreground, read_only;
+	bool live; /* the source is this machine */
 	enum { ACTION_MOUNT, ACTION_HELP, ACTION_VERSION } action;
 };
 
 struct mount_option {
 	const char *name, *value, *help;
+	enum { FOR_ANY, FOR_LIVE, FOR_RECORDING } source;
+	/* Either this parses it, or it is text that goes to `field`, an offset in struct options. */
 	int (*set)(struct options *options, const char *value, struct error *err);
+	size_t field;
 };
 
 /* Ended by a NULL name. */

@@ -151,5 +151,7 @@ void session_run(void)
 	scenes_shut_down();
 	if (!__atomic_load_n(&unmounted, __ATOMIC_ACQUIRE))
 		wait_for_readers();
+	else
+		handles_release_all();
 	fuse_session_unmount(session);
 }

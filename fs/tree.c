@@ -131,7 +131,7 @@ int node_lookup(const struct node *parent, const char *name, struct node *child)
 		child->scene = scene_child(parent->scene, parent->type->holds, name);
 		return child->scene ? 0 : -ENOENT;
 	}
-	/* A missing tracer's files are found too, so that opening one can say why it fails. */
+
 	for (const struct file_type *type = file_types; type->name && !child->type; type++)
 		child->type = belongs(parent, type) && !strcmp(type->name, name) ? type : NULL;
 	if (!child->type && (parent->cpu != ALL_CPUS || !names_cpu(parent, name, &child->cpu)))
@@ -198,6 +198,8 @@ static int build_blob(struct scene *scene, const void *context, struct blob **bl
 
 	if (node->type->freeze)
 		return node->type->freeze(scene, node->cpu, blob);
+	if (!node->type->show && !node->type->open)
+		return raw_blob(scene, node->cpu, node->type->tracer, blob);
 	if (!node->type->show)
 		return stream_to_blob(node_open_stream(node, NULL), blob);
 	node->type->show(scene, node->cpu, &text);

@@ -21,6 +21,7 @@ struct stream *raw_open(struct scene *scene, int cpu, const char *file, struct j
 struct stream *pevent_open(struct scene *scene, int cpu, struct job *wake);
 struct stream *perf_data_open(struct scene *scene, int cpu, struct job *wake);
 
+int raw_blob(struct scene *scene, int cpu, const char *file, struct blob **blob);
 int perf_data_blob(struct scene *scene, int cpu, struct blob **blob);
 /* All that a stream gives, which must end without waiting. Frees the stream. */
 int stream_to_blob(struct stream *stream, struct blob **blob);

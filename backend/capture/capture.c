@@ -1,5 +1,6 @@
 #include "backend/capture/cursor.h"
 
+#include "backend/recording/recording.h"
 #include "budget.h"
 #include "files.h"
 
@@ -45,11 +46,11 @@ void capture_put(struct capture *capture)
 	vec_fini(&capture->lanes);
 	journal_fini(&capture->journal);
 	map_fini(&capture->event_ids);
+	recording_free(capture->recording);
 	free(capture);
 }
 
-/* Adds a copy of `model`. */
-static bool add_declared(struct capture *capture, const struct declared_event *model)
+bool capture_add_event(struct capture *capture, const struct declared_event *model)
 {
 	struct declared_event *event = vec_reserve(&capture->events, 1) ? malloc(sizeof(*event)) : NULL;
 
@@ -87,7 +88,7 @@ uint64_t capture_declare(struct capture *capture, const char *name, const union 
 	if (trace_info)
 		model.trace_info = *trace_info;
 	GUARD(&capture->lock);
-	return add_declared(capture, &model) ? capture->events.count : 0;
+	return capture_add_event(capture, &model) ? capture->events.count : 0;
 }
 
 void capture_publish_events(struct capture *capture)
@@ -195,13 +196,22 @@ void capture_seal(struct capture *capture)
 	capture_end_stopped_readers(capture);
 }
 
+static uint64_t oldest_time(const struct segment *segment)
+{
+	if (segment->kind != SEGMENT_RECORDS || !segment->size)
+		return segment->time_ns;
+	if (record_header(segment->data).type == PERF_RECORD_SAMPLE)
+		return load_u64(segment->data + offsetof(struct live_sample, time));
+	return record_trailer(segment->data).time;
+}
+
 /* Ages out the data that the journal can no longer name. What nobody has read yet stays, and is flagged. */
-static void expire(struct lane *lane, uint64_t seq)
+static void expire(struct lane *lane, uint64_t time_ns)
 {
 	uint64_t start = lane_start(lane), end = start, read = lane->capture->overwrite ? UNKNOWN : lane->frontier;
 	uint64_t unread = 0;
 
-	for (; end < lane->published && lane_segment(lane, end)->seq <= seq; end++)
+	for (; end < lane->published && oldest_time(lane_segment(lane, end)) <= time_ns; end++)
 		unread += end >= read ? lane_segment(lane, end)->size : 0;
 	if (unread)
 		lane_add_gap(lane, &(struct gap){ now_ns(), 0, UNKNOWN, lane->cpu, false, GAP_SIDEBAND_EXPIRED });
@@ -319,7 +329,7 @@ static bool copy_capture(struct capture *copy, const struct capture *capture)
 	copy->traced_tid = capture->traced_tid;
 	copy->began_ns = capture->began_ns;
 	for (; whole && copy->published_events < capture->published_events; copy->published_events++)
-		whole = add_declared(copy, capture->events.items[copy->published_events]);
+		whole = capture_add_event(copy, capture->events.items[copy->published_events]);
 	for (size_t i = 0; whole && i < capture->lanes.count; i++) {
 		struct lane *lane = lane_new(copy, capture->lanes.items[i]->cpu);
 

@@ -134,7 +134,7 @@ struct capture {
 	struct waiter *waiters;
 	int readers;
 	/* The rest is for a capture whose bytes lie in a file, and never changes. */
-	const struct recording *recording;
+	struct recording *recording;
 	struct machine_identity identity;
 	struct map event_ids; /* from an id to its event's index */
 	bool per_thread;      /* lanes are threads, not CPUs */
@@ -147,6 +147,8 @@ void capture_put(struct capture *capture);
 /* Gives the event's id, or 0 without memory. New events stay unseen until capture_publish_events. */
 uint64_t capture_declare(struct capture *capture, const char *name, const union attr *attr, const char *tracepoint,
 			 const struct buf *trace_info);
+/* Adds a copy, whether or not there is one like it. Needs the lock once there can be readers. */
+bool capture_add_event(struct capture *capture, const struct declared_event *model);
 void capture_publish_events(struct capture *capture);
 void capture_withdraw_events(struct capture *capture);
 /* Declared events never change or move. NULL past the last published. */

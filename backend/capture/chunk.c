@@ -22,15 +22,22 @@ static uint8_t *map_bytes(size_t size, bool huge)
 	return bytes + lead;
 }
 
+struct chunk *chunk_on_heap(size_t capacity)
+{
+	struct chunk *chunk = malloc(sizeof(*chunk) + capacity);
+
+	if (chunk)
+		*chunk = (struct chunk){ .refs = 1, .capacity = capacity, .bytes = (uint8_t *)(chunk + 1) };
+	return chunk;
+}
+
 struct chunk *chunk_new(size_t capacity, bool huge)
 {
-	bool mapped = capacity >= SMALLEST_MAPPED;
-	struct chunk *chunk = malloc(sizeof(*chunk) + (mapped ? 0 : capacity));
+	struct chunk *chunk = chunk_on_heap(capacity < SMALLEST_MAPPED ? capacity : 0);
 
-	if (!chunk)
-		return NULL;
-	*chunk = (struct chunk){ .refs = 1, .mapped = mapped, .capacity = capacity };
-	chunk->bytes = mapped ? map_bytes(capacity, huge && capacity % LARGEST_CHUNK == 0) : (uint8_t *)(chunk + 1);
+	if (!chunk || capacity < SMALLEST_MAPPED)
+		return chunk;
+	*chunk = (struct chunk){ 1, true, capacity, map_bytes(capacity, huge && capacity % LARGEST_CHUNK == 0) };
 	if (chunk->bytes)
 		return chunk;
 	free(chunk);
@@ -39,7 +46,7 @@ struct chunk *chunk_new(size_t capacity, bool huge)
 
 struct chunk *chunk_copy(const void *bytes, size_t size)
 {
-	struct chunk *chunk = chunk_new(size, false);
+	struct chunk *chunk = chunk_on_heap(size);
 
 	if (chunk && size)
 		memcpy(chunk->bytes, bytes, size);

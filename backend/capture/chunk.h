@@ -14,6 +14,8 @@ struct chunk {
 
 /* `huge` asks for huge pages: faster to fill, but resident all at once. */
 struct chunk *chunk_new(size_t capacity, bool huge);
+/* For one that is freed again soon: the heap reuses its pages, where a mapping would fault them in anew. */
+struct chunk *chunk_on_heap(size_t capacity);
 struct chunk *chunk_copy(const void *bytes, size_t size);
 struct chunk *chunk_get(struct chunk *chunk);
 void chunk_put(struct chunk *chunk);
@@ -37,12 +39,14 @@ struct segment {
 	uint8_t kind;
 	/* A piece is what the hardware published at once: no packet crosses its ends. */
 	bool opens_piece, closes_piece;
-	uint64_t seq;       /* the order of publication, across the capture */
-	uint64_t offset;    /* in its lane's stream of that kind */
-	uint64_t count;     /* of records */
-	uint64_t time_ns;   /* of its newest record, or when its AUX bytes were drained */
-	uint64_t reference; /* the hardware's clock when its AUX bytes were drained */
-	uint64_t stall_ns;  /* if the lane is behind its ring, the time of the oldest record left there */
+	uint64_t seq;         /* the order of publication, across the capture */
+	uint64_t offset;      /* in its lane's stream of that kind */
+	uint64_t ring_offset; /* what AUX records call that offset; only in a recording does it differ */
+	uint64_t file_offset; /* of a recording's AUX bytes, which are read when a cursor comes to them */
+	uint64_t count;       /* of records */
+	uint64_t time_ns;     /* of its newest record, or when its AUX bytes were drained */
+	uint64_t reference;   /* the hardware's clock when its AUX bytes were drained */
+	uint64_t stall_ns;    /* if the lane is behind its ring, the time of the oldest record left there */
 };
 
 #define NOT_STALLED UINT64_MAX

@@ -1,5 +1,7 @@
 #include "backend/capture/cursor.h"
 
+#include "backend/recording/recording.h"
+
 static void track_place(struct track *track)
 {
 	track->position = lane_start(track->lane);
@@ -58,8 +60,9 @@ struct cursor *cursor_open(struct capture *capture, int cpu, enum cursor_kind ki
 				   .next = capture->cursors };
 	capture->cursors = cursor;
 	capture->readers++;
-	vec_each(lane, &capture->lanes)
-		cursor_follow(cursor, *lane);
+	/* A recording's lanes hold only its AUX bytes. */
+	for (size_t i = 0; i < capture->lanes.count && (!capture->recording || kind == CURSOR_RAW); i++)
+		cursor_follow(cursor, capture->lanes.items[i]);
 	cursor_end_if_stopped(cursor);
 	if (kind == CURSOR_RETAINED)
 		cursor->end_seq = capture->seq;
@@ -101,6 +104,7 @@ void cursor_close(struct cursor *cursor)
 	vec_each(track, &cursor->tracks)
 		track_free(*track);
 	pthread_mutex_unlock(&capture->lock);
+	playback_free(cursor->playback);
 	vec_fini(&cursor->tracks);
 	free(cursor);
 	capture_put(capture);
@@ -169,9 +173,10 @@ static void take_segment(struct track *track, struct segment *segment)
 	if (segment->kind == SEGMENT_AUX && segment->offset <= track->aux_from) {
 		uint64_t skipped = track->aux_from - segment->offset;
 
-		segment->data += skipped;
+		segment->data = skipped ? segment->data + skipped : segment->data;
 		segment->size -= (uint32_t)skipped;
 		segment->offset += skipped;
+		segment->ring_offset += skipped;
 		segment->opens_piece = true;
 	}
 	track_advance(track);
@@ -257,7 +262,7 @@ static int take_next(struct cursor *cursor, struct segment *segment)
 	return 1;
 }
 
-int cursor_next(struct cursor *cursor, struct segment *segment)
+static int next_published(struct cursor *cursor, struct segment *segment)
 {
 	struct capture *capture = cursor->capture;
 	int result = 0;
@@ -271,4 +276,27 @@ int cursor_next(struct cursor *cursor, struct segment *segment)
 		return result;
 	waiter_add(&capture->waiters, &cursor->waiter);
 	return -EAGAIN;
+}
+
+static int load_from_file(const struct recording *recording, struct segment *segment)
+{
+	segment->chunk = chunk_on_heap(segment->size);
+	if (!segment->chunk)
+		return -ENOMEM;
+	segment->data = segment->chunk->bytes;
+	if (!recording_read(recording, segment->file_offset, segment->chunk->bytes, segment->size))
+		return 1;
+	segment_fini(segment);
+	return -EIO;
+}
+
+int cursor_next(struct cursor *cursor, struct segment *segment)
+{
+	const struct recording *recording = cursor->capture->recording;
+	int result;
+
+	if (recording && cursor->kind != CURSOR_RAW)
+		return playback_next(cursor, segment);
+	result = next_published(cursor, segment);
+	return result > 0 && recording ? load_from_file(recording, segment) : result;
 }

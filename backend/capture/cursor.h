@@ -28,7 +28,8 @@ struct cursor {
 	size_t events;        /* taken so far */
 	uint64_t end_seq;     /* the last to take, or UNKNOWN */
 	bool failed;
-	bool skips_samples; /* a hint: stretches with nothing else may be left out */
+	bool skips_samples;        /* a hint: stretches with nothing else may be left out */
+	struct playback *playback; /* its place in a recording's records */
 	struct waiter waiter;
 	struct cursor *next; /* in the capture */
 };

@@ -236,7 +236,8 @@ static uint64_t fold(struct journal *journal, uint64_t sideband_id, uint64_t kee
 
 		record_each(record, journal->bytes.data + batch->offset, batch->size) {
 			tasks_apply(&tasks, record, 0);
-			harmed = ends_something_seen(journal, record) ? batch->seq : harmed;
+			harmed = ends_something_seen(journal, record) ? max_u64(harmed, record_trailer(record).time)
+								      : harmed;
 		}
 		left -= batch->size + sizeof(*batch);
 	}

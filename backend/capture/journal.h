@@ -35,7 +35,7 @@ uint64_t journal_bytes(const struct journal *journal);
 /* The first batch numbered `seq` or later. */
 const struct batch *journal_find(const struct journal *journal, uint64_t seq);
 bool journal_append(struct journal *journal, uint64_t seq, uint64_t time_ns, const void *records, size_t size);
-/* Shrinks it if it is due. Data published up to the number returned, if not 0, may have lost its names. */
+/* Shrinks it if it is due. Data from before the time returned, if not 0, may have lost its names. */
 uint64_t journal_compact(struct journal *journal, uint64_t sideband_id);
 
 #define SEEN_SLOTS 65536

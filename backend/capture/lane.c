@@ -231,6 +231,7 @@ static struct segment *push(struct lane *lane, enum segment_kind kind, size_t si
 		.cpu = lane->cpu,
 		.kind = kind,
 		.offset = *offset,
+		.ring_offset = *offset,
 		.time_ns = time_ns,
 		.stall_ns = lane->stall_ns,
 	};

@@ -46,7 +46,40 @@ static void save_trace(struct site *site)
 		lane_append_aux(site->lane, &history, true);
 }
 
-bool instance_evict(struct instance *instance, const struct setup *next)
+static bool must_make_way(const struct unit *unit, const struct site *next, bool rings)
+{
+	return (unit->plan.exclusive || (rings && unit->tap)) && unit->fds.count && !site_has_unit(next, unit);
+}
+
+static bool evict_site(struct site *site, const struct site *next, bool rings)
+{
+	bool evicted = false, recorded = false;
+
+	vec_each(unit, &site->units) {
+		if (must_make_way(*unit, next, rings)) {
+			retire(site, *unit);
+			recorded |= (*unit)->plan.sampled || (*unit)->plan.role == ROLE_TRACER;
+		}
+	}
+	if (recorded) {
+		save_trace(site);
+		site->broken_ns = site->running ? now_ns() : 0;
+	}
+	if (rings && site->drain)
+		recorder_drain_sideband(site->drain->recorder);
+	vec_each(unit, &site->units) {
+		if (must_make_way(*unit, next, rings)) {
+			unit_close(*unit);
+			evicted = (*unit)->evicted = true;
+		}
+	}
+	for (enum tap_kind kind = 0; rings && kind < TAP_KINDS; kind++)
+		if (site->taps[kind] && site->taps[kind] != next->taps[kind])
+			tap_unmap(site->taps[kind]);
+	return evicted;
+}
+
+bool instance_evict(struct instance *instance, const struct setup *next, bool rings)
 {
 	struct setup *old = instance->setup;
 	bool evicted = false, was_started = old->recorder->started;
@@ -54,24 +87,8 @@ bool instance_evict(struct instance *instance, const struct setup *next)
 	alarms_disarm(instance);
 	GUARD(&instance->state);
 	recorder_stop(old->recorder);
-	cpuset_each(cpu, &old->active) {
-		struct site *site = &old->sites[cpu];
-
-		vec_each(item, &site->units) {
-			struct unit *unit = *item;
-
-			if (!unit->plan.exclusive || !unit->fds.count || site_has_unit(&next->sites[cpu], unit))
-				continue;
-			retire(site, unit);
-			if (unit->plan.role == ROLE_TRACER) {
-				save_trace(site);
-				if (site->running && !old->config.fixed.overwrite)
-					site->trace_broken_ns = now_ns();
-			}
-			unit_close(unit);
-			evicted = unit->evicted = true;
-		}
-	}
+	cpuset_each(cpu, &old->known)
+		evicted |= evict_site(&old->sites[cpu], &next->sites[cpu], rings);
 	if (was_started)
 		recorder_start(old->recorder);
 	return evicted;
@@ -129,8 +146,8 @@ static void hand_over_rings(struct site *before, struct site *after)
 	after->running = before->running;
 	if (went_offline(before, after))
 		lane_note_gap(after->lane, GAP_OFFLINE, before->taps[TAP_TRACE], 0, UNKNOWN, now_ns());
-	else if (before->trace_broken_ns && after->taps[TAP_TRACE])
-		lane_note_gap(after->lane, GAP_REOPENED, true, 0, UNKNOWN, before->trace_broken_ns);
+	else if (before->broken_ns && (after->taps[TAP_TRACE] || after->taps[TAP_SAMPLES]))
+		lane_note_gap(after->lane, GAP_REOPENED, after->taps[TAP_TRACE], 0, UNKNOWN, before->broken_ns);
 }
 
 static void open_capture(struct setup *setup)

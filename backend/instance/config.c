@@ -245,6 +245,9 @@ int config_set_filter(struct config *config, struct event *event, const char *te
 		filter_fini(&config->filters.items[index]);
 		vec_remove(&config->filters, index, 1);
 	}
+	/* A trigger's event is opened apart from the list, so it is armed anew. */
+	if (config->trigger.action && same_source(config->trigger.event, event))
+		config->trigger.serial = config_serial();
 	return 0;
 }
 

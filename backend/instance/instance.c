@@ -14,7 +14,7 @@ const char *const run_state_names[] = { "idle", "running", "stopped", "offline" 
 
 static struct text_log *intervals_new(void)
 {
-	return text_log_new("time_ns\tcpu\tevent\tdelta\trunning_share\n", INTERVALS_BYTES);
+	return text_log_new(INTERVALS_HEADER, INTERVALS_BYTES);
 }
 
 struct instance *instance_new(struct scene *scene)
@@ -28,7 +28,7 @@ struct instance *instance_new(struct scene *scene)
 		.control = PTHREAD_MUTEX_INITIALIZER,
 		.state = PTHREAD_MUTEX_INITIALIZER,
 		.setup = setup_new(),
-		.notices = text_log_new("time_ns\tkind\tdetail\n", NOTICES_BYTES),
+		.notices = text_log_new(NOTICES_HEADER, NOTICES_BYTES),
 		.intervals = intervals_new(),
 		.trigger_alarms = calloc((size_t)machine_cpu_limit(), sizeof(struct alarm)),
 	};

@@ -6,6 +6,9 @@
 #include "backend/instance/text_log.h"
 #include "scene.h"
 
+#define NOTICES_HEADER "time_ns\tkind\tdetail\n"
+#define INTERVALS_HEADER "time_ns\tcpu\tevent\tdelta\trunning_share\n"
+
 struct alarm {
 	struct watch watch;
 	struct job *job;
@@ -56,8 +59,8 @@ bool instance_has_execed(struct instance *instance);
 void instance_halt(struct instance *instance);
 /* Puts a new setup in the old one's place, with nothing new running yet. */
 void instance_commit(struct instance *instance, struct setup *setup);
-/* Closes a site's exclusive units that `next` does not keep, so that their successors can open. */
-bool instance_evict(struct instance *instance, const struct setup *next);
+/* Closes the exclusive units that `next` does not keep, and with `rings` their rings, so that its own can open. */
+bool instance_evict(struct instance *instance, const struct setup *next, bool rings);
 /* Stops, flushes, resets and starts CPUs until they are as the setup's configuration and `change` say. */
 void instance_run(struct instance *instance, const struct change *change);
 /* Reads a site's units, and counts their drops. Needs `state`. */

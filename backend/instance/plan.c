@@ -314,19 +314,29 @@ static int check_tracers(const struct planner *planner, struct error *err)
 	return 0;
 }
 
+static int check_lbr_stack(const struct planner *planner, const struct event *event, struct error *err)
+{
+	if (planner->config->fixed.branches)
+		return error_at(err, "lbr", EINVAL, "the LBR holds either a call stack or recent branches, not both");
+	if (event && event->names_levels ? event->attr.exclude_user : planner->config->levels == LEVELS_KERNEL)
+		return error_at(err, "lbr", EINVAL, "the LBR keeps call stacks for user level only");
+	return 0;
+}
+
 static int check_sampling(const struct planner *planner, struct error *err)
 {
 	const struct fixed_settings *fixed = &planner->config->fixed;
 	const struct entry *software = NULL;
 	bool hardware = false;
 
-	if (fixed->stack == STACK_LBR && fixed->branches)
-		return error_at(err, "lbr", EINVAL, "the LBR holds either a call stack or recent branches, not both");
-	if (fixed->stack == STACK_LBR && planner->config->levels == LEVELS_KERNEL)
-		return error_at(err, "lbr", EINVAL, "the LBR keeps call stacks for user level only");
+	if (fixed->stack == STACK_LBR && check_lbr_stack(planner, NULL, err))
+		return error_result(err);
 	if (fixed->stack == STACK_DWARF && !UNWIND_REGISTERS)
 		return error_at(err, "dwarf", ENODEV, "DWARF stacks are built only for x86-64 and arm64");
 	vec_each(entry, &planner->config->entries) {
+		if (entry_is_sampled(entry) && (fixed->stack ? fixed->stack : entry->event->stack) == STACK_LBR &&
+		    check_lbr_stack(planner, entry->event, err))
+			return error_result(err);
 		hardware |= entry_is_sampled(entry) && entry->event->kind == EVENT_CORE;
 		software = !software && entry_is_sampled(entry) ? entry : software;
 	}

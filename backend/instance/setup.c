@@ -7,6 +7,7 @@ struct builder {
 	const struct change *change;
 	const struct setup *old;
 	struct setup *setup;
+	bool crowded; /* old and new rings do not fit in locked memory together */
 	unit_plans plans;
 	unit_list ordinary, exclusive; /* the units to open */
 	size_t next_old;               /* where the last match was, in that CPU's old units */
@@ -231,8 +232,9 @@ static struct tap *tap_for(struct builder *builder, int cpu, enum tap_kind kind)
 static struct unit *make_unit(struct builder *builder, struct unit_plan *plan)
 {
 	struct tap_shape watch_shape = { TAP_SIGNAL, plan->cpu, machine_page_size(), .monotonic = true };
-	unit_list *to_open = plan->exclusive ? &builder->exclusive : &builder->ordinary;
 	enum tap_kind kind = tap_kind_of(plan);
+	unit_list *to_open =
+		plan->exclusive || (builder->crowded && kind != TAP_KINDS) ? &builder->exclusive : &builder->ordinary;
 	struct tap *tap = NULL;
 	struct unit *unit;
 
@@ -303,7 +305,7 @@ static int open_units(struct builder *builder, bool *evicted, struct error *err)
 		return error_oom(err);
 	/* Last, so that most refusals come before the old tracer is touched. */
 	if (!result && builder->exclusive.count) {
-		*evicted |= instance_evict(builder->instance, setup);
+		*evicted |= instance_evict(builder->instance, setup, builder->crowded);
 		result = units_attach(&builder->exclusive, &setup->config, err);
 	}
 	return result;
@@ -321,29 +323,42 @@ static int build(struct builder *builder, int halvings, bool *evicted, struct er
 	return result ? result : setup_declare(setup, builder->old, err);
 }
 
+/* The user's other processes draw on the same allowance, so only the kernel knows what is left. True to try again. */
+static bool ease_locked_memory(struct builder *builder, int *halvings, uint64_t held_by_others, struct error *err)
+{
+	if (!builder->crowded && builder->old->promised) {
+		builder->crowded = true;
+	} else if (sizes_can_shrink(builder->setup)) {
+		*halvings = builder->setup->halvings + 1;
+	} else {
+		sizes_explain_locked(builder->setup, taps_locked_bytes() - min_u64(taps_locked_bytes(), held_by_others),
+				     err);
+		return false;
+	}
+	return true;
+}
+
 int setup_build(struct instance *instance, const struct change *change, struct setup **built, bool *evicted,
 		struct error *err)
 {
-	for (int halvings = 0;;) {
-		struct builder builder = { instance, change, instance->setup, .setup = setup_alloc() };
-		uint64_t locked_before = taps_locked_bytes();
-		int result = builder.setup ? build(&builder, halvings, evicted, err) : error_oom(err);
-		/* The user's other processes draw on the same allowance, so only the kernel knows what is left. */
-		bool retry = result == -EPERM && sizes_can_shrink(builder.setup);
+	uint64_t held_by_others = taps_locked_bytes() - min_u64(taps_locked_bytes(), sizes_locked(instance->setup));
+	bool crowded = false, again = true;
 
-		if (result == -EPERM && !retry)
-			result = sizes_explain_locked(
-				builder.setup, taps_locked_bytes() - min_u64(taps_locked_bytes(), locked_before), err);
+	for (int halvings = 0; again;) {
+		struct builder builder = { instance, change, instance->setup, setup_alloc(), .crowded = crowded };
+		int result = builder.setup ? build(&builder, halvings, evicted, err) : error_oom(err);
+
+		again = result == -EPERM && ease_locked_memory(&builder, &halvings, held_by_others, err);
+		crowded = builder.crowded;
 		unit_plans_fini(&builder.plans);
 		vec_fini(&builder.ordinary);
 		vec_fini(&builder.exclusive);
-		*built = result ? NULL : builder.setup;
-		if (!result)
+		if (!result) {
+			*built = builder.setup;
 			return 0;
-		halvings = retry ? builder.setup->halvings + 1 : 0;
+		}
 		capture_withdraw_events(instance->setup->capture);
 		setup_free(builder.setup);
-		if (!retry)
-			return result;
 	}
+	return error_result(err);
 }

@@ -23,7 +23,7 @@ struct site {
 	struct tap *taps[TAP_KINDS];
 	struct map ids[TAP_SIGNAL]; /* for the taps, from the commit on */
 	struct drain *drain;
-	uint64_t trace_broken_ns; /* when its tracer was closed to make way for another */
+	uint64_t broken_ns; /* when its rings were closed to make way for others */
 	unit_list units;
 };
 
@@ -59,6 +59,7 @@ int setup_declare(struct setup *setup, const struct setup *old, struct error *er
 
 /* Picks each site's sizes: the defaults, halved at least `halvings` times, until all fits. */
 int sizes_fit(struct setup *setup, const struct setup *old, int halvings, struct error *err);
+uint64_t sizes_locked(const struct setup *setup);
 /* Whether halving once more would lock less memory. */
 bool sizes_can_shrink(const struct setup *setup);
 int sizes_explain_locked(const struct setup *setup, uint64_t allowed, struct error *err);

@@ -136,6 +136,11 @@ static uint64_t held_by_lanes(const struct setup *old)
 	return held + old->capture->journal.charged;
 }
 
+uint64_t sizes_locked(const struct setup *setup)
+{
+	return demand_of(setup).locked;
+}
+
 bool sizes_can_shrink(const struct setup *setup)
 {
 	struct sizes now = sizes_at(&setup->config, setup->halvings),

@@ -1,6 +1,7 @@
 /* What perf.data says about the machine and the events. */
 #include "backend/events/pmu.h"
 #include "backend/perfdata/writer.h"
+#include "backend/recording/recording.h"
 
 #include <time.h>
 #include <unistd.h>
@@ -28,6 +29,16 @@ static void add_pmus(struct buf *out)
 	}
 }
 
+size_t event_ids_write(struct capture *capture, size_t index, struct buf *out)
+{
+	uint64_t own = index + 1;
+	size_t count = 1;
+	const uint64_t *ids = capture->recording ? recording_event_ids(capture->recording, index, &count) : &own;
+
+	buf_add(out, ids, count * sizeof(*ids));
+	return count;
+}
+
 static void add_event_descriptions(struct capture *capture, struct buf *out)
 {
 	size_t count = capture_event_count(capture);
@@ -36,10 +47,12 @@ static void add_event_descriptions(struct capture *capture, struct buf *out)
 	buf_u32(out, (uint32_t)count);
 	buf_u32(out, attr_size);
 	for (size_t i = 0; i < count; i++) {
+		SCOPED_BUF(ids);
+
 		buf_add(out, &capture_event(capture, i)->attr, attr_size);
-		buf_u32(out, 1);
+		buf_u32(out, (uint32_t)event_ids_write(capture, i, &ids));
 		add_string(out, capture_event(capture, i)->name);
-		buf_u64(out, i + 1);
+		buf_append(out, &ids);
 	}
 }
 

@@ -2,47 +2,61 @@
 #include "backend/perfdata/file.h"
 
 #include "backend/perfdata/writer.h"
+#include "backend/recording/recording.h"
 #include "backend/scene/scene.h"
 #include "backend/views/blob.h"
 
-void features_assemble(const struct buf features[FEATURE_BITS], const uint64_t present[FEATURE_BITS / 64], uint64_t at,
+void features_assemble(const struct buf features[FEATURE_COUNT], uint64_t present, uint64_t at, uint64_t more_index,
 		       struct buf *out)
 {
-	for (int i = 0; i < FEATURE_BITS / 64; i++)
-		at += (uint64_t)__builtin_popcountll(present[i]) * sizeof(struct section);
-	for (int feature = 0; feature < FEATURE_BITS; feature++) {
-		if (present[feature / 64] >> feature % 64 & 1) {
-			buf_add(out, &(struct section){ at, features[feature].size }, sizeof(struct section));
-			at += features[feature].size;
-		}
+	struct section sections[FEATURE_COUNT];
+	SCOPED_BUF(contents);
+
+	at += (uint64_t)__builtin_popcountll(present) * sizeof(struct section);
+	for (int i = 1; i <= FEATURE_COUNT; i++) {
+		int feature = (FEATURE_AUX_INDEX + i) % FEATURE_COUNT;
+
+		sections[feature] = (struct section){ at + contents.size, features[feature].size };
+		if (present >> feature & 1)
+			buf_append(&contents, &features[feature]);
 	}
-	for (int feature = 0; feature < FEATURE_BITS; feature++)
-		if (present[feature / 64] >> feature % 64 & 1)
-			buf_append(out, &features[feature]);
+	sections[FEATURE_AUX_INDEX].size += more_index;
+	for (int feature = 0; feature < FEATURE_COUNT; feature++)
+		if (present >> feature & 1)
+			buf_add(out, &sections[feature], sizeof(sections[feature]));
+	buf_append(out, &contents);
 }
 
-static void add_attrs(struct capture *capture, struct file_header *header, struct buf *out)
+uint8_t *file_begin(struct capture *capture, struct file_header *header, struct blob *blob)
 {
+	const struct perf_event_header round = { RECORD_FINISHED_ROUND, 0, sizeof(round) };
 	size_t count = capture_event_count(capture), attr_size = capture_attr_size(capture);
-	const union attr nothing = dummy_attr();
+	SCOPED_BUF(start);
+	SCOPED_BUF(attrs);
 
+	*header = (struct file_header){ .size = sizeof(*header), .attr_size = attr_size + sizeof(struct section) };
+	memcpy(header->magic, PERF_MAGIC, sizeof(header->magic));
+	buf_fill(&start, 0, sizeof(*header));
 	/* perf refuses a file without events, which a capture of counters alone would be. */
-	for (size_t i = 0; i < count + !count; i++)
-		buf_u64(out, i + 1);
-	header->attr_size = attr_size + sizeof(struct section);
-	header->attrs = (struct section){ sizeof(*header) + out->size, (count + !count) * header->attr_size };
 	for (size_t i = 0; i < count + !count; i++) {
-		union attr attr = count ? capture_event(capture, i)->attr : nothing;
+		union attr attr = count ? capture_event(capture, i)->attr : dummy_attr();
+		struct section ids = { start.size, 0 };
 
+		ids.size = count ? 8 * event_ids_write(capture, i, &start) : 0;
 		attr.pe.size = (uint32_t)attr_size;
-		buf_add(out, &attr, attr_size);
-		buf_add(out, &(struct section){ sizeof(*header) + 8 * i, 8 }, sizeof(struct section));
+		buf_add(&attrs, &attr, attr_size);
+		buf_add(&attrs, &ids, sizeof(ids));
 	}
+	header->attrs = (struct section){ start.size, attrs.size };
+	buf_append(&start, &attrs);
+	header->data.offset = start.size;
+	/* Data of size 0 would mark the file as unfinished. */
+	buf_add(&start, &round, sizeof(round));
+	return start.failed ? NULL : blob_add(blob, start.data, start.size);
 }
 
 static int add_data(struct scene *scene, int cpu, struct body *body, struct blob *blob)
 {
-	const struct perf_event_header begin = { RECORD_FINISHED_ROUND, 0, sizeof(begin) };
 	struct cursor *cursor = scene_cursor(scene, cpu, CURSOR_RETAINED, NULL);
 	const struct declared_event *event;
 	struct stream out = { 0 };
@@ -51,10 +65,7 @@ static int add_data(struct scene *scene, int cpu, struct body *body, struct blob
 
 	for (size_t i = 0; (event = capture_event(body->capture, i)); i++)
 		buf_append(&out.text, &event->trace_info);
-	/* Data of size 0 would mark the file as unfinished. */
-	if (!capture_event_count(body->capture))
-		buf_add(&out.text, &begin, sizeof(begin));
-	body->written = out.text.size;
+	body->written = blob->size + out.text.size;
 	while (cursor && (result = cursor_next(cursor, &segment)) > 0)
 		body_add(body, &segment, &out);
 	blob_take(blob, &out);
@@ -63,7 +74,7 @@ static int add_data(struct scene *scene, int cpu, struct body *body, struct blob
 	return result;
 }
 
-static bool write_feature(const struct body *body, const struct file_header *header, int feature, struct buf *out)
+static bool write_feature(const struct body *body, int feature, struct buf *out)
 {
 	if (feature == FEATURE_TRACING_DATA)
 		return tracing_data_write(body->capture, capture_event_count(body->capture), out);
@@ -75,19 +86,18 @@ static bool write_feature(const struct body *body, const struct file_header *hea
 		return feature_write(body->capture, feature, out);
 	buf_u64(out, body->aux_offsets.count);
 	vec_each(offset, &body->aux_offsets)
-		buf_add(out, &(struct section){ header->data.offset + *offset, sizeof(struct auxtrace_record) },
-			sizeof(struct section));
+		buf_add(out, &(struct section){ *offset, sizeof(struct auxtrace_record) }, sizeof(struct section));
 	return body->capture->tracer;
 }
 
 static void add_features(const struct body *body, struct file_header *header, struct blob *blob)
 {
-	struct buf features[FEATURE_BITS] = { 0 };
+	struct buf features[FEATURE_COUNT] = { 0 };
 	SCOPED_BUF(all);
 
 	for (int feature = 0; feature < FEATURE_COUNT; feature++)
-		header->features[0] |= (uint64_t)write_feature(body, header, feature, &features[feature]) << feature;
-	features_assemble(features, header->features, blob->size, &all);
+		header->features[0] |= (uint64_t)write_feature(body, feature, &features[feature]) << feature;
+	features_assemble(features, header->features[0], blob->size, 0, &all);
 	blob_add(blob, all.data, all.size);
 	blob->failed |= all.failed;
 	for (int feature = 0; feature < FEATURE_COUNT; feature++)
@@ -96,20 +106,19 @@ static void add_features(const struct body *body, struct file_header *header, st
 
 int perf_data_blob(struct scene *scene, int cpu, struct blob **finished)
 {
-	struct file_header header = { .size = sizeof(header) };
 	struct body body = { .capture = scene->capture, .indexes = true };
-	struct blob *blob = blob_new();
-	uint8_t *header_bytes = blob ? blob_add(blob, &header, sizeof(header)) : NULL;
-	SCOPED_BUF(attrs);
+	struct file_header header;
+	uint8_t *header_bytes;
+	struct blob *blob;
 	int result;
 
+	if (scene->capture->recording)
+		return recording_perf_data(scene->capture->recording, cpu, finished);
+	blob = blob_new();
+	header_bytes = blob ? file_begin(scene->capture, &header, blob) : NULL;
 	if (!header_bytes)
 		return blob_finish(blob, -ENOMEM, finished);
-	memcpy(header.magic, PERF_MAGIC, sizeof(header.magic));
-	add_attrs(scene->capture, &header, &attrs);
-	blob_add(blob, attrs.data, attrs.size);
-	header.data.offset = blob->size;
-	result = attrs.failed ? -ENOMEM : add_data(scene, cpu, &body, blob);
+	result = add_data(scene, cpu, &body, blob);
 	header.data.size = blob->size - header.data.offset;
 	add_features(&body, &header, blob);
 	memcpy(header_bytes, &header, sizeof(header));

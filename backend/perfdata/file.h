@@ -25,6 +25,14 @@ struct build_id_record {
 	uint8_t id[20], id_size, reserved[3];
 };
 
-/* Adds the table of sections that follows the data, at offset `at`, and then the features that `present` names. */
-void features_assemble(const struct buf features[FEATURE_BITS], const uint64_t present[FEATURE_BITS / 64], uint64_t at,
+struct capture;
+struct blob;
+
+/* Adds the header and the events, and begins the data. Gives where to copy the header once it is complete, or NULL. */
+uint8_t *file_begin(struct capture *capture, struct file_header *header, struct blob *blob);
+/*
+ * Adds the table of sections that follows the data, at offset `at`, and the features whose bits are in `present`.
+ * The AUX index comes last, and the caller adds `more_index` further bytes of it.
+ */
+void features_assemble(const struct buf features[FEATURE_COUNT], uint64_t present, uint64_t at, uint64_t more_index,
 		       struct buf *out);

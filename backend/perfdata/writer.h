@@ -11,7 +11,7 @@ struct body {
 	VEC(struct segment) piece; /* AUX segments that wait for the rest of their piece */
 	uint64_t written;
 	bool indexes;
-	VEC(uint64_t) aux_offsets; /* with `indexes`: where in the body each AUXTRACE record is */
+	VEC(uint64_t) aux_offsets; /* with `indexes`: where in the file each AUXTRACE record is */
 };
 
 /* Takes over the segment. Declarations of events are the caller's to write. */
@@ -22,6 +22,8 @@ void body_fini(struct body *body);
 bool feature_write(struct capture *capture, int feature, struct buf *out);
 /* What perf needs to parse the fields of the first `count` events. False if none is a tracepoint. */
 bool tracing_data_write(struct capture *capture, size_t count, struct buf *out);
+/* Adds the ids by which an event's records name it, and gives how many. */
+size_t event_ids_write(struct capture *capture, size_t index, struct buf *out);
 void build_ids_write(struct capture *capture, struct buf *out);
 
 /* The records that declare the events of a SEGMENT_EVENTS in a pipe. */

@@ -14,10 +14,19 @@ const char *recording_kallsyms(const struct recording *recording);
 bool recording_is_big_endian(const struct recording *recording);
 size_t recording_long_bytes(const struct recording *recording);
 
-/* For captures and cursors. */
+/* For scenes, captures and cursors. */
 
 struct playback;
 
+struct scene;
+struct recording_options;
+struct blob;
+
+/* Gives the scene its capture, status and events. */
+int recording_open(const struct recording_options *options, struct scene *scene, struct error *err);
+const uint64_t *recording_event_ids(const struct recording *recording, size_t index, size_t *count);
+int recording_perf_data(const struct recording *recording, int lane, struct blob **blob);
+int recording_raw(const struct recording *recording, int lane, struct blob **blob);
 void recording_free(struct recording *recording);
 /* The cursor's next stretch of records, or the tick that follows one. Returns as cursor_next. */
 int playback_next(struct cursor *cursor, struct segment *segment);

@@ -154,7 +154,7 @@ void tap_unmap(struct tap *tap)
 	fd_close(&tap->fd);
 	tap->page = NULL;
 	tap->data = tap->aux = (struct ring){ 0 };
-	tap->fd_count = 0;
+	tap->fd_count = tap->cut_count = tap->noted = 0;
 	tap->tracing = false;
 }
 

@@ -2,7 +2,7 @@
 #include "backend/scene/scene.h"
 
 #include "backend/instance/instance.h"
-#include "backend/symbols/elf_file.h"
+#include "backend/recording/recording.h"
 
 #include <time.h>
 
@@ -55,6 +55,18 @@ int scenes_start_live(struct error *err)
 	probes_sweep();
 	hotplug_start();
 	return make_instance(NULL, "default", &root, err);
+}
+
+int scenes_start_recording(const struct recording_options *options, struct error *err)
+{
+	SCOPED_SCENE(root) = scene_new(SCENE_RECORDING);
+
+	if (!root || !(root->notices = text_log_new(NOTICES_HEADER, 0)) ||
+	    !(root->intervals = text_log_new(INTERVALS_HEADER, 0)))
+		return error_oom(err);
+	text_log_set_running(root->notices, false, true);
+	text_log_set_running(root->intervals, false, true);
+	return recording_open(options, root, err) ? error_result(err) : scenes_add(NULL, root, "default", err);
 }
 
 void scenes_set_own_device(uint64_t device)
@@ -145,7 +157,10 @@ bool scene_has_tracer(const struct scene *scene, int cpu, const char *file, stru
 	const struct tracer *tracer = tracer_of_file(file);
 	struct cpuset cpus;
 
-	(void)scene;
+	if (scene->kind == SCENE_RECORDING) {
+		error_format(err, ENODEV, "this recording has no %s trace", tracer->name);
+		return scene->capture->tracer == tracer;
+	}
 	tracer_cpus(tracer, &cpus);
 	if (!cpuset_count(&cpus))
 		error_format(err, ENODEV, "this machine has no %s: %s", tracer->name, tracer_absence(tracer));
@@ -202,7 +217,7 @@ bool scene_tally(struct scene *scene, int cpu, tally_list *tallies)
 	if (scene->instance)
 		return instance_tally(scene->instance, cpu, tallies);
 	vec_each(tally, &scene->tallies) {
-		if (cpu != ALL_CPUS && tally->cpu != cpu)
+		if (cpu != ALL_CPUS && tally->cpu != cpu && tally->cpu != ALL_CPUS)
 			continue;
 		if (!vec_push(tallies, *tally))
 			return false;
@@ -239,6 +254,10 @@ int scene_blob(struct scene *scene, uint64_t key, blob_builder build, const void
 
 void control_show(struct scene *scene, int cpu, struct buf *out)
 {
+	if (scene->kind == SCENE_RECORDING) {
+		buf_str(out, "# This is a recording. counters lists its events, and status has its command line.\n");
+		return;
+	}
 	if (!scene->instance) {
 		config_print(&scene->config, cpu, out);
 		return;

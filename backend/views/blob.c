@@ -9,7 +9,7 @@ struct blob *blob_new(void)
 
 static void add_extent(struct blob *blob, struct slice slice)
 {
-	if (slice.chunk && vec_push(&blob->extents, (struct extent){ blob->size, slice })) {
+	if (slice.chunk && vec_push(&blob->extents, (struct extent){ blob->size, slice, 0 })) {
 		blob->size += slice.size;
 	} else {
 		chunk_put(slice.chunk);
@@ -23,6 +23,12 @@ uint8_t *blob_add(struct blob *blob, const void *bytes, size_t size)
 
 	add_extent(blob, (struct slice){ copy, copy ? copy->bytes : NULL, size });
 	return blob->failed || !copy ? NULL : copy->bytes;
+}
+
+void blob_add_sourced(struct blob *blob, uint64_t source_offset, uint64_t size)
+{
+	blob->failed |= !vec_push(&blob->extents, (struct extent){ blob->size, { .size = size }, source_offset });
+	blob->size += size;
 }
 
 void blob_take(struct blob *blob, struct stream *stream)
@@ -92,11 +98,19 @@ int blob_read(const struct blob *blob, uint64_t offset, size_t size, struct buf 
 	for (size_t i = extent_at(blob, offset); offset < end; i++) {
 		const struct extent *extent = &blob->extents.items[i];
 		uint64_t skipped = offset - extent->at, length = min_u64(extent->slice.size - skipped, end - offset);
+		char *room = buf_room(out, length);
+		int result = room ? 0 : -ENOMEM;
 
-		buf_add(out, extent->slice.data + skipped, length);
+		if (room && extent->slice.chunk)
+			memcpy(room, extent->slice.data + skipped, length);
+		else if (room && length)
+			result = blob->source->read(blob->source, extent->source_offset + skipped, room, length);
+		if (result)
+			return result;
+		out->size += length;
 		offset += length;
 	}
-	return out->failed ? -ENOMEM : 0;
+	return 0;
 }
 
 void blob_free(struct blob *blob)
@@ -105,6 +119,8 @@ void blob_free(struct blob *blob)
 		return;
 	vec_each(extent, &blob->extents)
 		chunk_put(extent->slice.chunk);
+	if (blob->source)
+		blob->source->free(blob->source);
 	vec_fini(&blob->extents);
 	free(blob);
 }

@@ -4,13 +4,21 @@
 #include "backend/capture/chunk.h"
 #include "stream.h"
 
+/* Where the bytes that are not in memory come from. */
+struct blob_source {
+	int (*read)(struct blob_source *source, uint64_t offset, void *bytes, size_t size);
+	void (*free)(struct blob_source *source);
+};
+
 struct extent {
 	uint64_t at;
-	struct slice slice;
+	struct slice slice; /* with no chunk, only its size counts */
+	uint64_t source_offset;
 };
 
 struct blob {
 	VEC(struct extent) extents;
+	struct blob_source *source;
 	uint64_t size;
 	bool failed;
 };
@@ -20,5 +28,6 @@ struct blob *blob_new(void);
 void blob_take(struct blob *blob, struct stream *stream);
 /* Adds a copy, and gives where its bytes are, so that offsets in them can be filled in later. */
 uint8_t *blob_add(struct blob *blob, const void *bytes, size_t size);
+void blob_add_sourced(struct blob *blob, uint64_t source_offset, uint64_t size);
 /* Gives the blob, or frees it and gives -errno if `result` or its own building failed. */
 int blob_finish(struct blob *blob, int result, struct blob **finished);

@@ -1,4 +1,5 @@
 /* The files *.bin: a tracer's bytes and nothing else. */
+#include "backend/recording/recording.h"
 #include "backend/scene/scene.h"
 
 struct raw_stream {
@@ -44,4 +45,14 @@ struct stream *raw_open(struct scene *scene, int cpu, const char *file, struct j
 		return &raw->stream;
 	free(raw);
 	return NULL;
+}
+
+int raw_blob(struct scene *scene, int cpu, const char *file, struct blob **blob)
+{
+	struct capture *capture = scene->capture;
+
+	if (capture->recording && capture->tracer == tracer_of_file(file))
+		return recording_raw(capture->recording, cpu, blob);
+	return capture->recording ? text_to_blob(&(struct buf){ 0 }, blob)
+				  : stream_to_blob(raw_open(scene, cpu, file, NULL), blob);
 }

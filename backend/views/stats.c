@@ -86,7 +86,7 @@ void gaps_show(struct scene *scene, int cpu, struct buf *out)
 	buf_str(out, "time_ns\tcpu\tstream\toffset\tsize\tcause\n");
 	vec_each(gap, &gaps) {
 		add_number(out, gap->time_ns, '\t');
-		add_number(out, gap->cpu < 0 ? UNKNOWN : (uint64_t)gap->cpu, '\t');
+		add_number(out, gap->cpu < 0 || scene_is_per_thread(scene) ? UNKNOWN : (uint64_t)gap->cpu, '\t');
 		buf_printf(out, "%s\t", gap->aux && tracer ? tracer->file : "perf.data");
 		add_number(out, gap->offset, '\t');
 		add_number(out, gap->size, '\t');

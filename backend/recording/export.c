@@ -1,0 +1,251 @@
+/*
+ * A recording's seekable files. Its perf.data in the file format, whole or for one lane, is made as it is read:
+ * the index knows the size, and nothing larger than a window is kept.
+ */
+#include "backend/perfdata/writer.h"
+#include "backend/recording/internal.h"
+#include "backend/views/blob.h"
+
+/* The kernel's read-ahead asks a little out of order. */
+#define WINDOW_BYTES (2 * MIB)
+#define CHECKPOINT_BYTES (4 * MIB)
+
+struct checkpoint {
+	uint64_t made, at;
+};
+
+struct export
+{
+	struct blob_source source;
+	const struct recording *recording;
+	int lane;
+	pthread_mutex_t lock;
+	uint64_t data_offset, data_size, aux_count;
+	struct scanner scanner;
+	struct section payload; /* still to copy */
+	struct buf window;
+	uint64_t made; /* the data's offset at the window's end */
+	VEC(struct checkpoint) checkpoints;
+	VEC(uint64_t) aux_offsets;
+};
+
+static int read_file(struct blob_source *source, uint64_t offset, void *bytes, size_t size)
+{
+	return recording_read(CONTAINER_OF(source, struct export, source)->recording, offset, bytes, size);
+}
+
+static void export_free(struct blob_source *source)
+{
+	struct export *export = CONTAINER_OF(source, struct export, source);
+
+	scanner_fini(&export->scanner);
+	buf_fini(&export->window);
+	vec_fini(&export->checkpoints);
+	vec_fini(&export->aux_offsets);
+	free(export);
+}
+
+static bool holds(const struct export *export, int owner)
+{
+	return owner != NO_OWNER && (owner == ALL_CPUS || export->lane == ALL_CPUS || owner == export->lane);
+}
+
+static int copy_payload(struct export *export)
+{
+	size_t size = min_u64(export->payload.size, STRETCH_BYTES);
+	char *room = buf_room(&export->window, size);
+
+	if (!room || recording_read(export->recording, export->payload.offset, room, size))
+		return room ? -EIO : -ENOMEM;
+	export->window.size += size;
+	export->made += size;
+	export->payload = (struct section){ export->payload.offset + size, export->payload.size - size };
+	return 0;
+}
+
+static int copy_stretch(struct export *export)
+{
+	uint64_t last = export->checkpoints.count ? vec_last(&export->checkpoints)->made : 0;
+	struct stretch stretch;
+	struct stamp stamp;
+	struct error err;
+
+	if (!export->recording->compressed && export->made > last + CHECKPOINT_BYTES &&
+	    !vec_push(&export->checkpoints, (struct checkpoint){ export->made, export->scanner.at }))
+		return -ENOMEM;
+	if (scanner_next(&export->scanner, STRETCH_BYTES / 4, &stretch, &err) <= 0)
+		return -EIO;
+	record_each(record, stretch.chunk->bytes, stretch.size) {
+		struct perf_event_header header = record_header(record);
+
+		if (!holds(export, record_owner(export->recording, record, &stamp)))
+			continue;
+		if (header.type == RECORD_AUXTRACE) {
+			export->payload = stretch.payload;
+			if (!export->aux_offsets.count || export->made > *vec_last(&export->aux_offsets))
+				export->window.failed |= !vec_push(&export->aux_offsets, export->made);
+		}
+		buf_add(&export->window, record, header.size);
+		export->made += header.size;
+	}
+	chunk_put(stretch.chunk);
+	return export->window.failed ? -ENOMEM : 0;
+}
+
+/* Goes to the last checkpoint at or before the offset, unless going on from here is as good. */
+static void seek_near(struct export *export, uint64_t offset)
+{
+	struct checkpoint best = { 0, export->recording->data.offset };
+
+	vec_each(checkpoint, &export->checkpoints)
+		best = checkpoint->made <= offset ? *checkpoint : best;
+	if (offset >= export->made - export->window.size && best.made <= export->made && !export->window.failed)
+		return;
+	scanner_fini(&export->scanner);
+	buf_fini(&export->window);
+	export->scanner = (struct scanner){ .recording = export->recording, .at = best.at };
+	export->payload.size = 0;
+	export->made = best.made;
+}
+
+/* Makes the data up to `end`, and keeps it from `start`. */
+static int make_data(struct export *export, uint64_t start, uint64_t end)
+{
+	int result = 0;
+
+	seek_near(export, start);
+	while (!result && export->made < end) {
+		size_t keep = max_u64(WINDOW_BYTES, export->made - min_u64(export->made, start));
+
+		if (export->window.size > 2 * keep) {
+			memmove(export->window.data, export->window.data + export->window.size - keep, keep);
+			export->window.size = keep;
+		}
+		result = export->payload.size ? copy_payload(export) : copy_stretch(export);
+	}
+	return result;
+}
+
+static int read_aux_index(struct export *export, uint64_t offset, void *bytes, size_t size)
+{
+	int result = export->aux_offsets.count < export->aux_count
+			     ? make_data(export, export->data_size, export->data_size)
+			     : 0;
+
+	if (!result && export->aux_offsets.count != export->aux_count)
+		result = -EIO;
+	for (size_t i = 0; !result && i < size; i++) {
+		struct section entry = { export->data_offset + export->aux_offsets.items[(offset + i) / sizeof(entry)],
+					 sizeof(struct auxtrace_record) };
+
+		((uint8_t *)bytes)[i] = ((const uint8_t *)&entry)[(offset + i) % sizeof(entry)];
+	}
+	return result;
+}
+
+/* The source is the data, and after it the entries of the AUX index. No read spans both. */
+static int read_made(struct blob_source *source, uint64_t offset, void *bytes, size_t size)
+{
+	struct export *export = CONTAINER_OF(source, struct export, source);
+	int result;
+
+	GUARD(&export->lock);
+	if (offset >= export->data_size)
+		return read_aux_index(export, offset - export->data_size, bytes, size);
+	result = make_data(export, offset, offset + size);
+	if (!result)
+		memcpy(bytes, export->window.data + export->window.size - (export->made - offset), size);
+	return result;
+}
+
+static struct export *export_new(const struct recording *recording, int lane, struct blob **blob)
+{
+	struct export *export = (*blob = blob_new()) ? malloc(sizeof(*export)) : NULL;
+
+	if (!export)
+		return NULL;
+	*export = (struct export){ { read_file, export_free },
+				   recording,
+				   lane,
+				   PTHREAD_MUTEX_INITIALIZER,
+				   .scanner = { .recording = recording, .at = recording->data.offset } };
+	(*blob)->source = &export->source;
+	return export;
+}
+
+static uint64_t total_of(const struct export *export, const struct map *totals)
+{
+	uint64_t total = 0;
+
+	map_each(slot, totals)
+		total += holds(export, (int)slot->key) ? slot->number : 0;
+	return total;
+}
+
+static bool is_copied(const struct recording *recording, int feature)
+{
+	/* Tracing data says its own byte order. */
+	return has_feature(recording, feature) && feature != FEATURE_COMPRESSED && feature != FEATURE_AUX_INDEX &&
+	       (!recording->swapped || feature == FEATURE_TRACING_DATA);
+}
+
+static void add_features(struct export *export, struct file_header *header, struct blob *blob)
+{
+	const struct recording *recording = export->recording;
+	struct buf features[FEATURE_COUNT] = { 0 };
+	uint64_t entries = export->aux_count * sizeof(struct section);
+	SCOPED_BUF(descriptions);
+	SCOPED_BUF(count);
+	SCOPED_BUF(all);
+
+	for (int feature = 1; feature < FEATURE_COUNT; feature++) {
+		features[feature] = recording->features[feature];
+		header->features[0] |= (uint64_t)is_copied(recording, feature) << feature;
+	}
+	feature_write(recording->capture, FEATURE_EVENT_DESC, &descriptions);
+	buf_u64(&count, export->aux_count);
+	features[FEATURE_EVENT_DESC] = descriptions;
+	features[FEATURE_AUX_INDEX] = count;
+	header->features[0] |= 1 << FEATURE_EVENT_DESC | (uint64_t)(entries > 0) << FEATURE_AUX_INDEX;
+	features_assemble(features, header->features[0], blob->size, entries, &all);
+	blob_add(blob, all.data, all.size);
+	blob_add_sourced(blob, export->data_size, entries);
+	blob->failed |= all.failed;
+}
+
+int recording_perf_data(const struct recording *recording, int lane, struct blob **finished)
+{
+	struct blob *blob;
+	struct export *export = export_new(recording, lane, &blob);
+	struct file_header header;
+	uint8_t *header_bytes;
+
+	if (export && lane == ALL_CPUS && !recording->piped && !recording->cut) {
+		blob_add_sourced(blob, 0, recording->size);
+		return blob_finish(blob, 0, finished);
+	}
+	header_bytes = export ? file_begin(recording->capture, &header, blob) : NULL;
+	if (!header_bytes)
+		return blob_finish(blob, -ENOMEM, finished);
+	export->source.read = read_made;
+	export->data_offset = blob->size;
+	export->data_size = total_of(export, &recording->data_bytes);
+	export->aux_count = total_of(export, &recording->aux_records);
+	blob_add_sourced(blob, 0, export->data_size);
+	header.data.size = blob->size - header.data.offset;
+	add_features(export, &header, blob);
+	memcpy(header_bytes, &header, sizeof(header));
+	return blob_finish(blob, 0, finished);
+}
+
+int recording_raw(const struct recording *recording, int cpu, struct blob **finished)
+{
+	const struct lane *lane = capture_lane(recording->capture, cpu);
+	struct blob *blob;
+
+	if (!export_new(recording, cpu, &blob))
+		return blob_finish(blob, -ENOMEM, finished);
+	for (size_t i = 0; lane && i < lane->segments.count; i++)
+		blob_add_sourced(blob, lane->segments.items[i].file_offset, lane->segments.items[i].size);
+	return blob_finish(blob, 0, finished);
+}

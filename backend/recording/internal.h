@@ -1,0 +1,113 @@
+/* The parts of reading a perf.data file. The file is only ever read with pread, so it may shrink without harm. */
+#pragma once
+
+#include "backend/perfdata/file.h"
+#include "backend/recording/recording.h"
+
+#include <zstd.h>
+
+#define STRETCH_BYTES (256 * KIB)
+#define MAX_RECORDED_EVENTS 65536
+#define MAX_RECORDED_IDS ((size_t)1 << 23)
+#define MAX_FEATURE_BYTES (256 * MIB)
+
+struct recorded_event {
+	union attr attr;
+	char name[256];
+	char tracepoint[256];
+	struct buf format;
+	VEC(uint64_t) ids;
+};
+
+/* One call of the scanner, as the index remembers it. */
+struct block {
+	uint64_t offset;
+	uint64_t horizon_ns; /* no later block has an older record */
+	uint64_t sampled;    /* a bit for each lane with samples in it, modulo 64 */
+	bool has_others;
+};
+
+struct recording {
+	int fd;
+	uint64_t size;
+	struct section data;
+	bool piped, swapped, compressed, unfinished, cut;
+	bool lanes_decided;
+	size_t long_bytes;
+	char *symfs, *kallsyms;
+	struct capture *capture; /* which owns this */
+	VEC(struct recorded_event) events;
+	struct buf features[FEATURE_BITS];
+	uint64_t present[FEATURE_BITS / 64];
+	struct buf trace_info;
+	struct map build_ids; /* from a path's hash to its offset in the feature */
+	VEC(struct block) blocks;
+	/* What each lane's own perf.data holds. The key ALL_CPUS is what every one holds. */
+	struct map data_bytes, aux_records;
+};
+
+static inline uint64_t recorded_u64(const struct recording *recording, const void *bytes)
+{
+	return recording->swapped ? __builtin_bswap64(load_u64(bytes)) : load_u64(bytes);
+}
+
+static inline uint32_t recorded_u32(const struct recording *recording, const void *bytes)
+{
+	return recording->swapped ? __builtin_bswap32(load_u32(bytes)) : load_u32(bytes);
+}
+
+static inline bool has_feature(const struct recording *recording, int feature)
+{
+	return recording->present[feature / 64] >> feature % 64 & 1;
+}
+
+#define error_in_file(err, offset, format, ...)                                                                        \
+	error_set(err, EINVAL, format " at offset %llu", ##__VA_ARGS__, (unsigned long long)(offset))
+
+/* Reads the header, and in the file format the events and the features. */
+int header_read(struct recording *recording, struct error *err);
+/* Takes in a record by which a pipe says what a file's header would. */
+int header_take_record(struct recording *recording, const uint8_t *record, uint64_t offset, struct section payload,
+		       struct error *err);
+int feature_load(struct recording *recording, int feature, struct section section, struct error *err);
+/* The event that a kernel record belongs to, or NULL. */
+const struct recorded_event *recorded_event_of(const struct recording *recording, const uint8_t *record);
+struct recorded_event *recorded_event_by_id(const struct recording *recording, uint64_t id);
+
+/* From the features: the machine, the events' names and formats, the build ids. False without memory. */
+bool features_interpret(struct recording *recording, struct buf *status);
+bool tracing_data_interpret(struct recording *recording);
+
+void attr_swap(union attr *attr);
+/* The header is already in our order. */
+void record_swap(const struct recording *recording, uint8_t *record);
+
+struct scanner {
+	const struct recording *recording;
+	uint64_t at, inflated;
+	bool cut; /* it ended before the data should have */
+	ZSTD_DStream *inflater;
+	struct buf input, carry;
+	size_t input_taken;
+	bool more_output;
+};
+
+/* Whole records in our byte order, decompressed. */
+struct stretch {
+	struct chunk *chunk;
+	size_t size;
+	uint64_t offset;
+	struct section payload; /* of the last record, if that has bytes outside its own size */
+};
+
+/* 1, 0 at the end, or -errno. It reads about `wanted` bytes. The caller puts the chunk. */
+int scanner_next(struct scanner *scanner, size_t wanted, struct stretch *stretch, struct error *err);
+void scanner_fini(struct scanner *scanner);
+
+#define NO_OWNER (-2)
+#define NO_LANE (-3) /* only the whole recording's */
+
+/* The lane whose own perf.data holds this record: ALL_CPUS for all, NO_OWNER for none. Also gives its stamp. */
+int record_owner(const struct recording *recording, const uint8_t *record, struct stamp *stamp);
+/* The one pass at mount: blocks, lanes, statistics and gaps. */
+int index_build(struct recording *recording, struct error *err);
