@@ -14,7 +14,7 @@
 
 #include "device.h"
 
-#define MAX_UNIT 65536
+#define MAX_UNIT 1024
 #define SPE_NON_SECURE (1ULL << 63)
 
 struct kind {
@@ -45,13 +45,6 @@ static uint8_t *fill_pt(uint8_t *to, uint64_t number)
 	for (uint64_t left = 125; left-- > 0;)
 		to = put_packet(to, PT_TSC_HEADER, left << 40 | number, PT_TSC_BYTES);
 	return to;
-}
-
-/* 65,000 bytes that cost little to make: the rest are the PAD packets that the buffer starts with. */
-static uint8_t *fill_pt_bulk(uint8_t *to, uint64_t number)
-{
-	put_packet(put_psb(to), PT_TSC_HEADER, number, PT_TSC_BYTES);
-	return to + 65000;
 }
 
 /* The SPE records say that a load in this function read the address 0x10000 + 8 * number. */
@@ -92,8 +85,8 @@ static uint8_t *fill_bts(uint8_t *to, uint64_t number)
 }
 
 static const struct kind kinds[] = {
-	{ "pt", fill_pt },           { "pt-bulk", fill_pt_bulk },   { "spe", fill_spe },
-	{ "spe-odd", fill_spe_odd }, { "spe-live", fill_spe_live }, { "bts", fill_bts },
+	{ "pt", fill_pt },   { "spe", fill_spe }, { "spe-odd", fill_spe_odd }, { "spe-live", fill_spe_live },
+	{ "bts", fill_bts },
 };
 
 static const struct kind *kind_find(const char *name)

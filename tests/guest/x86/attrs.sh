@@ -7,6 +7,7 @@ STRACE=(strace -f -qq -v -X raw --seccomp-bpf -e trace=perf_event_open -e signal
 ALLOWED_DIFFERENCES=(
 	aux_watermark # follows the ring's size, and the daemon's default ring is larger
 	inherit       # means nothing on an event that covers a whole CPU
+	read_format   # how the program reads its own counts, which the driver never sees
 	watermark     # with the next two: when the data ring wakes its reader, which the driver never sees
 	wakeup_events
 	wakeup_watermark

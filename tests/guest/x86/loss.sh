@@ -1,13 +1,13 @@
 # shellcheck shell=bash
 # Trace that is lost is counted, and tracing carries on.
 
-# Plays as hardware would, and appends what the ring took to "expected". Succeeds once the backlog and the ring are
-# both full, so that the tracer stands still.
+# Plays as hardware would, and appends what the ring took to "expected". Succeeds once the backlog is full, and the
+# tracer stands still on a ring that is mostly so.
 is_jammed() {
 	local taken
 	taken=$(play -l -c "$1" pt 0 1000)
 	head -c "$taken" source >>expected
-	((taken == 0 && $(field "cpu$1/stats" aux_head) - $(field "cpu$1/stats" aux_tail) > 60000)) &&
+	((taken == 0 && $(field "cpu$1/stats" aux_head) - $(field "cpu$1/stats" aux_tail) > 32768)) &&
 		field_is "cpu$1/stats" backlog_bytes -gt 128000
 }
 

@@ -94,7 +94,7 @@ test_paranoid_2_allows_tracing_a_users_own_process() {
 	as_user 2 own_trace_decodes
 }
 
-# With perf_event_mlock_kb for each of 4 CPUs, that is 3,088 KiB: rings of 1 MiB run out at the third CPU or so.
+# With perf_event_mlock_kb for each of 4 CPUs, that is 3,088 KiB: rings of 1 MiB run out before the last CPU.
 limit_locked_memory() {
 	ulimit -l 1024
 }
