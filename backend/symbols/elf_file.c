@@ -83,6 +83,35 @@ bool elf_build_id(Elf *elf, struct build_id *id)
 	return true;
 }
 
+struct build_id_text build_id_text(const struct build_id *id)
+{
+	struct build_id_text hex = { "" };
+
+	for (size_t i = 0; i < min_u64(id->size, sizeof(id->bytes)); i++)
+		snprintf(hex.text + 2 * i, 3, "%02x", id->bytes[i]);
+	return hex;
+}
+
+bool build_id_equal(const struct build_id *a, const struct build_id *b)
+{
+	return !memcmp(a->bytes, b->bytes, sizeof(a->bytes));
+}
+
+Elf_Scn *elf_section(Elf *elf, const char *name, GElf_Shdr *header)
+{
+	size_t names;
+
+	if (!elf || elf_getshdrstrndx(elf, &names))
+		return NULL;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		const char *own = gelf_getshdr(section, header) ? elf_strptr(elf, names, header->sh_name) : NULL;
+
+		if (own && !strcmp(own, name) && header->sh_type != SHT_NOBITS)
+			return section;
+	}
+	return NULL;
+}
+
 bool elf_file_offset(Elf *elf, uint64_t address, uint64_t *offset)
 {
 	GElf_Phdr segment;
@@ -120,14 +149,13 @@ int elf_open_debug_file(Elf *elf, const char *root, const char *path)
 	const char *slash = strrchr(path, '/'), *link;
 	int folder = slash ? (int)(slash - path) : 0, fd;
 	struct build_id id;
-	char hex[41] = "";
+	struct build_id_text hex;
 	GElf_Word checksum;
 
 	if (!elf_build_id(elf, &id))
 		return -ENOENT;
-	for (size_t i = 0; i < id.size; i++)
-		snprintf(hex + 2 * i, 3, "%02x", id.bytes[i]);
-	fd = open_with_id(&id, "%s/usr/lib/debug/.build-id/%.2s/%s.debug", root, hex, hex + 2);
+	hex = build_id_text(&id);
+	fd = open_with_id(&id, "%s/usr/lib/debug/.build-id/%.2s/%s.debug", root, hex.text, hex.text + 2);
 	link = fd < 0 ? dwelf_elf_gnu_debuglink(elf, &checksum) : NULL;
 	if (link)
 		fd = open_with_id(&id, "%s%.*s/%s", root, folder, path, link);
@@ -151,14 +179,14 @@ static bool names_code(Elf *elf, const GElf_Sym *symbol, const char *name)
 	return type == STT_FUNC || type == STT_GNU_IFUNC;
 }
 
-void elf_visit_functions(Elf *elf, symbol_visitor visit, void *context)
+static void visit_table(Elf *elf, GElf_Word type, symbol_visitor visit, void *context)
 {
 	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
 		GElf_Shdr header;
 		GElf_Sym symbol;
 		Elf_Data *data;
 
-		if (!gelf_getshdr(section, &header) || (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+		if (!gelf_getshdr(section, &header) || header.sh_type != type)
 			continue;
 		data = elf_getdata(section, NULL);
 		for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
@@ -168,6 +196,12 @@ void elf_visit_functions(Elf *elf, symbol_visitor visit, void *context)
 				visit(context, name, &symbol);
 		}
 	}
+}
+
+void elf_visit_functions(Elf *elf, symbol_visitor visit, void *context)
+{
+	visit_table(elf, SHT_SYMTAB, visit, context);
+	visit_table(elf, SHT_DYNSYM, visit, context);
 }
 
 struct function_search {

@@ -9,6 +9,14 @@ struct build_id {
 	uint8_t size, bytes[20];
 };
 
+struct build_id_text {
+	char text[41];
+};
+
+struct build_id_text build_id_text(const struct build_id *id);
+/* Older recordings pad a short id with zeros, and do not give its size. */
+bool build_id_equal(const struct build_id *a, const struct build_id *b);
+
 /* Opens a regular file that is not inside our own mount. A descriptor, or -errno. */
 int open_regular(const char *path);
 /* Files on this device are ours, and reading one from the daemon could deadlock it. */
@@ -20,12 +28,14 @@ int elf_open_named(const char *path, struct error *err);
 Elf *elf_read(int fd);
 void elf_release(Elf **elf);
 bool elf_build_id(Elf *elf, struct build_id *id);
+/* The section of that name, if the file holds its bytes. */
+Elf_Scn *elf_section(Elf *elf, const char *name, GElf_Shdr *header);
 bool elf_file_offset(Elf *elf, uint64_t address, uint64_t *offset);
 /* The separate debug file, found under `root` by build id or by debug link. A descriptor, or -errno. */
 int elf_open_debug_file(Elf *elf, const char *root, const char *path);
 
 typedef void (*symbol_visitor)(void *context, const char *name, const GElf_Sym *symbol);
-/* Visits the symbols that name code, from both tables. */
+/* Visits the symbols that name code, from the full table and then the dynamic one. */
 void elf_visit_functions(Elf *elf, symbol_visitor visit, void *context);
 /* A function's place in its file. */
 int elf_locate_function(int fd, const char *path, const char *name, uint64_t *offset, uint64_t *size,

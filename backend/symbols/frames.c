@@ -1,0 +1,86 @@
+#include "backend/symbols/frames.h"
+
+#include "backend/symbols/locate.h"
+#include "backend/symbols/reader.h"
+#include "files.h"
+
+#define MAX_TABLES 512
+
+/* libdw changes these as it reads them, so each reader has its own. */
+struct frame_tables {
+	Elf *elf, *debug;
+	Dwarf_CFI *eh_frame;
+	Dwarf *dwarf;
+};
+
+void symbols_drop_frames(struct symbols *symbols)
+{
+	map_each(slot, &symbols->frames) {
+		struct frame_tables *tables = slot->pointer;
+
+		dwarf_cfi_end(tables->eh_frame);
+		dwarf_end(tables->dwarf);
+		elf_release(&tables->elf);
+		elf_release(&tables->debug);
+		free(tables);
+	}
+	map_fini(&symbols->frames);
+}
+
+/* Opening it reads every debug section, so only where there is something to gain. */
+static Dwarf *open_debug_frame(Elf *elf)
+{
+	GElf_Shdr header;
+
+	return elf_section(elf, ".debug_frame", &header) ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+}
+
+static void tables_load(struct frame_tables *tables, const struct capture *capture, const struct mapping *mapping)
+{
+	int fd SCOPED(fd_close) = locate_file(capture, mapping);
+	int debug_fd SCOPED(fd_close) = fd < 0 ? fd : locate_debug_file(capture, mapping, fd);
+
+	tables->elf = elf_read(fd);
+	tables->debug = elf_read(debug_fd);
+	tables->eh_frame = tables->elf ? dwarf_getcfi_elf(tables->elf) : NULL;
+	tables->dwarf = open_debug_frame(tables->elf);
+	if (!tables->dwarf)
+		tables->dwarf = open_debug_frame(tables->debug);
+	elf_cntl(tables->elf, ELF_C_FDDONE);
+	elf_cntl(tables->debug, ELF_C_FDDONE);
+}
+
+static struct frame_tables *tables_of(struct symbols *symbols, const struct mapping *mapping, uint64_t key)
+{
+	struct frame_tables *tables = map_pointer(&symbols->frames, key);
+
+	if (tables)
+		return tables;
+	if (symbols->frames.count >= MAX_TABLES)
+		symbols_drop_frames(symbols);
+	tables = calloc(1, sizeof(*tables));
+	if (!tables || !map_set_pointer(&symbols->frames, key, tables)) {
+		free(tables);
+		return NULL;
+	}
+	tables_load(tables, symbols->capture, mapping);
+	return tables;
+}
+
+Dwarf_Frame *symbols_frame(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address)
+{
+	const struct mapping *mapping = space_find(tasks_space(tasks, pid), address);
+	const struct image *image = mapping && !mapping_is_anonymous(mapping) ? symbols_image(symbols, mapping) : NULL;
+	uint64_t offset = image ? address - mapping->start + mapping->offset : 0;
+	const struct image_segment *segment = image ? image_segment(image, offset) : NULL;
+	const struct frame_tables *tables = segment ? tables_of(symbols, mapping, image->key) : NULL;
+	Dwarf_Frame *frame;
+
+	if (!tables)
+		return NULL;
+	address = offset - segment->offset + segment->address;
+	if (!dwarf_cfi_addrframe(tables->eh_frame, address, &frame) ||
+	    !dwarf_cfi_addrframe(dwarf_getcfi(tables->dwarf), address, &frame))
+		return frame;
+	return NULL;
+}

@@ -1,0 +1,34 @@
+/* The names in one executable or kernel, in a bounded cache that all readers share. An image holds no descriptor. */
+#pragma once
+
+#include "backend/symbols/symbol_table.h"
+
+struct image_segment {
+	uint64_t offset, size, address;
+};
+
+/* Never changes once it is loaded. */
+struct image {
+	uint64_t key;
+	struct symbol_table table;
+	VEC(struct image_segment) segments;
+	/* The cache's lock guards these. */
+	int refs;
+	struct image *older;
+};
+
+typedef void (*image_loader)(struct image *image, void *context);
+
+/* A reference to the image with that key, which `load` fills if the cache lacks it. NULL without memory. */
+struct image *image_get(uint64_t key, image_loader load, void *context);
+void image_put(struct image *image);
+/* A key that changes when the file does. */
+uint64_t image_key(int fd, uint64_t seed);
+/* The image of an ELF file. `debug_fd` may be negative. */
+struct image *image_of_elf(int fd, int debug_fd);
+/* The segment that holds an offset in the file, or NULL. */
+const struct image_segment *image_segment(const struct image *image, uint64_t offset);
+
+typedef void (*line_visitor)(void *context, char *line);
+/* For the tables that are text. Leaves out a last line that is still being written. */
+void visit_lines(int fd, line_visitor visit, void *context);

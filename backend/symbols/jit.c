@@ -1,0 +1,68 @@
+#include "backend/symbols/jit.h"
+
+#include "backend/recording/recording.h"
+#include "backend/symbols/image.h"
+#include "backend/symbols/locate.h"
+#include "files.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+
+/* Looking and reading take at most one part in this of a reader's time. */
+#define PATIENCE 20
+
+/* START SIZE NAME */
+static void add_line(void *table, char *line)
+{
+	uint64_t start = strtoull(line, &line, 16), size = strtoull(line, &line, 16);
+
+	if (*line == ' ' && line[1])
+		symbol_table_add(table, (struct symbol){ start, start + size, .rank = RANK_JIT }, line + 1, "");
+}
+
+/* In a container the process knows itself by the last of these numbers. */
+static unsigned long own_pid(uint32_t pid)
+{
+	SCOPED_BUF(status);
+	const char *ids =
+		file_read(AT_FDCWD, &status, "/proc/%u/status", pid) ? NULL : keyed_value(status.data, "NSpid");
+	unsigned long last = pid;
+
+	for (char *end; ids && *ids >= '0' && *ids <= '9'; ids = end + (*end == '\t'))
+		last = strtoul(ids, &end, 10);
+	return last;
+}
+
+static int open_map(const struct capture *capture, uint32_t pid)
+{
+	const char *root = capture->recording ? recording_symfs(capture->recording) : "";
+	char path[PATH_MAX + 64];
+	int fd = -ENOENT;
+
+	if (!capture->recording) {
+		snprintf(path, sizeof(path), "/proc/%u/root/tmp/perf-%lu.map", pid, own_pid(pid));
+		fd = open_regular(path);
+	}
+	snprintf(path, sizeof(path), "%s/tmp/perf-%u.map", root, pid);
+	return fd < 0 && (*root || capture_is_of_this_host(capture)) ? open_regular(path) : fd;
+}
+
+void jit_map_refresh(struct jit_map *map, const struct capture *capture, uint32_t pid)
+{
+	uint64_t began_ns = now_ns(), key;
+
+	if (began_ns < map->next_look_ns)
+		return;
+	int fd SCOPED(fd_close) = open_map(capture, pid);
+
+	key = image_key(fd, 0);
+	if (fd >= 0 && key != map->key) {
+		map->key = key;
+		snprintf(map->name, sizeof(map->name), "/tmp/perf-%u.map", pid);
+		symbol_table_fini(&map->table);
+		visit_lines(fd, add_line, &map->table);
+		symbol_table_seal(&map->table);
+	}
+	map->next_look_ns = began_ns + min_u64(PATIENCE * (now_ns() - began_ns), 10 * NS_PER_S);
+}

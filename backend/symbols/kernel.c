@@ -1,0 +1,140 @@
+#include "backend/symbols/kernel.h"
+
+#include "backend/recording/recording.h"
+#include "backend/symbols/locate.h"
+#include "files.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+
+/* The list gives no sizes, and the last name before a hole must not claim all of it. */
+#define LONGEST_FUNCTION (256 * KIB)
+
+/* ADDRESS TYPE NAME [MODULE] */
+static void add_line(void *context, char *line)
+{
+	uint64_t start = strtoull(line, &line, 16);
+	const char *type = take_word(&line), *name = take_word(&line);
+	struct symbol symbol = { start, start + min_u64(LONGEST_FUNCTION, UINT64_MAX - start), .open_ended = true };
+
+	if (start && *name && *name != '$' && strchr("TWDB", toupper((unsigned char)*type)))
+		symbol_table_add(context, symbol, name, take_word(&line));
+}
+
+static void load_list(struct image *image, void *fd)
+{
+	visit_lines(*(int *)fd, add_line, &image->table);
+}
+
+static struct image *image_of_list(int opened, uint64_t key)
+{
+	int fd SCOPED(fd_close) = opened;
+
+	return fd < 0 ? NULL : image_get(key ? key : image_key(fd, 1), load_list, &fd);
+}
+
+/* Modules and BPF programs come and go, so a copy serves new readers only for a while. */
+static struct image *image_of_running(void)
+{
+	SCOPED_BUF(modules);
+
+	file_read(AT_FDCWD, &modules, "/proc/modules");
+	return image_of_list(open_regular("/proc/kallsyms"),
+			     hash_bytes(modules.data, modules.size, now_ns() / (60 * NS_PER_S)) | 1);
+}
+
+static const struct mapping *main_mapping(const struct space *space)
+{
+	for (size_t i = 0; space && i < space->mappings.count; i++)
+		if (has_prefix(space->mappings.items[i].file->path, KERNEL_MAP_NAME))
+			return &space->mappings.items[i];
+	return NULL;
+}
+
+/* The mapping's name ends in that of a symbol, and its offset is where that symbol was. */
+static uint64_t find_shift(const struct symbol_table *table, const struct mapping *text)
+{
+	const char *reference = text->file->path + strlen(KERNEL_MAP_NAME);
+
+	/* The names still hold the aliases that sealing dropped, so an alias is found by its place among them. */
+	for (size_t at = 0; text->offset && *reference && at < table->names.size;) {
+		const char *name = table->names.data + at, *module = name + strlen(name) + 1;
+
+		if (!strcmp(name, reference)) {
+			vec_each(symbol, &table->symbols)
+				if (symbol->name >= at && !*symbol_module(table, symbol))
+					return symbol->start - text->offset;
+		}
+		at = (size_t)(module - table->names.data) + strlen(module) + 1;
+	}
+	return 0;
+}
+
+void kernel_load(struct kernel *kernel, const struct capture *capture, const struct space *space)
+{
+	const struct mapping *text;
+	const char *given;
+	struct build_id id;
+
+	if (kernel->loaded)
+		return;
+	kernel->loaded = true;
+	text = main_mapping(space);
+	given = capture->recording ? recording_kallsyms(capture->recording) : NULL;
+	kernel->running = !given && capture_is_of_this_kernel(capture);
+	if (given)
+		kernel->image = image_of_list(open_regular(given), 0);
+	else if (kernel->running)
+		kernel->image = image_of_running();
+	else if (text && locate_recorded_id(capture, text->file, &id))
+		kernel->image = image_of_list(locate_cached(capture, &id, "kallsyms"), 0);
+	if (kernel->image && text)
+		kernel->shift = find_shift(&kernel->image->table, text);
+	kernel->running &= !kernel->shift;
+}
+
+/* Whether a mapping named [snd_pcm] or /lib/modules/.../snd-pcm.ko.xz is of the module [snd_pcm]. */
+static bool is_module(const char *path, const char *module)
+{
+	const char *name = strrchr(path, '/');
+
+	if (!name || !*module)
+		return !strcmp(path, module);
+	for (name++, module++; *name && (*name == *module || (*name == '-' && *module == '_')); name++)
+		module++;
+	return *name == '.' && *module == ']';
+}
+
+void kernel_lookup(const struct kernel *kernel, const struct mapping *mapping, uint64_t address,
+		   struct location *location, uint64_t *before, uint64_t *after)
+{
+	bool in_module = mapping && !has_prefix(mapping->file->path, KERNEL_MAP_NAME);
+	const struct symbol_table *table = kernel->image ? &kernel->image->table : NULL;
+	struct symbol *symbol = table ? symbol_table_find(table, address + kernel->shift, before, after) : NULL;
+	const char *module = symbol ? symbol_module(table, symbol) : "";
+
+	location->kernel = true;
+	location->dso = in_module ? mapping->file->path : mapping ? KERNEL_MAP_NAME : NULL;
+	/* Modules do not move with the kernel, so a list from another boot says nothing about them. */
+	if (!symbol || (*module && kernel->shift) || (in_module && !is_module(mapping->file->path, module)))
+		return;
+	location->symbol = symbol_name(table, symbol);
+	if (!in_module)
+		location->dso = *module ? module : KERNEL_MAP_NAME;
+}
+
+int kernel_open_core(uint64_t address, struct image_segment *segment)
+{
+	int fd = open_regular("/proc/kcore");
+	Elf *elf SCOPED(elf_release) = elf_read(fd);
+	GElf_Phdr part;
+
+	for (int i = 0; elf && gelf_getphdr(elf, i, &part); i++) {
+		if (part.p_type == PT_LOAD && address - part.p_vaddr < part.p_filesz) {
+			*segment = (struct image_segment){ part.p_offset, part.p_filesz, part.p_vaddr };
+			return fd;
+		}
+	}
+	fd_close(&fd);
+	return -ENOENT;
+}

@@ -1,0 +1,27 @@
+/* The inside of a struct symbols, for the files of this folder. */
+#pragma once
+
+#include "backend/symbols/kernel.h"
+
+struct symbols {
+	struct capture *capture;
+	struct map images; /* by locate_key; NULL for a file that was not found */
+	struct map jits;   /* by pid */
+	struct map copies; /* of code */
+	struct map frames; /* unwinding tables, by their image's key */
+	uint64_t copied_bytes;
+	struct kernel kernel;
+	struct {
+		const struct tasks *tasks;
+		const struct space *space;
+		uint64_t versions;
+		struct location location;
+	} last;
+};
+
+/* NULL if the mapping's file was not found. Valid until the next call. */
+const struct image *symbols_image(struct symbols *symbols, const struct mapping *mapping);
+/* Whether the mapping has no file behind it, as a JIT's code has not. */
+bool mapping_is_anonymous(const struct mapping *mapping);
+void symbols_drop_copies(struct symbols *symbols);
+void symbols_drop_frames(struct symbols *symbols);

@@ -1,0 +1,119 @@
+#include "backend/symbols/symbol_table.h"
+
+#include "backend/symbols/demangle.h"
+
+#define MAX_NAME_BYTES (512 * MIB)
+#define MAX_NESTING 8
+
+void symbol_table_add(struct symbol_table *table, struct symbol symbol, const char *name, const char *module)
+{
+	if (table->names.size > MAX_NAME_BYTES || symbol.end <= symbol.start)
+		return;
+	symbol.name = (uint32_t)table->names.size;
+	buf_add(&table->names, name, strlen(name) + 1);
+	buf_add(&table->names, module, strlen(module) + 1);
+	if (!table->names.failed && !vec_push(&table->symbols, symbol))
+		table->names.failed = true;
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+
+	return a->start != b->start ? compare_u64(a->start, b->start) : compare_u64(a->name, b->name);
+}
+
+/* Whether a later alias displaces an earlier one. The rules are perf's, so that both tools give the same name. */
+static bool displaces(const struct symbol_table *table, const struct symbol *later, const struct symbol *earlier)
+{
+	const char *new_name = table->names.data + later->name, *old_name = table->names.data + earlier->name;
+
+	if (later->rank == RANK_JIT || earlier->open_ended)
+		return true;
+	if (later->open_ended)
+		return false;
+	if (later->rank != earlier->rank)
+		return later->rank > earlier->rank;
+	if (strspn(new_name, "_") != strspn(old_name, "_"))
+		return strspn(new_name, "_") < strspn(old_name, "_");
+	return strlen(new_name) > strlen(old_name);
+}
+
+void symbol_table_seal(struct symbol_table *table)
+{
+	struct symbol *items = table->symbols.items;
+	size_t kept = 0;
+
+	vec_sort(&table->symbols, compare_symbols);
+	vec_each(symbol, &table->symbols) {
+		struct symbol *last = kept ? &items[kept - 1] : NULL;
+
+		if (last && last->start == symbol->start) {
+			if (displaces(table, symbol, last))
+				*last = *symbol;
+			continue;
+		}
+		if (last && last->open_ended)
+			last->end = min_u64(last->end, symbol->start);
+		items[kept++] = *symbol;
+	}
+	table->symbols.count = kept;
+}
+
+void symbol_table_fini(struct symbol_table *table)
+{
+	vec_each(symbol, &table->symbols)
+		free(symbol->demangled);
+	vec_fini(&table->symbols);
+	buf_fini(&table->names);
+}
+
+struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address, uint64_t *before, uint64_t *after)
+{
+	struct symbol *items = table->symbols.items;
+	size_t low = 0, high = table->symbols.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	*before = address;
+	*after = (low < table->symbols.count ? items[low].start : UINT64_MAX) - address;
+	for (size_t i = low; i > 0 && low - i < MAX_NESTING; i--) {
+		struct symbol *symbol = &items[i - 1];
+
+		if (address < symbol->end) {
+			*before = min_u64(*before, address - symbol->start);
+			*after = min_u64(*after, symbol->end - address);
+			return symbol;
+		}
+		*before = min_u64(*before, address - symbol->end);
+	}
+	return NULL;
+}
+
+const char *symbol_name(const struct symbol_table *table, struct symbol *symbol)
+{
+	const char *name = table->names.data + symbol->name;
+	char *known = __atomic_load_n(&symbol->demangled, __ATOMIC_ACQUIRE), *made;
+
+	if (known || name[0] != '_' || name[1] != 'Z')
+		return known ? known : name;
+	made = demangle(name);
+	made = made ? made : strdup(name);
+	if (__atomic_compare_exchange_n(&symbol->demangled, &known, made, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+		return made ? made : name;
+	free(made);
+	return known;
+}
+
+const char *symbol_module(const struct symbol_table *table, const struct symbol *symbol)
+{
+	const char *name = table->names.data + symbol->name;
+
+	return name + strlen(name) + 1;
+}

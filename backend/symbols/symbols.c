@@ -1,0 +1,159 @@
+#include "backend/symbols/jit.h"
+#include "backend/symbols/locate.h"
+#include "backend/symbols/reader.h"
+#include "files.h"
+
+/* Past these a reader starts afresh, so that one that runs for days stays small. */
+#define MAX_MAPPED_FILES 8192
+#define MAX_JITS 256
+
+struct symbols *symbols_new(struct capture *capture)
+{
+	struct symbols *symbols = calloc(1, sizeof(*symbols));
+
+	if (symbols)
+		symbols->capture = capture_get(capture);
+	return symbols;
+}
+
+static void drop_images(struct symbols *symbols)
+{
+	map_each(slot, &symbols->images)
+		image_put(slot->pointer);
+	map_fini(&symbols->images);
+	symbols->last.tasks = NULL;
+}
+
+static void drop_jits(struct symbols *symbols)
+{
+	map_each(slot, &symbols->jits) {
+		symbol_table_fini(&((struct jit_map *)slot->pointer)->table);
+		free(slot->pointer);
+	}
+	map_fini(&symbols->jits);
+}
+
+void symbols_free(struct symbols *symbols)
+{
+	if (!symbols)
+		return;
+	drop_images(symbols);
+	drop_jits(symbols);
+	symbols_drop_copies(symbols);
+	symbols_drop_frames(symbols);
+	image_put(symbols->kernel.image);
+	capture_put(symbols->capture);
+	free(symbols);
+}
+
+const struct image *symbols_image(struct symbols *symbols, const struct mapping *mapping)
+{
+	uint64_t key = locate_key(symbols->capture, mapping);
+	struct map_slot *slot = map_find(&symbols->images, key);
+
+	if (slot)
+		return slot->pointer;
+	if (symbols->images.count >= MAX_MAPPED_FILES)
+		drop_images(symbols);
+	int fd SCOPED(fd_close) = locate_file(symbols->capture, mapping);
+	int debug_fd SCOPED(fd_close) = fd < 0 ? fd : locate_debug_file(symbols->capture, mapping, fd);
+
+	slot = map_insert(&symbols->images, key);
+	if (slot && fd >= 0)
+		slot->pointer = image_of_elf(fd, debug_fd);
+	return slot ? slot->pointer : NULL;
+}
+
+bool mapping_is_anonymous(const struct mapping *mapping)
+{
+	return !mapping_names_file(mapping->file) && strcmp(mapping->file->path, VDSO_NAME) != 0;
+}
+
+static void look_in_jit(struct symbols *symbols, uint32_t pid, uint64_t address, struct location *location,
+			uint64_t *before, uint64_t *after)
+{
+	struct jit_map *jit = map_pointer(&symbols->jits, pid);
+	struct symbol *symbol;
+
+	if (!jit) {
+		if (symbols->jits.count >= MAX_JITS)
+			drop_jits(symbols);
+		jit = calloc(1, sizeof(*jit));
+		if (!jit || !map_set_pointer(&symbols->jits, pid, jit)) {
+			free(jit);
+			return;
+		}
+	}
+	jit_map_refresh(jit, symbols->capture, pid);
+	symbol = symbol_table_find(&jit->table, address, before, after);
+	if (symbol) {
+		location->symbol = symbol_name(&jit->table, symbol);
+		location->dso = jit->name;
+	} else {
+		*before = 0;
+		*after = 1;
+	}
+}
+
+/* False if the mapping is not of an executable that we have. */
+static bool look_in_file(struct symbols *symbols, const struct mapping *mapping, uint64_t address,
+			 struct location *location, uint64_t *before, uint64_t *after)
+{
+	const struct image *image = mapping_is_anonymous(mapping) ? NULL : symbols_image(symbols, mapping);
+	uint64_t offset = address - mapping->start + mapping->offset;
+	const struct image_segment *segment = image ? image_segment(image, offset) : NULL;
+	struct symbol *symbol;
+
+	if (!segment)
+		return false;
+	offset -= segment->offset;
+	symbol = symbol_table_find(&image->table, segment->address + offset, before, after);
+	location->symbol = symbol ? symbol_name(&image->table, symbol) : NULL;
+	*before = min_u64(*before, offset);
+	*after = min_u64(*after, segment->size - offset);
+	return true;
+}
+
+/* True if the answer may be kept: what a JIT lists can change at any time. */
+static bool look_up(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
+		    struct location *location)
+{
+	const struct space *kernel = tasks_space(tasks, NO_PID);
+	const struct mapping *mapping = pid == NO_PID ? NULL : space_find(tasks_space(tasks, pid), address);
+	uint64_t before = 0, after = 1;
+	bool in_kernel = false, lasting = true;
+
+	*location = (struct location){ .dso = mapping ? mapping->file->path : NULL };
+	if (!mapping) {
+		mapping = space_find(kernel, address);
+		in_kernel = mapping || address >> 63;
+	}
+	if (in_kernel) {
+		if (kernel)
+			kernel_load(&symbols->kernel, symbols->capture, kernel);
+		kernel_lookup(&symbols->kernel, mapping, address, location, &before, &after);
+	} else if (!mapping || !look_in_file(symbols, mapping, address, location, &before, &after)) {
+		lasting = mapping && !mapping_is_anonymous(mapping) && !has_prefix(mapping->file->path, "/memfd:");
+		if (!lasting && pid != NO_PID)
+			look_in_jit(symbols, pid, address, location, &before, &after);
+	}
+	location->start = address - (mapping ? min_u64(before, address - mapping->start) : 0);
+	location->end = address + (mapping ? min_u64(after, mapping->end - address) : 1);
+	return lasting;
+}
+
+void symbols_lookup(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
+		    struct location *location)
+{
+	const struct space *space = tasks_space(tasks, pid);
+
+	if (symbols->last.tasks == tasks && symbols->last.versions == tasks->versions && symbols->last.space == space &&
+	    address >= symbols->last.location.start && address < symbols->last.location.end) {
+		*location = symbols->last.location;
+		return;
+	}
+	symbols->last.tasks = look_up(symbols, tasks, pid, address, location) ? tasks : NULL;
+	symbols->last.versions = tasks->versions;
+	symbols->last.space = space;
+	symbols->last.location = *location;
+}
