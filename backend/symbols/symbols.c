@@ -114,14 +114,13 @@ static bool look_in_file(struct symbols *symbols, const struct mapping *mapping,
 	return true;
 }
 
-/* True if the answer may be kept: what a JIT lists can change at any time. */
-static bool look_up(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
+static void look_up(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
 		    struct location *location)
 {
 	const struct space *kernel = tasks_space(tasks, NO_PID);
 	const struct mapping *mapping = pid == NO_PID ? NULL : space_find(tasks_space(tasks, pid), address);
 	uint64_t before = 0, after = 1;
-	bool in_kernel = false, lasting = true;
+	bool in_kernel = false;
 
 	*location = (struct location){ .dso = mapping ? mapping->file->path : NULL };
 	if (!mapping) {
@@ -133,13 +132,13 @@ static bool look_up(struct symbols *symbols, const struct tasks *tasks, uint32_t
 			kernel_load(&symbols->kernel, symbols->capture, kernel);
 		kernel_lookup(&symbols->kernel, mapping, address, location, &before, &after);
 	} else if (!mapping || !look_in_file(symbols, mapping, address, location, &before, &after)) {
-		lasting = mapping && !mapping_is_anonymous(mapping) && !has_prefix(mapping->file->path, "/memfd:");
-		if (!lasting && pid != NO_PID)
+		location->provisional =
+			!mapping || mapping_is_anonymous(mapping) || has_prefix(mapping->file->path, "/memfd:");
+		if (location->provisional && pid != NO_PID)
 			look_in_jit(symbols, pid, address, location, &before, &after);
 	}
 	location->start = address - (mapping ? min_u64(before, address - mapping->start) : 0);
 	location->end = address + (mapping ? min_u64(after, mapping->end - address) : 1);
-	return lasting;
 }
 
 void symbols_lookup(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
@@ -152,7 +151,8 @@ void symbols_lookup(struct symbols *symbols, const struct tasks *tasks, uint32_t
 		*location = symbols->last.location;
 		return;
 	}
-	symbols->last.tasks = look_up(symbols, tasks, pid, address, location) ? tasks : NULL;
+	look_up(symbols, tasks, pid, address, location);
+	symbols->last.tasks = location->provisional ? NULL : tasks;
 	symbols->last.versions = tasks->versions;
 	symbols->last.space = space;
 	symbols->last.location = *location;

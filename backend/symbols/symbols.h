@@ -8,6 +8,7 @@ struct location {
 	const char *symbol; /* demangled */
 	const char *dso;    /* the mapping's path, or a name like [kernel.kallsyms] */
 	bool kernel;
+	bool provisional; /* a JIT may yet list another name here, so the answer should not be kept */
 	/* Every address in [start, end) of this address space has the same answer, until the tasks next change. */
 	uint64_t start, end;
 };

@@ -1,0 +1,36 @@
+/* A sample's call stack, whether by frame pointers, DWARF or LBR. */
+#pragma once
+
+#include "backend/symbols/symbols.h"
+
+#define MAX_FRAMES 1024
+
+struct frame {
+	uint64_t address;
+	bool kernel;
+};
+
+/* Innermost first. */
+struct stack {
+	size_t count;
+	struct frame frames[MAX_FRAMES];
+};
+
+/* What is needed to make sense of a sample. */
+struct stack_source {
+	const struct capture *capture;
+	struct symbols *symbols;
+	const struct tasks *tasks;
+};
+
+/* The stack is empty if the sample holds none. Otherwise it begins with the sampled address. */
+void stack_walk(struct stack *stack, const struct stack_source *source, const struct perf_event_attr *attr,
+		const struct sample *sample);
+/* Adds the user frames that the sample's registers and copy of the stack give. */
+void stack_unwind(struct stack *stack, const struct stack_source *source, const struct sample *sample);
+
+static inline void stack_push(struct stack *stack, uint64_t address, bool kernel)
+{
+	if (stack->count < MAX_FRAMES)
+		stack->frames[stack->count++] = (struct frame){ address, kernel };
+}

@@ -1,0 +1,134 @@
+/* The table `dsos`: each executable that the retained records map, and whether we have that very build. */
+#include "backend/symbols/kernel.h"
+#include "backend/symbols/locate.h"
+#include "backend/views/table.h"
+#include "files.h"
+#include "tables.h"
+
+#define BATCH_RECORDS 64
+
+struct dsos_stream {
+	struct stream stream;
+	struct timeline timeline;
+	struct map seen, rows;
+	struct kernel kernel;
+};
+
+static bool find_file(const struct capture *capture, const struct mapping *mapping, struct build_id *id)
+{
+	int fd SCOPED(fd_close) = locate_file(capture, mapping);
+	Elf *elf SCOPED(elf_release) = elf_read(fd);
+
+	if (!id->size)
+		elf_build_id(elf, id);
+	return fd >= 0;
+}
+
+static bool find_kernel(struct dsos_stream *dsos, const struct mapping *mapping, struct build_id *id)
+{
+	const struct capture *capture = dsos->timeline.capture;
+	bool is_main = has_prefix(mapping->file->path, KERNEL_MAP_NAME);
+
+	if (is_main && !capture->recording)
+		live_kernel_build_id(id);
+	kernel_load(&dsos->kernel, capture, tasks_space(&dsos->timeline.tasks, NO_PID));
+	return dsos->kernel.image && dsos->kernel.image->table.symbols.count && (is_main || !dsos->kernel.shift);
+}
+
+/* False if the set already had the key. */
+static bool is_new(struct dsos_stream *dsos, struct map *set, uint64_t key)
+{
+	if (map_find(set, key))
+		return false;
+	dsos->stream.text.failed |= !map_insert(set, key);
+	return true;
+}
+
+static void add_row(struct dsos_stream *dsos, const struct mapping *mapping, bool in_kernel)
+{
+	const char *path = mapping->file->path;
+	struct buf *out = &dsos->stream.text;
+	size_t start = out->size;
+	struct build_id id;
+	bool found;
+
+	locate_recorded_id(dsos->timeline.capture, mapping->file, &id);
+	found = in_kernel ? find_kernel(dsos, mapping, &id) : find_file(dsos->timeline.capture, mapping, &id);
+	table_name(out, has_prefix(path, KERNEL_MAP_NAME) ? KERNEL_MAP_NAME : path);
+	table_name(out, build_id_text(&id).text);
+	table_number(out, found, true);
+	table_end(out);
+	if (!out->failed && !is_new(dsos, &dsos->rows, hash_bytes(out->data + start, out->size - start, 0)))
+		out->size = start;
+}
+
+static void add_mapping(struct dsos_stream *dsos, const struct mapping *mapping, bool in_kernel)
+{
+	if ((in_kernel || mapping_names_file(mapping->file) || !strcmp(mapping->file->path, VDSO_NAME)) &&
+	    is_new(dsos, &dsos->seen, locate_key(dsos->timeline.capture, mapping)))
+		add_row(dsos, mapping, in_kernel);
+}
+
+static void add_item(struct dsos_stream *dsos, const struct item *item)
+{
+	const struct mapping *mapping;
+	uint32_t pid;
+
+	if (item->kind != ITEM_RECORD || item->header.size <= offsetof(struct mmap_record, identity) ||
+	    (item->header.type != PERF_RECORD_MMAP && item->header.type != PERF_RECORD_MMAP2) ||
+	    item->header.misc & PERF_RECORD_MISC_MMAP_DATA)
+		return;
+	pid = load_u32(item->record + offsetof(struct mmap_record, pid));
+	mapping = space_find(tasks_space(&dsos->timeline.tasks, pid),
+			     load_u64(item->record + offsetof(struct mmap_record, start)));
+	if (mapping && pid != NO_PID)
+		add_mapping(dsos, mapping, false);
+}
+
+/* Last, because modules may be announced before the kernel whose list names them. */
+static void add_kernel(struct dsos_stream *dsos)
+{
+	const struct space *space = tasks_space(&dsos->timeline.tasks, NO_PID);
+
+	for (size_t i = 0; space && i < space->mappings.count; i++)
+		add_mapping(dsos, &space->mappings.items[i], true);
+}
+
+static int dsos_fill(struct stream *stream, size_t wanted)
+{
+	struct dsos_stream *dsos = CONTAINER_OF(stream, struct dsos_stream, stream);
+	struct item item;
+	int result = 1;
+
+	(void)wanted;
+	for (int taken = 0; taken < BATCH_RECORDS && (result = timeline_next(&dsos->timeline, &item)) > 0; taken++)
+		add_item(dsos, &item);
+	if (!result)
+		add_kernel(dsos);
+	return result;
+}
+
+static void dsos_close(struct stream *stream)
+{
+	struct dsos_stream *dsos = CONTAINER_OF(stream, struct dsos_stream, stream);
+
+	image_put(dsos->kernel.image);
+	map_fini(&dsos->seen);
+	map_fini(&dsos->rows);
+	timeline_fini(&dsos->timeline);
+	free(dsos);
+}
+
+struct stream *dsos_open(struct scene *scene, int cpu, struct job *wake)
+{
+	struct dsos_stream *dsos = calloc(1, sizeof(*dsos));
+
+	if (!dsos)
+		return NULL;
+	dsos->stream = (struct stream){ .fill = dsos_fill, .close = dsos_close, .heavy = true };
+	buf_str(&dsos->stream.text, "path\tbuild_id\tfound\n");
+	if (!timeline_init(&dsos->timeline, scene, cpu, TIMELINE_SIDEBAND, CURSOR_RETAINED, wake))
+		return &dsos->stream;
+	stream_free(&dsos->stream);
+	return NULL;
+}
