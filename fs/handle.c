@@ -7,7 +7,7 @@ static struct handle all = { .previous = &all, .next = &all };
 void handle_init(struct handle *handle, const struct handle_ops *ops, struct node *node)
 {
 	GUARD(&lock);
-	*handle = (struct handle){ ops, *node, &all, all.next };
+	*handle = (struct handle){ ops, *node, *acting_user(), &all, all.next };
 	all.next->previous = handle;
 	all.next = handle;
 	node->scene = NULL;

@@ -3,6 +3,7 @@
 
 #define FUSE_USE_VERSION 312
 
+#include "credentials.h"
 #include "fs/tree.h"
 
 #include <fuse_lowlevel.h>
@@ -23,6 +24,7 @@ struct handle_ops {
 struct handle {
 	const struct handle_ops *ops;
 	struct node node;
+	struct credentials user;        /* who opened it */
 	struct handle *previous, *next; /* among all that are open */
 };
 

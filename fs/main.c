@@ -1,4 +1,5 @@
 #include "budget.h"
+#include "fs/access.h"
 #include "fs/script.h"
 #include "fs/session.h"
 #include "machine.h"
@@ -50,7 +51,7 @@ static int apply_config(const char *path, struct error *err)
 
 	if (result)
 		return error_set(err, -result, "cannot read %.200s: %s", path, strerror(-result));
-	result = script_run(root, text.data, text.size, &(struct origin){ .cpu = ALL_CPUS }, path, &cause);
+	result = script_run(root, text.data, text.size, &(struct origin){ ALL_CPUS, NO_WRITER }, path, &cause);
 	return result ? error_set(err, -result, "%.100s: %.530s", path, cause.text) : 0;
 }
 
@@ -60,6 +61,8 @@ static int start_backend(const struct options *options, struct error *err)
 
 	/* A recording can do without /sys. */
 	if (machine_init(options->sysfs, err) && options->live)
+		return error_result(err);
+	if (access_init(options, err) || privileges_reduce(options, false, err))
 		return error_result(err);
 	budget_init(options->memory_bytes ? options->memory_bytes : machine_default_memory());
 	if (!options->live)

@@ -1,5 +1,5 @@
 /* The FUSE operations: from inodes to nodes and handles. */
-#include "fs/handle.h"
+#include "fs/access.h"
 
 #include "budget.h"
 #include "error_log.h"
@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 /* A name never changes its meaning, and only rmdir, which the kernel sees, removes one. */
 #define CACHE_SECONDS 3600.0
@@ -26,6 +27,22 @@ static void log_refusal(const struct node *node, const char *name, const struct 
 	error_log_add(buf_text(&path), NULL, err);
 }
 
+/* Finds a node, if the caller may use it so. */
+static int reach(fuse_req_t request, fuse_ino_t inode, bool changes, struct node *node, struct credentials *user)
+{
+	int result = node_of_inode(inode, node);
+
+	return result ? result : access_check(request, node, changes, user);
+}
+
+static int describe(const struct node *node, struct stat *status)
+{
+	int result = node_stat(node, status);
+
+	access_describe(node, status);
+	return result;
+}
+
 static void op_init(void *data, struct fuse_conn_info *connection)
 {
 	(void)data;
@@ -37,7 +54,7 @@ static void reply_entry(fuse_req_t request, const struct node *node, int result)
 {
 	struct fuse_entry_param entry = { .attr_timeout = CACHE_SECONDS, .entry_timeout = CACHE_SECONDS };
 
-	result = result ? result : node_stat(node, &entry.attr);
+	result = result ? result : describe(node, &entry.attr);
 	entry.ino = entry.attr.st_ino;
 	if (result)
 		fuse_reply_err(request, -result);
@@ -49,8 +66,9 @@ static void op_lookup(fuse_req_t request, fuse_ino_t inode, const char *name)
 {
 	SCOPED_NODE(parent);
 	SCOPED_NODE(child);
+	struct credentials user;
 	struct error err;
-	int result = node_of_inode(inode, &parent);
+	int result = reach(request, inode, false, &parent, &user);
 
 	result = result ? result : node_lookup(&parent, name, &child);
 	/* Here rather than at open, so that a glob or test -e does not find a missing tracer's files either. */
@@ -69,7 +87,7 @@ static void op_getattr(fuse_req_t request, fuse_ino_t inode, struct fuse_file_in
 	int result = node_of_inode(inode, &node);
 
 	(void)info;
-	result = result ? result : node_stat(&node, &status);
+	result = result ? result : describe(&node, &status);
 	if (result)
 		fuse_reply_err(request, -result);
 	else
@@ -90,9 +108,21 @@ static void op_setattr(fuse_req_t request, fuse_ino_t inode, struct stat *wanted
 		op_getattr(request, inode, info);
 }
 
-static int scenes_folder(fuse_ino_t inode, struct node *folder)
+static void op_access(fuse_req_t request, fuse_ino_t inode, int wanted)
 {
-	int result = node_of_inode(inode, folder);
+	struct credentials user;
+	struct stat status = { 0 };
+	SCOPED_NODE(node);
+	int result = reach(request, inode, wanted & W_OK, &node, &user);
+
+	result = result ? result : node_stat(&node, &status);
+	fuse_reply_err(request, result ? -result : wanted & ~(int)(status.st_mode >> 6) ? EACCES : 0);
+}
+
+static int scenes_folder(fuse_req_t request, fuse_ino_t inode, struct node *folder)
+{
+	struct credentials user;
+	int result = reach(request, inode, true, folder, &user);
 
 	return result ? result : folder->type && folder->type->folder ? 0 : -EPERM;
 }
@@ -102,7 +132,7 @@ static void op_mkdir(fuse_req_t request, fuse_ino_t inode, const char *name, mod
 	SCOPED_NODE(folder);
 	SCOPED_NODE(made);
 	struct error err;
-	int result = scenes_folder(inode, &folder);
+	int result = scenes_folder(request, inode, &folder);
 
 	(void)mode;
 	made.cpu = ALL_CPUS;
@@ -114,7 +144,7 @@ static void op_mkdir(fuse_req_t request, fuse_ino_t inode, const char *name, mod
 static void op_rmdir(fuse_req_t request, fuse_ino_t inode, const char *name)
 {
 	SCOPED_NODE(folder);
-	int result = scenes_folder(inode, &folder);
+	int result = scenes_folder(request, inode, &folder);
 
 	fuse_reply_err(request, -(result ? result : scene_remove(folder.scene, folder.type->holds, name)));
 }
@@ -163,10 +193,12 @@ static void reply_open(fuse_req_t request, struct fuse_file_info *info, struct h
 static void op_open(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info)
 {
 	struct handle *handle = NULL;
+	struct credentials user = { 0 };
 	struct error err;
 	SCOPED_NODE(node);
-	int result = node_of_inode(inode, &node);
+	int result = reach(request, inode, (info->flags & O_ACCMODE) != O_RDONLY, &node, &user);
 
+	ACTING_FOR(&user);
 	if (!result && (result = open_node(&node, info, &handle, &err)))
 		log_refusal(&node, NULL, &err);
 	reply_open(request, info, handle, result);
@@ -220,8 +252,9 @@ static void op_release(fuse_req_t request, fuse_ino_t inode, struct fuse_file_in
 static void op_opendir(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info)
 {
 	struct handle *handle = NULL;
+	struct credentials user;
 	SCOPED_NODE(folder);
-	int result = node_of_inode(inode, &folder);
+	int result = reach(request, inode, false, &folder, &user);
 
 	result = result ? result : folder_handle_open(&folder, request, &handle);
 	reply_open(request, info, handle, result);
@@ -247,6 +280,7 @@ const struct fuse_lowlevel_ops operations = {
 	.lookup = op_lookup,
 	.getattr = op_getattr,
 	.setattr = op_setattr,
+	.access = op_access,
 	.mkdir = op_mkdir,
 	.rmdir = op_rmdir,
 	.unlink = op_unlink,

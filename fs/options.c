@@ -34,6 +34,8 @@ static int set_loops(struct options *options, const char *value, struct error *e
 #define TEXT(member) .field = offsetof(struct options, member)
 
 const struct mount_option mount_options[] = {
+	{ "group", "NAME", "that group may read and control", TEXT(group) },
+	{ "readers", "NAME", "that group may read counters, stats, status and metrics.prom", TEXT(readers) },
 	{ "config", "FILE", "control commands to apply at mount", FOR_LIVE, TEXT(config) },
 	{ "memory", "SIZE", "cap on rings, backlogs and snapshots (default: a quarter of RAM)", .set = set_memory },
 	{ "symfs", "DIR", "where a recording's executables are", FOR_RECORDING, TEXT(symfs) },
@@ -68,7 +70,7 @@ static bool is_generic(const char *name)
 	static const char *const generic[] = {
 		"rw",      "dev",     "suid",     "exec",   "atime",   "diratime",    "relatime", "auto",     "user",
 		"users",   "owner",   "defaults", "nofail", "_netdev", "strictatime", "lazytime", "sync",     "async",
-		"dirsync", "comment", "subtype",  "fsname", "silent",  "loud",        "mand",     "iversion", "group",
+		"dirsync", "comment", "subtype",  "fsname", "silent",  "loud",        "mand",     "iversion",
 	};
 
 	for (size_t i = 0; i < COUNT_OF(generic); i++)
@@ -94,7 +96,7 @@ static int set_option(struct options *options, char *value, struct error *err)
 		return 0;
 	}
 	options->read_only = !strcmp(name, "ro") || (options->read_only && strcmp(name, "rw") != 0);
-	if (!strcmp(name, "ro") || (is_generic(name) && !(value && !strcmp(name, "group"))))
+	if (!strcmp(name, "ro") || is_generic(name))
 		return 0;
 	error_format(err, EINVAL, "unknown option '%.64s'", name);
 	suggestions_append(&near, err);

@@ -5,7 +5,7 @@
 
 struct options {
 	const char *source, *mountpoint;
-	const char *config, *sysfs, *symfs, *kallsyms;
+	const char *group, *readers, *config, *spool, *sysfs, *symfs, *kallsyms, *event;
 	uint64_t memory_bytes;
 	enum engine_choice engine;
 	int loops;

@@ -8,7 +8,7 @@
 /* Who wrote it, and where. */
 struct origin {
 	int cpu;   /* of the control file, or ALL_CPUS */
-	pid_t tid; /* 0 if there is no writer, or it is not in our pid namespace */
+	pid_t tid; /* 0 if it is outside our pid namespace; or NO_WRITER */
 };
 
 /* What one command works on. */

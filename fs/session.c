@@ -1,6 +1,6 @@
 #include "fs/session.h"
 
-#include "fs/handle.h"
+#include "fs/access.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -8,6 +8,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/mount.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,6 +18,8 @@
 #define UNMOUNTED_SIGNAL SIGUSR1
 
 static struct fuse_session *session;
+static char mountpoint[PATH_MAX];
+static dev_t device;
 static bool unmounted;
 static char library_message[256];
 
@@ -59,18 +62,33 @@ static void *serve(void *argument)
 	return NULL;
 }
 
+/* fusermount3 has the right to unmount that an ordinary user, or a daemon that has given it up, lacks. */
+static void detach_mount(const char *path)
+{
+	const char *const helper[] = { "fusermount3", "-uzq", "--", path, NULL };
+	pid_t child;
+
+	if (umount2(path, MNT_DETACH) && !posix_spawnp(&child, helper[0], NULL, NULL, (char *const *)helper, environ))
+		waitpid(child, NULL, 0);
+}
+
 /* A daemon that was killed leaves a mount that answers nothing. */
 static void remove_dead_mount(const char *path)
 {
-	const char *const helper[] = { "fusermount3", "-uzq", "--", path, NULL };
 	struct statx status;
-	pid_t child;
 
-	if (!statx(AT_FDCWD, path, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &status) || errno != ENOTCONN ||
-	    !umount2(path, MNT_DETACH))
-		return;
-	if (!posix_spawnp(&child, helper[0], NULL, NULL, (char *const *)helper, environ))
-		waitpid(child, NULL, 0);
+	if (statx(AT_FDCWD, path, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &status) && errno == ENOTCONN)
+		detach_mount(path);
+}
+
+/* After a lazy unmount, the path may be somebody else's mount by now. */
+static void unmount(void)
+{
+	struct statx status;
+
+	if (!statx(AT_FDCWD, mountpoint, AT_STATX_DONT_SYNC, 0, &status) &&
+	    makedev(status.stx_dev_major, status.stx_dev_minor) == device)
+		detach_mount(mountpoint);
 }
 
 static int find_mountpoint(const char *given, char path[PATH_MAX], struct error *err)
@@ -90,7 +108,8 @@ static int mount_session(const struct options *options, const char *path, struct
 	struct fuse_args args = FUSE_ARGS_INIT(COUNT_OF(argv), (char **)argv);
 	SCOPED_BUF(flags);
 
-	buf_printf(&flags, "subtype=tracefs,nosuid,nodev,%s,fsname=", options->read_only ? "ro" : "rw");
+	buf_printf(&flags, "subtype=tracefs,nosuid,nodev,%s%s,fsname=", options->read_only ? "ro" : "rw",
+		   access_is_shared() ? ",allow_other" : "");
 	for (const char *c = options->source; *c; c++)
 		buf_printf(&flags, strchr(",\\", *c) ? "\\%c" : "%c", *c);
 	argv[2] = buf_text(&flags);
@@ -104,28 +123,34 @@ static int mount_session(const struct options *options, const char *path, struct
 					    : "it takes root, or fusermount3 and a folder of your own");
 }
 
-int session_start(const struct options *options, struct error *err)
+static int start_serving(struct error *err)
 {
-	struct fuse_loop_config *config;
-	char path[PATH_MAX];
+	struct fuse_loop_config *config = fuse_loop_cfg_create();
 	struct stat root;
 	int result;
 
-	if (find_mountpoint(options->mountpoint, path, err) || mount_session(options, path, err))
-		return error_result(err);
-	config = fuse_loop_cfg_create();
-	if (config) {
-		fuse_loop_cfg_set_max_threads(config, MAX_THREADS);
-		fuse_loop_cfg_set_idle_threads(config, MAX_IDLE_THREADS);
-	}
-	result = config ? thread_start("tracefs-fuse", serve, config) : -ENOMEM;
-	result = result ? result : stat(path, &root) ? -errno : 0;
-	if (result) {
-		fuse_session_unmount(session);
-		return error_set(err, -result, "the mount on %.200s does not answer: %s", path, strerror(-result));
-	}
-	scenes_set_own_device(root.st_dev);
+	if (!config)
+		return error_oom(err);
+	fuse_loop_cfg_set_max_threads(config, MAX_THREADS);
+	fuse_loop_cfg_set_idle_threads(config, MAX_IDLE_THREADS);
+	result = thread_start("tracefs-fuse", serve, config);
+	result = result ? result : stat(mountpoint, &root) ? -errno : 0;
+	if (result)
+		return error_set(err, -result, "the mount on %.200s does not answer: %s", mountpoint,
+				 strerror(-result));
+	device = root.st_dev;
+	scenes_set_own_device(device);
 	return 0;
+}
+
+int session_start(const struct options *options, struct error *err)
+{
+	if (find_mountpoint(options->mountpoint, mountpoint, err) || mount_session(options, mountpoint, err))
+		return error_result(err);
+	if (!privileges_reduce(options, true, err) && !start_serving(err))
+		return 0;
+	detach_mount(mountpoint);
+	return error_result(err);
 }
 
 /* As long as they keep reading. Another signal ends the wait. */
@@ -149,9 +174,10 @@ void session_run(void)
 	     number < 0 || (number == UNMOUNTED_SIGNAL && !__atomic_load_n(&unmounted, __ATOMIC_ACQUIRE));)
 		number = sigwaitinfo(&signals, NULL);
 	scenes_shut_down();
-	if (!__atomic_load_n(&unmounted, __ATOMIC_ACQUIRE))
-		wait_for_readers();
-	else
+	if (__atomic_load_n(&unmounted, __ATOMIC_ACQUIRE)) {
 		handles_release_all();
-	fuse_session_unmount(session);
+	} else {
+		wait_for_readers();
+	}
+	unmount();
 }

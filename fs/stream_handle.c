@@ -123,6 +123,7 @@ static void serve_reads(struct stream_handle *file)
 /* Needs `serving`. */
 static void serve(struct stream_handle *file, bool polled)
 {
+	ACTING_FOR(&file->handle.user);
 	serve_reads(file);
 	pthread_mutex_lock(&file->lock);
 	polled = (polled || file->notify) && !file->parked.count;

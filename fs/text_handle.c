@@ -51,6 +51,7 @@ static int run(struct text_handle *file, fuse_req_t request, size_t size)
 	SCOPED_BUF(path);
 	int result;
 
+	ACTING_FOR(&file->handle.user);
 	node_path(&file->handle.node, &path);
 	result = file->tail.failed
 			 ? -ENOMEM

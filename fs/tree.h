@@ -18,7 +18,7 @@ struct file_type {
 	stream_view open;
 	blob_view freeze;   /* for a frozen scene, if that is not all that `open` gives */
 	const char *tracer; /* the raw file of the tracer that it needs */
-	bool control, signals;
+	bool control, signals, for_readers;
 	bool decoded; /* too costly to size, so it is a stream even in a frozen scene */
 	bool folder;
 	enum scene_kind holds; /* for a folder */

@@ -101,7 +101,9 @@ void config_set_target(struct config *config, const struct target *target);
 void config_active_cpus(const struct config *config, const struct cpuset *known, struct cpuset *active);
 bool entry_is_sampled(const struct entry *entry);
 bool target_is_tasks(const struct target *target);
-/* `writer` is the thread that `self` means, or 0. */
+#define NO_WRITER (-1)
+
+/* `writer` is the thread that `self` means and whose pid namespace the ids are in; 0 if we cannot see it. */
 int target_parse(char *text, pid_t writer, struct target *target, struct error *err);
 /* As the control language spells it. */
 void target_print(const struct target *target, struct buf *out);

@@ -7,6 +7,8 @@ typedef VEC(char *) name_list;
 
 /* `dir` is a descriptor or AT_FDCWD. Each gives 0 or -errno. */
 int file_read(int dir, struct buf *out, const char *path_format, ...) PRINTF(3, 4);
+/* Takes a descriptor, which it closes, or -errno, which it hands on. */
+int file_read_all(int fd, struct buf *out);
 /* The file's text without the space around it. */
 int file_line(int dir, char *line, size_t size, const char *path_format, ...) PRINTF(4, 5);
 int file_number(int dir, int base, int64_t *value, const char *path_format, ...) PRINTF(4, 5);

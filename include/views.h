@@ -13,6 +13,7 @@ void status_show(struct scene *scene, int cpu, struct buf *out);
 void counters_show(struct scene *scene, int cpu, struct buf *out);
 void stats_show(struct scene *scene, int cpu, struct buf *out);
 void gaps_show(struct scene *scene, int cpu, struct buf *out);
+void metrics_show(struct scene *scene, int cpu, struct buf *out);
 void ptxed_args_show(struct scene *scene, int cpu, struct buf *out);
 
 struct stream *notices_open(struct scene *scene, int cpu, struct job *wake);

@@ -30,7 +30,7 @@ PRINTF(3, 0) static int open_formatted(int dir, int flags, const char *format, v
 	return fd < 0 ? -errno : fd;
 }
 
-static int read_and_close(int opened, struct buf *out)
+int file_read_all(int opened, struct buf *out)
 {
 	int fd SCOPED(fd_close) = opened;
 
@@ -55,7 +55,7 @@ int file_read(int dir, struct buf *out, const char *path_format, ...)
 	int fd;
 
 	OPEN_FORMATTED(fd, dir, 0, path_format);
-	return read_and_close(fd, out);
+	return file_read_all(fd, out);
 }
 
 static int read_line(int opened, char *line, size_t size)

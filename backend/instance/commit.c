@@ -101,6 +101,7 @@ static void carry_total(const struct site *site, const struct member *from)
 			if (to->uid == from->uid && to->variant == from->variant) {
 				to->carried = member_total(from);
 				to->ever_ran = from->ever_ran;
+				to->highest = from->highest;
 				return;
 			}
 		}

@@ -28,6 +28,7 @@ struct member {
 	uint64_t capture_id;
 	struct counts carried, read; /* the total is their sum */
 	uint64_t lost_read;
+	uint64_t highest; /* of the estimates made so far */
 	bool ever_ran;
 };
 

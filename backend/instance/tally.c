@@ -56,7 +56,7 @@ bool tally_index(struct setup *setup)
 	return true;
 }
 
-static void add_member(struct tally *tally, const struct unit *unit, const struct member *member, uint64_t time_ns)
+static void add_member(struct tally *tally, const struct unit *unit, struct member *member, uint64_t time_ns)
 {
 	struct counts total = member_total(member);
 
@@ -64,6 +64,8 @@ static void add_member(struct tally *tally, const struct unit *unit, const struc
 	tally->counts.enabled_ns += total.enabled_ns;
 	tally->counts.running_ns += total.running_ns;
 	tally->scaled += counts_scale(&total);
+	member->highest = max_u64(member->highest, counts_scale(&total));
+	tally->highest += member->highest;
 	/* Right after a reset no time has passed, and the count is a true 0. */
 	tally->counted |= !unit->in_error && (total.running_ns || (member->ever_ran && !total.enabled_ns));
 	tally->present = true;

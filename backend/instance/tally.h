@@ -8,8 +8,9 @@ struct tally {
 	struct event *event;
 	uint64_t uid, time_ns;
 	struct counts counts;
-	uint64_t scaled; /* for multiplexing, but not yet by the PMU's scale */
-	size_t row;      /* in the sum over CPUs */
+	uint64_t scaled;  /* for multiplexing, but not yet by the PMU's scale */
+	uint64_t highest; /* the same, but it never goes down, as a multiplexed estimate can */
+	size_t row;       /* in the sum over CPUs */
 	int cpu, group;
 	bool present; /* the CPU has the event */
 	bool counted;

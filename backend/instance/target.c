@@ -1,6 +1,7 @@
 /* Whom to observe: reading the words of `target`, and finding what they name. */
 #include "backend/instance/unit.h"
 
+#include "credentials.h"
 #include "files.h"
 
 #include <fcntl.h>
@@ -8,7 +9,12 @@
 #include <linux/magic.h>
 #include <stdio.h>
 #include <strings.h>
+#include <sys/ioctl.h>
 #include <sys/vfs.h>
+#include <unistd.h>
+
+/* NS_GET_PID_FROM_PIDNS, from Linux 6.11. */
+#define NS_PID_FROM_NAMESPACE _IOR(0xb7, 0x6, int)
 
 int process_of_thread(pid_t tid)
 {
@@ -26,7 +32,7 @@ static int open_cgroup_folder(const char *root, const char *path)
 	int fd;
 
 	snprintf(full, sizeof(full), "%s/%s", root, path);
-	fd = open(full, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	fd = user_open(AT_FDCWD, full, O_RDONLY | O_DIRECTORY, 0);
 	if (fd >= 0 && (fstatfs(fd, &filesystem) ||
 			(filesystem.f_type != CGROUP2_SUPER_MAGIC && filesystem.f_type != CGROUP_SUPER_MAGIC)))
 		fd_close(&fd);
@@ -49,13 +55,49 @@ int cgroup_open(const char *path, struct error *err)
 			"%.200s is not a cgroup that can be opened, as it stands or under /sys/fs/cgroup", path);
 }
 
-static int add_id(struct target *target, const char *word, struct error *err)
+/* How many pid namespaces a thread is in, ours included. */
+static size_t namespace_depth(pid_t tid)
+{
+	SCOPED_BUF(status);
+	const char *ids =
+		file_read(AT_FDCWD, &status, "/proc/%d/status", tid) ? NULL : keyed_value(status.data, "NSpid");
+	size_t depth = ids != NULL;
+
+	for (; ids && *ids && *ids != '\n'; ids++)
+		depth += *ids == '\t';
+	return depth;
+}
+
+/* An id as the writer knows it, turned into ours. */
+static int translate_id(pid_t writer, const char *word, uint64_t *id, struct error *err)
+{
+	int namespace SCOPED(fd_close) = -1, ours = -1;
+	char path[64];
+
+	if (writer == NO_WRITER || (writer && namespace_depth(writer) == namespace_depth(getpid())))
+		return 0;
+	snprintf(path, sizeof(path), "/proc/%d/ns/pid", writer);
+	namespace = open(path, O_RDONLY | O_CLOEXEC);
+	if (namespace >= 0)
+		ours = ioctl(namespace, NS_PID_FROM_NAMESPACE, (unsigned long)*id);
+	*id = (uint64_t)ours;
+	if (ours > 0)
+		return 0;
+	return error_at(err, word, ESRCH, "the writer is in another pid namespace, and %s",
+			namespace >= 0 && errno == ESRCH
+				? "nothing there has that id"
+				: "its ids cannot be translated; use `target self` or `target cgroup`");
+}
+
+static int add_id(struct target *target, pid_t writer, const char *word, struct error *err)
 {
 	uint64_t number;
 	int pid;
 
 	if (!parse_digits(word, strlen(word), 10, &number) || !number || number > INT_MAX)
 		return error_at(err, word, EINVAL, "'%.32s' is not a process or thread id", word);
+	if (translate_id(writer, word, &number, err))
+		return error_result(err);
 	pid = process_of_thread((pid_t)number);
 	if (pid < 0)
 		return pid == -ENOMEM ? error_oom(err) : error_at(err, word, ESRCH, "nothing has the id %s", word);
@@ -102,11 +144,11 @@ int target_parse(char *text, pid_t writer, struct target *target, struct error *
 		return parse_cgroup(text, target, err);
 	if (!strcasecmp(kind, "self") && !*text) {
 		snprintf(self, sizeof(self), "%d", writer);
-		return writer ? add_id(target, self, err)
-			      : error_at(err, kind, ESRCH, "no process that the daemon can see wrote this");
+		return writer > 0 ? add_id(target, NO_WRITER, self, err)
+				  : error_at(err, kind, ESRCH, "no process that the daemon can see wrote this");
 	}
 	for (char *word; (pids || tids) && (word = strsep(&text, ", "));)
-		if (*word && add_id(target, word, err))
+		if (*word && add_id(target, writer, word, err))
 			return error_result(err);
 	return target->count ? 0
 			     : error_at(err, kind, EINVAL, "usage: target all|pid N[,N]|tid N[,N]|cgroup PATH|self");

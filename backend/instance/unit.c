@@ -328,9 +328,11 @@ struct counts member_total(const struct member *member)
 /* The kernel's own reset leaves the times and the children's counts. */
 void unit_zero(struct unit *unit)
 {
-	vec_each(member, &unit->plan.members)
+	vec_each(member, &unit->plan.members) {
 		member->carried =
 			(struct counts){ -member->read.raw, -member->read.enabled_ns, -member->read.running_ns };
+		member->highest = 0;
+	}
 }
 
 bool unit_fits(const struct unit *unit, const struct unit_plan *plan, bool awaiting_exec)

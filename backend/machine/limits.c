@@ -1,11 +1,11 @@
 /* What the kernel will allow this process. The open decides; these figures size defaults and explain refusals. */
+#include "credentials.h"
 #include "files.h"
 #include "machine.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 int64_t machine_sysctl(const char *name, int64_t fallback)
@@ -22,16 +22,6 @@ static bool in_first_user_namespace(void)
 	return file_line(AT_FDCWD, map, sizeof(map), "/proc/self/uid_map") || strstr(map, "4294967295");
 }
 
-static uint64_t effective_capabilities(void)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct data[2] = { 0 };
-
-	if (syscall(SYS_capget, &header, data) || !in_first_user_namespace())
-		return 0;
-	return (uint64_t)data[1].effective << 32 | data[0].effective;
-}
-
 static uint64_t soft_limit(__rlimit_resource_t resource)
 {
 	struct rlimit limit = { 0 };
@@ -42,7 +32,7 @@ static uint64_t soft_limit(__rlimit_resource_t resource)
 
 void machine_permissions(struct permissions *permissions)
 {
-	uint64_t held = effective_capabilities(), locked = soft_limit(RLIMIT_MEMLOCK);
+	uint64_t held = in_first_user_namespace() ? capabilities_effective() : 0, locked = soft_limit(RLIMIT_MEMLOCK);
 	bool privileged = (held >> CAP_PERFMON | held >> CAP_SYS_ADMIN) & 1;
 	int paranoid = (int)machine_sysctl("perf_event_paranoid", 2);
 

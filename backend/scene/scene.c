@@ -3,6 +3,7 @@
 
 #include "backend/instance/instance.h"
 #include "backend/recording/recording.h"
+#include "credentials.h"
 
 #include <time.h>
 
@@ -242,6 +243,8 @@ int scene_blob(struct scene *scene, uint64_t key, blob_builder build, const void
 	struct blob *built;
 	int result = 0;
 
+	/* All readers share it, so it must not depend on who came first. */
+	ACTING_FOR(&(const struct credentials){ 0 });
 	GUARD(&scene->blobs_lock);
 	slot = map_insert(&scene->blobs, key);
 	if (!slot)

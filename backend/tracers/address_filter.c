@@ -20,7 +20,7 @@ static int locate_in_kernel(const char *symbol, struct range *range, struct erro
 	SCOPED_BUF(symbols);
 	bool found = false;
 
-	if (file_read(AT_FDCWD, &symbols, "/proc/kallsyms"))
+	if (file_read_all(open_regular("/proc/kallsyms"), &symbols))
 		return error_at(err, symbol, ENODEV, "cannot read /proc/kallsyms to find '%.64s'", symbol);
 	for (char *rest = symbols.data, *line; (line = strsep(&rest, "\n"));) {
 		uint64_t address = strtoull(take_word(&line), NULL, 16);

@@ -1,0 +1,111 @@
+/* metrics.prom: every instance's counters and losses, in Prometheus's text format. */
+#include "backend/scene/scene.h"
+
+#include <inttypes.h>
+
+enum family { TOTAL, RATIO, LOST, TRUNCATED, FAMILIES };
+
+static const struct {
+	const char *name, *type, *help;
+} families[FAMILIES] = {
+	[TOTAL] = { "tracefs_event_total", "counter", "Occurrences of the event, scaled for multiplexing." },
+	[RATIO] = { "tracefs_event_running_ratio", "gauge", "Share of its enabled time that the event had a counter." },
+	[LOST] = { "tracefs_lost_records_total", "counter", "Records that the kernel dropped." },
+	[TRUNCATED] = { "tracefs_aux_truncated_total", "counter", "Times that hardware trace stopped on a full ring." },
+};
+
+static void add_label(struct buf *out, const char *key, const char *value)
+{
+	SCOPED_BUF(plain);
+
+	buf_escaped(&plain, value, strlen(value), "");
+	buf_printf(out, "%s=\"", key);
+	for (size_t i = 0; i < plain.size; i++) {
+		if (plain.data[i] == '"' || plain.data[i] == '\\')
+			buf_char(out, '\\');
+		buf_char(out, plain.data[i]);
+	}
+	buf_char(out, '"');
+	out->failed |= plain.failed;
+}
+
+/* Gives the family's text, ready for the value. */
+static struct buf *begin_line(struct buf *lines, enum family family, const struct scene *scene, int cpu,
+			      const char *event)
+{
+	struct buf *out = &lines[family];
+
+	buf_printf(out, "%s{", families[family].name);
+	add_label(out, "set", scene_name(scene));
+	buf_printf(out, ",cpu=\"%d\"%s", cpu, event ? "," : "");
+	if (event)
+		add_label(out, "event", event);
+	buf_str(out, "} ");
+	return out;
+}
+
+static void add_counters(struct scene *scene, struct buf *lines)
+{
+	tally_list tallies SCOPED(tally_list_fini) = { 0 };
+	struct map written = { 0 };
+
+	lines->failed |= !scene_tally(scene, ALL_CPUS, &tallies);
+	vec_each(tally, &tallies) {
+		const struct counts *counts = &tally->counts;
+		const char *name = tally->event->name;
+		uint64_t key = hash_bytes(name, strlen(name), (uint64_t)tally->cpu);
+
+		/* One series twice would make the scraper drop the whole file. */
+		if (!tally->present || map_find(&written, key))
+			continue;
+		lines->failed |= !map_insert(&written, key);
+		if (tally->counted || tally->highest) {
+			tally_print_value(tally->event, tally->highest,
+					  begin_line(lines, TOTAL, scene, tally->cpu, name));
+			buf_char(&lines[TOTAL], '\n');
+		}
+		if (counts->enabled_ns)
+			buf_printf(begin_line(lines, RATIO, scene, tally->cpu, name), "%.6g\n",
+				   (double)min_u64(counts->running_ns, counts->enabled_ns) /
+					   (double)counts->enabled_ns);
+	}
+	map_fini(&written);
+}
+
+static void add_scene(struct scene *scene, void *context)
+{
+	struct capture *capture = scene_capture(scene, ALL_CPUS);
+	struct buf *lines = context;
+	lane_list lanes = { 0 };
+	struct stats stats;
+
+	add_counters(scene, lines);
+	lines->failed |= !scene_lanes(scene, &lanes);
+	vec_each(cpu, &lanes) {
+		if (!capture_stats(capture, *cpu, &stats))
+			continue;
+		buf_printf(begin_line(lines, LOST, scene, *cpu, NULL), "%" PRIu64 "\n",
+			   stats.values[STAT_LOST_RECORDS]);
+		buf_printf(begin_line(lines, TRUNCATED, scene, *cpu, NULL), "%" PRIu64 "\n",
+			   stats.values[STAT_AUX_TRUNCATED]);
+	}
+	vec_fini(&lanes);
+	capture_put(capture);
+}
+
+void metrics_show(struct scene *scene, int cpu, struct buf *out)
+{
+	struct buf lines[FAMILIES] = { 0 };
+
+	(void)cpu;
+	if (scene->instance)
+		scenes_each_live(add_scene, lines);
+	else
+		add_scene(scene, lines);
+	for (enum family family = 0; family < FAMILIES; family++) {
+		buf_printf(out, "# HELP %s %s\n# TYPE %s %s\n", families[family].name, families[family].help,
+			   families[family].name, families[family].type);
+		buf_append(out, &lines[family]);
+		buf_fini(&lines[family]);
+	}
+}
