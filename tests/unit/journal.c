@@ -25,7 +25,9 @@ static struct capture *begin(bool overwrite)
 
 static void sample(struct capture *capture, const struct live_trailer *who)
 {
-	struct live_sample record = { { PERF_RECORD_SAMPLE, 0, sizeof(record) }, .pid = who->pid, .tid = who->tid };
+	struct live_sample record = {
+		{ PERF_RECORD_SAMPLE, 0, sizeof(record) }, .pid = who->pid, .tid = who->tid, .time = who->time
+	};
 
 	journal_note_seen(&capture->journal, who->tid, who->time);
 	check(publish_records(capture_lane(capture, 0), &record, sizeof(record), 1), "the backlog is full");

@@ -46,5 +46,7 @@ UnitTest(lbr, conflicts_are_explained)
 	intel_machine();
 	assert_has(plan_refused(EINVAL, "stack lbr; branches any; sample cycles"), "not both");
 	assert_has(plan_refused(EINVAL, "stack lbr; levels kernel; sample cycles"), "user level");
+	assert_has(plan_refused(EINVAL, "branches any; sample cycles/call-graph=lbr/"), "not both");
+	assert_has(plan_refused(EINVAL, "stack lbr; sample cycles:k"), "user level");
 	assert_has(plan_refused(ENODEV, "branches any; sample cpu-clock"), "hardware event");
 }

@@ -126,7 +126,7 @@ static const struct {
 	{ "skl::CYCLE_ACTIVITY.CYCLES_L3_MISS", 0x020002a3, 0 },
 	{ "skl::OFFCORE_REQUESTS_OUTSTANDING.L3_MISS_DEMAND_DATA_RD_GE_6", 0x06001060, 0 },
 	{ "skl::MEM_TRANS_RETIRED:LOAD_LATENCY:ldlat=32:precise=2", 0x01cd, 0x20 },
-	{ "spr::BACLEARS.ANY", 0x0160, 0 },
+	{ "spr::DSB2MITE_SWITCHES.PENALTY_CYCLES", 0x0261, 0 },
 	{ "spr::icache_data.stalls:u:k", 0x0480, 0 },
 	{ "spr::IDQ.DSB_CYCLES_OK", 0x06000879, 0 },
 	{ "spr::FRONTEND_RETIRED.DSB_MISS", 0x01c6, 0x11 },
