@@ -1,5 +1,7 @@
 #include "tests/unit/machines.h"
 
+#include <unistd.h>
+
 #include "fs/script.h"
 
 static struct planned last;
@@ -68,7 +70,8 @@ int configure(struct config *config, const char *script, struct error *err)
 	int result;
 
 	check(config_copy(&change.config, config), "out of memory");
-	result = script_parse(script, strlen(script), &(struct origin){ .cpu = ALL_CPUS }, &change, &culprit, err);
+	result = script_parse(script, strlen(script), &(struct origin){ .cpu = ALL_CPUS, .tid = gettid() }, &change,
+			      &culprit, err);
 	config_fini(result ? &change.config : config);
 	if (!result)
 		*config = change.config;
