@@ -1,0 +1,130 @@
+#include "backend/summary/survey.h"
+
+#include "backend/decode/trace_info.h"
+
+#include <inttypes.h>
+
+static bool is_sampled(const struct declared_event *event, const struct trace_info *trace)
+{
+	const struct perf_event_attr *attr = &event->attr.pe;
+
+	return attr->sample_period && !(attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY) &&
+	       !(trace->event && attr->type == trace->event->attr.pe.type);
+}
+
+void survey_init(struct survey *survey, struct scene *scene)
+{
+	const struct declared_event *event;
+	uint64_t window_ns = scene_window(scene), end_ns;
+	struct trace_info trace;
+
+	*survey = (struct survey){ scene, scene_capture(scene, ALL_CPUS), .first_ns = UINT64_MAX };
+	if (trace_info_read(survey->capture, &trace) && (trace.tracer == &tracer_pt || trace.tracer == &tracer_spe))
+		survey->tracer = trace.tracer;
+	for (size_t i = 0; !survey->event && (event = capture_event(survey->capture, i)); i++)
+		if (is_sampled(event, &trace) && (!scene->chosen_event || event == scene->chosen_event))
+			survey->event = event;
+	end_ns = capture_end_time(survey->capture);
+	survey->from_ns = window_ns ? end_ns - min_u64(end_ns, window_ns) : 0;
+}
+
+void survey_fini(struct survey *survey)
+{
+	capture_put(survey->capture);
+}
+
+bool survey_covers(struct survey *survey, uint64_t time_ns)
+{
+	if (time_ns == NO_TIME)
+		return true;
+	if (time_ns < survey->from_ns)
+		return false;
+	survey->first_ns = min_u64(survey->first_ns, time_ns);
+	survey->last_ns = max_u64(survey->last_ns, time_ns);
+	return true;
+}
+
+bool survey_takes(struct survey *survey, const struct item *item)
+{
+	if (item->stamp.time_ns != NO_TIME && item->stamp.time_ns < survey->from_ns)
+		return false;
+	survey->missed += item->kind == ITEM_OVERRUN ? item->missed : 0;
+	survey->errors += item->kind == ITEM_MALFORMED;
+	return item->kind == ITEM_RECORD && item->header.type == PERF_RECORD_SAMPLE;
+}
+
+static void describe_loss(const struct survey *survey, struct buf *out)
+{
+	uint64_t lost = survey->missed, holes = 0;
+	gap_list gaps = { 0 };
+
+	out->failed |= !capture_gaps(survey->capture, ALL_CPUS, &gaps);
+	vec_each(gap, &gaps) {
+		bool counted =
+			(gap->cause == GAP_LOST_RECORDS || gap->cause == GAP_LOST_SIDEBAND) && gap->size != UNKNOWN;
+
+		/* An overrun is another reader's loss. */
+		if (gap->time_ns >= survey->from_ns && gap->cause < GAP_FLUSH && gap->cause != GAP_OVERRUN)
+			*(counted ? &lost : &holes) += counted ? gap->size : 1;
+	}
+	vec_fini(&gaps);
+	if (lost)
+		buf_printf(out, "; lost %" PRIu64 " records", lost);
+	if (holes)
+		buf_printf(out, "; lost data in %" PRIu64 " gaps", holes);
+	if (survey->errors)
+		buf_printf(out, "; %" PRIu64 " holes or errors in decoding", survey->errors);
+}
+
+void survey_describe(const struct survey *survey, struct buf *out)
+{
+	if (survey->first_ns <= survey->last_ns)
+		buf_printf(out, "over %.3f s", (double)(survey->last_ns - survey->first_ns) / NS_PER_S);
+	else
+		buf_str(out, "over no known time");
+	describe_loss(survey, out);
+}
+
+const char *survey_advice(const struct survey *survey)
+{
+	if (scene_kind(survey->scene) == SCENE_RECORDING)
+		return "This recording has no samples of that event; choose another with the mount option event=NAME";
+	if (!survey->event && survey->tracer && survey->capture->overwrite)
+		return "The trace is still in the tracer's ring; take it out with: mkdir snapshots/NAME";
+	if (survey->event || survey->tracer)
+		return "Nothing has been recorded in this time; for a profile, write: echo 'stack fp; sample "
+		       "cpu-clock' > control";
+	return "Nothing is sampled; write: echo 'stack fp; sample cpu-clock' > control";
+}
+
+void buf_xml(struct buf *out, const char *text, size_t size)
+{
+	for (size_t i = 0; i < size; i++) {
+		if (strchr("<>&\"'", text[i]))
+			buf_printf(out, "&#%d;", text[i]);
+		else
+			buf_char(out, text[i]);
+	}
+}
+
+void buf_json(struct buf *out, const char *name)
+{
+	size_t start = out->size + 1, special = 0;
+	char *room;
+
+	buf_char(out, '"');
+	buf_escaped(out, name, strlen(name), "");
+	for (size_t i = start; i < out->size; i++)
+		special += out->data[i] == '"' || out->data[i] == '\\';
+	room = buf_room(out, special);
+	if (!room)
+		return;
+	out->size += special;
+	/* From the end, so that each byte moves once. */
+	for (char *from = room - 1; special; from--) {
+		from[special] = *from;
+		if (*from == '"' || *from == '\\')
+			from[--special] = '\\';
+	}
+	buf_char(out, '"');
+}

@@ -1,0 +1,31 @@
+/* What the summaries share: which event they are about, the time they span, and what was lost. */
+#pragma once
+
+#include "backend/decode/timeline.h"
+#include "backend/scene/scene.h"
+
+struct survey {
+	struct scene *scene; /* the open file holds it */
+	struct capture *capture;
+	const struct declared_event *event; /* the sampled event, or NULL */
+	const struct tracer *tracer;        /* if the capture has one that we can decode */
+	uint64_t from_ns;                   /* where `window` begins, or 0 */
+	uint64_t first_ns, last_ns;         /* of what was used */
+	uint64_t missed, errors;            /* beyond what the statistics say */
+};
+
+void survey_init(struct survey *survey, struct scene *scene);
+void survey_fini(struct survey *survey);
+/* Whether something at this time is in the window. If so, the span grows to hold it. */
+bool survey_covers(struct survey *survey, uint64_t time_ns);
+/* Whether the item is a sample, in the window. Counts what the reader missed. */
+bool survey_takes(struct survey *survey, const struct item *item);
+/* "over 5.002 s", and any loss, in words. */
+void survey_describe(const struct survey *survey, struct buf *out);
+/* Why there is nothing to show, and what to write. */
+const char *survey_advice(const struct survey *survey);
+
+/* Adds text that buf_escaped has made printable, as XML. */
+void buf_xml(struct buf *out, const char *text, size_t size);
+/* Adds a JSON string that holds a raw name as the tables write it. */
+void buf_json(struct buf *out, const char *name);
