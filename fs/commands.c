@@ -297,6 +297,16 @@ static int command_interval(struct command_call *call, struct error *err)
 	return set_duration(call->arguments, &config_of(call)->interval_ns, err);
 }
 
+static int command_window(struct command_call *call, struct error *err)
+{
+	return set_duration(call->arguments, &config_of(call)->window_ns, err);
+}
+
+static int command_spool(struct command_call *call, struct error *err)
+{
+	return spool_settings_parse(call->arguments, &config_of(call)->spool, err);
+}
+
 const struct command commands[] = {
 	{ "events", "events [EVENTS]", command_events, true, MAY_TAKE_ARGUMENTS },
 	{ "sample", "sample EVENTS", command_sample, true, TAKES_ARGUMENTS },
@@ -321,5 +331,7 @@ const struct command commands[] = {
 	{ "filter", "filter EVENT EXPR|off", command_filter, false, TAKES_ARGUMENTS },
 	{ "trigger", "trigger EVENT [COUNT] stop|snapshot, trigger off", command_trigger, false, TAKES_ARGUMENTS },
 	{ "interval", "interval TIME|off", command_interval, false, TAKES_ARGUMENTS },
+	{ "window", "window TIME|off", command_window, false, TAKES_ARGUMENTS },
+	{ "spool", "spool NAME [size=SIZE] [keep=N] [zstd], spool off", command_spool, false, TAKES_ARGUMENTS },
 	{ 0 },
 };

@@ -57,7 +57,8 @@ static int apply_config(const char *path, struct error *err)
 
 static int start_backend(const struct options *options, struct error *err)
 {
-	const struct recording_options recording = { options->source, options->symfs, options->kallsyms };
+	const struct recording_options recording = { options->source, options->symfs, options->kallsyms,
+						     options->event };
 
 	/* A recording can do without /sys. */
 	if (machine_init(options->sysfs, err) && options->live)
@@ -67,7 +68,8 @@ static int start_backend(const struct options *options, struct error *err)
 	budget_init(options->memory_bytes ? options->memory_bytes : machine_default_memory());
 	if (!options->live)
 		return scenes_start_recording(&recording, err);
-	if (loops_start(options->engine, options->loops, err) || scenes_start_live(err))
+	if ((options->spool && spool_set_folder(options->spool, err)) ||
+	    loops_start(options->engine, options->loops, err) || scenes_start_live(err))
 		return error_result(err);
 	return options->config ? apply_config(options->config, err) : 0;
 }

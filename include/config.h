@@ -55,6 +55,14 @@ struct trigger {
 	uint64_t serial; /* new with each arming */
 };
 
+#define SPOOL_NAME_BYTES 200
+
+struct spool_settings {
+	char name[SPOOL_NAME_BYTES]; /* empty for none */
+	uint64_t size_bytes, keep;   /* 0 for no limit */
+	uint64_t zstd;
+};
+
 struct config {
 	VEC(struct entry) entries;
 	struct cpuset stopped;
@@ -63,7 +71,8 @@ struct config {
 	VEC(struct filter) filters;
 	uint32_t levels;        /* enum levels */
 	uint64_t backlog_bytes; /* 0 for a default that fits */
-	uint64_t interval_ns;
+	uint64_t interval_ns, window_ns;
+	struct spool_settings spool;
 	struct trigger trigger;
 };
 
@@ -105,6 +114,7 @@ bool target_is_tasks(const struct target *target);
 
 /* `writer` is the thread that `self` means and whose pid namespace the ids are in; 0 if we cannot see it. */
 int target_parse(char *text, pid_t writer, struct target *target, struct error *err);
+int spool_settings_parse(char *text, struct spool_settings *settings, struct error *err);
 /* As the control language spells it. */
 void target_print(const struct target *target, struct buf *out);
 /* Commands that recreate the configuration, or with a CPU's number that CPU's part of it. */

@@ -19,11 +19,13 @@ struct scene;
 /* Makes the root, for this machine. */
 int scenes_start_live(struct error *err);
 struct recording_options {
-	const char *path, *symfs, *kallsyms;
+	const char *path, *symfs, *kallsyms, *event;
 };
 
 /* Makes the root from a perf.data file. */
 int scenes_start_recording(const struct recording_options *options, struct error *err);
+/* The only place where `spool` may write. */
+int spool_set_folder(const char *path, struct error *err);
 /* Files on this device are the mount's own, and the daemon must never open one. */
 void scenes_set_own_device(uint64_t device);
 /* Stops every instance and ends every stream, so that readers can finish. */

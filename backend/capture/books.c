@@ -54,6 +54,21 @@ void lane_note_gap(struct lane *lane, enum gap_cause cause, bool aux, int64_t ah
 	lane_add_gap(lane, &gap);
 }
 
+void capture_note_unwritten(struct capture *capture, const struct segment *segment)
+{
+	struct gap gap = { now_ns(),   segment->offset, segment->size, segment->cpu, segment->kind == SEGMENT_AUX,
+			   GAP_OVERRUN };
+	struct lane *lane;
+	size_t rows;
+
+	GUARD(&capture->lock);
+	lane = capture_lane(capture, segment->cpu);
+	lane = lane ? lane : capture->common;
+	rows = lane->gaps.count;
+	lane_add_gap(lane, &gap);
+	lane->stats.values[STAT_OVERRUNS] += lane->gaps.count > rows;
+}
+
 void lane_count(struct lane *lane, enum stat_key key, uint64_t amount)
 {
 	GUARD(&lane->capture->lock);

@@ -282,6 +282,26 @@ bool capture_is_watched(struct capture *capture)
 	       journal_bytes(&capture->journal) > capture->journal.limit / 2;
 }
 
+static uint64_t end_time(const struct capture *capture)
+{
+	vec_each(lane, &capture->lanes)
+		if ((*lane)->running)
+			return now_ns();
+	return capture->stopped_ns;
+}
+
+uint64_t capture_end_time(struct capture *capture)
+{
+	GUARD(&capture->lock);
+	return end_time(capture);
+}
+
+uint64_t capture_sideband_id(struct capture *capture)
+{
+	GUARD(&capture->lock);
+	return capture->sideband_id;
+}
+
 static uint64_t retained_bytes(const struct lane *lane)
 {
 	const struct chunk *previous = NULL;
@@ -327,7 +347,7 @@ static bool copy_capture(struct capture *copy, const struct capture *capture)
 	copy->sideband_id = capture->sideband_id;
 	copy->tracer = capture->tracer;
 	copy->traced_tid = capture->traced_tid;
-	copy->began_ns = capture->began_ns;
+	copy->stopped_ns = end_time(capture);
 	for (; whole && copy->published_events < capture->published_events; copy->published_events++)
 		whole = capture_add_event(copy, capture->events.items[copy->published_events]);
 	for (size_t i = 0; whole && i < capture->lanes.count; i++) {

@@ -125,8 +125,8 @@ struct capture {
 	size_t published_events;
 	uint64_t sideband_id;
 	const struct tracer *tracer;
-	uint32_t traced_tid; /* what AUXTRACE records name: a target's first thread, or NO_PID */
-	uint64_t began_ns;
+	uint32_t traced_tid;      /* what AUXTRACE records name: a target's first thread, or NO_PID */
+	uint64_t stopped_ns;      /* when a lane last did */
 	VEC(struct lane *) lanes; /* in CPU order */
 	struct lane *common;      /* holds only the statistics and gaps that belong to no lane */
 	struct journal journal;
@@ -182,6 +182,12 @@ void capture_tick(struct capture *capture, uint64_t horizon_ns);
 /* Whether anything needs the rings drained often. */
 bool capture_is_watched(struct capture *capture);
 
+/* When it last stopped or was frozen; while it runs, now. */
+uint64_t capture_end_time(struct capture *capture);
+uint64_t capture_sideband_id(struct capture *capture);
+/* Counts, as an overrun, a segment that a spool took and could not write. */
+void capture_note_unwritten(struct capture *capture, const struct segment *segment);
+
 /* For one CPU or ALL_CPUS. False if that CPU has no lane. */
 bool capture_stats(struct capture *capture, int cpu, struct stats *stats);
 bool capture_gaps(struct capture *capture, int cpu, gap_list *gaps);
@@ -217,6 +223,8 @@ bool lane_append_aux(struct lane *lane, const struct aux_piece *piece, bool forc
 void aux_piece_copy(uint8_t *to, const struct aux_piece *piece, size_t done, size_t size);
 /* Publishes a piece that aux_piece_copy has already put in a chunk of its own. */
 bool lane_adopt_aux(struct lane *lane, const struct aux_piece *piece, struct chunk *chunk, uint64_t time_ns);
+/* Publishes a record of our own about a loss. It has a little room beyond even the overflow. */
+bool lane_append_note(struct lane *lane, const struct buf *record);
 void lane_set_stall(struct lane *lane, uint64_t stall_ns);
 void lane_count(struct lane *lane, enum stat_key key, uint64_t amount);
 void lane_set_ring_stats(struct lane *lane, const uint64_t values[STAT_RECORDS]);

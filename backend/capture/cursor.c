@@ -13,7 +13,7 @@ void cursor_follow(struct cursor *cursor, struct lane *lane)
 {
 	struct track *track;
 
-	if (cursor->end_seq != UNKNOWN ||
+	if ((cursor->end_seq != UNKNOWN && cursor->kind != CURSOR_LASTING) ||
 	    (cursor->cpu != ALL_CPUS && (cursor->cpu != lane->cpu || cursor->tracks.count)))
 		return;
 	track = vec_reserve(&cursor->tracks, 1) ? malloc(sizeof(*track)) : NULL;
@@ -69,6 +69,35 @@ struct cursor *cursor_open(struct capture *capture, int cpu, enum cursor_kind ki
 	return cursor;
 }
 
+bool cursor_go_on(struct cursor *cursor)
+{
+	struct capture *capture = cursor->capture;
+	bool behind;
+
+	GUARD(&capture->lock);
+	if (cursor->kind != CURSOR_LASTING || (capture->sealed && cursor->end_seq == capture->seq))
+		return false;
+	behind = cursor->end_seq != capture->seq;
+	cursor->end_seq = UNKNOWN;
+	/* It may have been started and stopped again in the meantime. */
+	if (behind)
+		cursor_end_if_stopped(cursor);
+	/* A flight recorder's history is read afresh at each stop. */
+	vec_each(track, &cursor->tracks)
+		(*track)->placed &= !capture->overwrite;
+	return true;
+}
+
+void cursor_end_here(struct cursor *cursor)
+{
+	struct capture *capture = cursor->capture;
+
+	GUARD(&capture->lock);
+	cursor->kind = CURSOR_ALL;
+	if (!capture->overwrite || cursor->end_seq == UNKNOWN)
+		cursor->end_seq = capture->overwrite ? 0 : capture->seq;
+}
+
 static void offer_room(struct lane *lane)
 {
 	if (lane->wants_room && lane->on_room)
@@ -110,6 +139,12 @@ void cursor_close(struct cursor *cursor)
 	capture_put(capture);
 }
 
+/* A summary says itself what it missed, and looking at one must not make the capture incomplete. */
+static bool is_on_the_books(const struct track *track)
+{
+	return track->cursor->kind != CURSOR_RETAINED;
+}
+
 void track_overrun(struct track *track, const struct segment *segment)
 {
 	struct segment *missed = &track->missed;
@@ -117,19 +152,20 @@ void track_overrun(struct track *track, const struct segment *segment)
 	bool aux = segment->kind == SEGMENT_AUX;
 
 	track->position++;
-	if (!segment->size || segment->seq > track->cursor->end_seq)
+	if (!segment->size || (segment->seq > track->cursor->end_seq && track->cursor->kind != CURSOR_LASTING))
 		return;
 	if (missed->kind != SEGMENT_OVERRUN) {
 		*missed = (struct segment){ .kind = SEGMENT_OVERRUN, .cpu = lane->cpu };
-		lane->stats.values[STAT_OVERRUNS]++;
+		lane->stats.values[STAT_OVERRUNS] += is_on_the_books(track);
 	}
 	if (aux && !missed->reference)
 		missed->offset = segment->offset;
 	missed->reference += aux ? segment->size : 0;
 	missed->count += segment->count;
 	missed->time_ns = segment->time_ns;
-	lane_add_gap(lane,
-		     &(struct gap){ segment->time_ns, segment->offset, segment->size, lane->cpu, aux, GAP_OVERRUN });
+	if (is_on_the_books(track))
+		lane_add_gap(lane, &(struct gap){ segment->time_ns, segment->offset, segment->size, lane->cpu, aux,
+						  GAP_OVERRUN });
 }
 
 static void track_advance(struct track *track)
@@ -232,10 +268,19 @@ static struct track *earliest_track(struct cursor *cursor, uint64_t *seq)
 
 static void take_overrun(struct track *track, struct segment *segment)
 {
+	struct gap skipped = { track->missed.time_ns, 0, 0, track->lane->cpu, true, GAP_OVERRUN };
+
 	*segment = track->missed;
 	track->missed = (struct segment){ 0 };
-	if (segment->reference)
-		track->aux_from = lane_aux_start(track->lane, track->position);
+	if (!segment->reference)
+		return;
+	/* The bytes up to where decoding can start again are missed too. */
+	skipped.offset = segment->offset + segment->reference;
+	track->aux_from = lane_aux_start(track->lane, track->position);
+	skipped.size = track->aux_from - min_u64(track->aux_from, skipped.offset);
+	segment->reference += skipped.size;
+	if (skipped.size && is_on_the_books(track))
+		lane_add_gap(track->lane, &skipped);
 }
 
 static int take_next(struct cursor *cursor, struct segment *segment)

@@ -6,6 +6,7 @@
 enum cursor_kind {
 	CURSOR_ALL,
 	CURSOR_RAW,      /* AUX bytes alone. Nothing ahead of it is ever dropped */
+	CURSOR_LASTING,  /* like CURSOR_ALL, but can go on after a stop */
 	CURSOR_RETAINED, /* ends at what was published when it opened, and makes no room by reading */
 };
 
@@ -39,6 +40,11 @@ struct cursor *cursor_open(struct capture *capture, int cpu, enum cursor_kind ki
 void cursor_close(struct cursor *cursor);
 /* 1 with a segment, 0 at the end, or -errno. */
 int cursor_next(struct cursor *cursor, struct segment *segment);
+
+/* After a CURSOR_LASTING has ended at a stop. False if nothing more can come. */
+bool cursor_go_on(struct cursor *cursor);
+/* Makes it end for good after what is now published. Any thread may call this. */
+void cursor_end_here(struct cursor *cursor);
 
 /* For the capture and its lanes, which hold the lock. */
 void cursor_follow(struct cursor *cursor, struct lane *lane);

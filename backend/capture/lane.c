@@ -4,6 +4,7 @@
 
 #define SMALLEST_CHUNK (4 * KIB)
 #define SYNC_SEARCH_BYTES MIB
+#define NOTES_BYTES (64 * KIB)
 
 struct lane *lane_new(struct capture *capture, int cpu)
 {
@@ -69,6 +70,8 @@ void lane_set_limits(struct lane *lane, uint64_t limit, uint64_t overflow)
 void lane_set_running(struct lane *lane, bool running)
 {
 	GUARD(&lane->capture->lock);
+	if (lane->running && !running)
+		lane->capture->stopped_ns = now_ns();
 	lane->running = running;
 }
 
@@ -330,15 +333,39 @@ bool lane_append_aux(struct lane *lane, const struct aux_piece *piece, bool forc
 	return true;
 }
 
+static void adopt(struct lane *lane, struct chunk *chunk)
+{
+	leave_current(lane);
+	lane->current = chunk;
+	lane->held += chunk->capacity;
+	budget_force(chunk->capacity);
+}
+
+bool lane_append_note(struct lane *lane, const struct buf *record)
+{
+	struct chunk *chunk;
+
+	GUARD(&lane->capture->lock);
+	if (record->failed || !vec_reserve(&lane->segments, 1))
+		return false;
+	if (current_room(lane) < record->size) {
+		chunk = lane->held < lane->limit + lane->overflow + NOTES_BYTES ? chunk_on_heap(record->size) : NULL;
+		if (!chunk)
+			return false;
+		adopt(lane, chunk);
+	}
+	memcpy(lane->current->bytes + lane->filled, record->data, record->size);
+	push(lane, SEGMENT_RECORDS, record->size, record_trailer(record->data).time);
+	publish(lane);
+	return true;
+}
+
 bool lane_adopt_aux(struct lane *lane, const struct aux_piece *piece, struct chunk *chunk, uint64_t time_ns)
 {
 	GUARD(&lane->capture->lock);
 	if (!vec_reserve(&lane->segments, 1))
 		return false;
-	leave_current(lane);
-	lane->current = chunk_get(chunk);
-	lane->held += chunk->capacity;
-	budget_force(chunk->capacity);
+	adopt(lane, chunk_get(chunk));
 	push_aux(lane, piece, 0, piece->size[0] + piece->size[1], time_ns);
 	publish_piece(lane, piece);
 	return true;

@@ -158,7 +158,7 @@ static void open_capture(struct setup *setup)
 	pthread_mutex_lock(&capture->lock);
 	if (setup->restarts) {
 		capture->overwrite = setup->config.fixed.overwrite;
-		capture->began_ns = now_ns();
+
 		capture->traced_tid =
 			target_is_tasks(&setup->config.target) ? (uint32_t)setup->config.target.ids[0] : NO_PID;
 	}

@@ -55,6 +55,18 @@ static void print_sampling(const struct fixed_settings *fixed, struct buf *out)
 	buf_char(out, '\n');
 }
 
+static void print_spool(const struct spool_settings *spool, struct buf *out)
+{
+	if (!spool->name[0])
+		return;
+	buf_printf(out, "spool %s", spool->name);
+	if (spool->size_bytes)
+		buf_printf(out, " size=%s", size_text(spool->size_bytes).text);
+	if (spool->keep)
+		buf_printf(out, " keep=%" PRIu64, spool->keep);
+	buf_str(out, spool->zstd ? " zstd\n" : "\n");
+}
+
 static void print_settings(const struct config *config, struct buf *out)
 {
 	const struct fixed_settings *fixed = &config->fixed;
@@ -76,6 +88,9 @@ static void print_settings(const struct config *config, struct buf *out)
 	print_sampling(fixed, out);
 	if (config->interval_ns)
 		buf_printf(out, "interval %s\n", duration_text(config->interval_ns).text);
+	if (config->window_ns)
+		buf_printf(out, "window %s\n", duration_text(config->window_ns).text);
+	print_spool(&config->spool, out);
 	vec_each(filter, &config->filters)
 		buf_printf(out, "filter %s %s\n", filter->event->text, filter->text);
 }

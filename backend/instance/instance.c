@@ -8,6 +8,7 @@
 
 #define NOTICES_BYTES (256 * KIB)
 #define INTERVALS_BYTES (8 * MIB)
+#define SPOOL_PATIENCE_NS (2 * NS_PER_S)
 #define IDLE_CLOSING_NS (200 * NS_PER_MS)
 
 const char *const run_state_names[] = { "idle", "running", "stopped", "offline" };
@@ -67,6 +68,8 @@ void instance_close(struct instance *instance, bool keep)
 		capture_seal(instance->setup->capture);
 		text_log_set_running(instance->intervals, false, true);
 	}
+	spool_finish(instance->spool);
+	instance->spool = NULL;
 	instance->closed = true;
 	pthread_mutex_unlock(&instance->control);
 	job_cancel(&instance->exit_job);
@@ -157,17 +160,39 @@ static int rebuild(struct instance *instance, struct change *change, struct erro
 	return result;
 }
 
+static void follow_with_spool(struct instance *instance, bool replace, struct spool *spool)
+{
+	if (replace) {
+		/* The old one takes what the rings hold too. */
+		if (instance->spool)
+			capture_put(instance_refresh(instance, ALL_CPUS));
+		instance->spool_mark = spool_finish(instance->spool);
+		instance->spool = spool;
+	}
+	if (instance->spool)
+		spool_follow(instance->spool, instance->setup->capture);
+	if (instance->spool && !replace && instance->run_state != STATE_RUNNING)
+		instance->spool_mark = spool_mark(instance->spool);
+}
+
 int instance_apply(struct instance *instance, struct change *change, bool reopen, struct error *err)
 {
 	const struct setup *old = instance->setup;
 	bool new_interval = old->config.interval_ns != change->config.interval_ns;
+	bool new_spool = memcmp(&old->config.spool, &change->config.spool, sizeof(old->config.spool)) != 0;
+	struct spool *spool = NULL;
 
 	reopen |= cpuset_count(&change->renewed) || !config_same_events(&old->config, &change->config) ||
 		  old->awaiting_exec || (old->tracer && old->config.fixed.overwrite && cpuset_count(&change->reset));
-	if (!reopen)
-		adopt_in_place(instance, change);
-	else if (rebuild(instance, change, err))
+	if (new_spool && change->config.spool.name[0] &&
+	    spool_new(&change->config.spool, instance->notices, &spool, err))
 		return error_result(err);
+	if (!reopen) {
+		adopt_in_place(instance, change);
+	} else if (rebuild(instance, change, err)) {
+		spool_finish(spool);
+		return error_result(err);
+	}
 	alarms_disarm(instance);
 	if (new_interval) {
 		instance->interval_origin_ns = now_ns();
@@ -179,6 +204,7 @@ int instance_apply(struct instance *instance, struct change *change, bool reopen
 		instance->triggered = 0;
 	}
 	instance_run(instance, change);
+	follow_with_spool(instance, new_spool, spool);
 	/* An idle instance should hold no event, but a slow close is no reason to keep the writer waiting. */
 	if (reopen && instance->run_state == STATE_IDLE)
 		units_await_closing(now_ns() + IDLE_CLOSING_NS);
@@ -196,18 +222,32 @@ static int check_start(const struct instance *instance, const struct config *con
 	return 0;
 }
 
-int instance_edit(struct instance *instance, change_editor edit, void *context, struct error *err)
+static int edit_locked(struct instance *instance, change_editor edit, void *context, struct error *err)
 {
 	struct change change = { 0 };
 	int result;
 
-	GUARD(&instance->control);
 	if (instance->closed)
 		return error_set(err, ENODEV, "this instance has been removed");
 	result = config_copy(&change.config, &instance->setup->config) ? edit(&change, context, err) : error_oom(err);
 	result = result ? result : check_start(instance, &change.config, err);
 	result = result ? result : instance_apply(instance, &change, false, err);
 	config_fini(&change.config);
+	return result;
+}
+
+int instance_edit(struct instance *instance, change_editor edit, void *context, struct error *err)
+{
+	uint64_t mark;
+	int result;
+
+	pthread_mutex_lock(&instance->control);
+	instance->spool_mark = 0;
+	result = edit_locked(instance, edit, context, err);
+	mark = instance->spool_mark;
+	pthread_mutex_unlock(&instance->control);
+	/* A script expects whole files after `stop`. A slow disk holds up only this writer, and only briefly. */
+	spools_await(mark, now_ns() + SPOOL_PATIENCE_NS);
 	return result;
 }
 

@@ -4,6 +4,7 @@
 #include "backend/instance/setup.h"
 #include "backend/instance/tally.h"
 #include "backend/instance/text_log.h"
+#include "backend/spool/spool.h"
 #include "scene.h"
 
 #define NOTICES_HEADER "time_ns\tkind\tdetail\n"
@@ -26,6 +27,8 @@ struct instance {
 	struct waiter *waiters; /* for `version` */
 	/* The rest is under `control`. */
 	bool closed, target_exited;
+	struct spool *spool;
+	uint64_t spool_mark; /* what the writer of the last change should wait for */
 	struct job exit_job, trigger_job, interval_job;
 	struct alarm exit_alarm, interval_alarm;
 	struct alarm *trigger_alarms; /* by CPU number */

@@ -1,5 +1,7 @@
 #include "backend/perfdata/writer.h"
 
+#define WORTH_ALIGNING (128 * KIB)
+
 static void emit(struct body *body, const struct buf *records, struct stream *out)
 {
 	buf_append(&out->text, records);
@@ -12,8 +14,23 @@ static void share(struct body *body, const struct segment *segment, struct strea
 	body->written += segment->size;
 }
 
+/* So that the bytes after `lead` more can go to disk without a copy. perf skips this obsolete type of record. */
+static void align(struct body *body, const struct segment *segment, size_t lead, struct stream *out)
+{
+	struct perf_event_header filler = { .type = RECORD_EVENT_TYPE };
+
+	if (!body->block_bytes || segment->size < WORTH_ALIGNING || (uintptr_t)segment->data % 8)
+		return;
+	filler.size = (uint16_t)(((uintptr_t)segment->data - body->written - lead) % body->block_bytes);
+	if (!filler.size)
+		return;
+	buf_add(&out->text, &filler, sizeof(filler));
+	buf_fill(&out->text, 0, filler.size - sizeof(filler));
+	body->written += filler.size;
+}
+
 /* One record for a whole piece, since perf cannot join a packet that two records split. */
-static void flush_piece(struct body *body, struct stream *out)
+void body_flush(struct body *body, struct stream *out)
 {
 	const struct segment *first = body->piece.items;
 	struct auxtrace_record record = { .header = { RECORD_AUXTRACE, 0, sizeof(record) } };
@@ -28,6 +45,7 @@ static void flush_piece(struct body *body, struct stream *out)
 	record.reference = first->reference;
 	record.index = record.cpu = (uint32_t)first->cpu;
 	record.tid = body->capture->traced_tid;
+	align(body, first, sizeof(record), out);
 	out->text.failed |= body->indexes && !vec_push(&body->aux_offsets, body->written);
 	buf_add(&out->text, &record, sizeof(record));
 	vec_each(segment, &body->piece) {
@@ -73,13 +91,14 @@ static void add_round(struct body *body, uint64_t horizon_ns, struct stream *out
 void body_add(struct body *body, struct segment *segment, struct stream *out)
 {
 	if (segment->kind != SEGMENT_AUX || segment->opens_piece)
-		flush_piece(body, out);
+		body_flush(body, out);
 	if (segment->kind == SEGMENT_AUX && vec_push(&body->piece, *segment)) {
 		if (segment->closes_piece)
-			flush_piece(body, out);
+			body_flush(body, out);
 		return;
 	}
 	if (segment->kind == SEGMENT_RECORDS || segment->kind == SEGMENT_SIDEBAND) {
+		align(body, segment, 0, out);
 		share(body, segment, out);
 		body->newest_ns = max_u64(body->newest_ns, segment->time_ns);
 	} else if (segment->kind == SEGMENT_OVERRUN) {

@@ -1,4 +1,4 @@
-/* A snapshot's perf.data: the file format, as a blob that shares the capture's chunks. */
+/* The file format: its start and its end, and a snapshot's as a blob that shares the capture's chunks. */
 #include "backend/perfdata/file.h"
 
 #include "backend/perfdata/writer.h"
@@ -27,31 +27,38 @@ void features_assemble(const struct buf features[FEATURE_COUNT], uint64_t presen
 	buf_append(out, &contents);
 }
 
-uint8_t *file_begin(struct capture *capture, struct file_header *header, struct blob *blob)
+void file_start(struct capture *capture, const struct buf *aside, struct file_header *header, struct buf *out)
 {
 	const struct perf_event_header round = { RECORD_FINISHED_ROUND, 0, sizeof(round) };
 	size_t count = capture_event_count(capture), attr_size = capture_attr_size(capture);
-	SCOPED_BUF(start);
 	SCOPED_BUF(attrs);
 
 	*header = (struct file_header){ .size = sizeof(*header), .attr_size = attr_size + sizeof(struct section) };
 	memcpy(header->magic, PERF_MAGIC, sizeof(header->magic));
-	buf_fill(&start, 0, sizeof(*header));
+	buf_fill(out, 0, sizeof(*header));
 	/* perf refuses a file without events, which a capture of counters alone would be. */
 	for (size_t i = 0; i < count + !count; i++) {
 		union attr attr = count ? capture_event(capture, i)->attr : dummy_attr();
-		struct section ids = { start.size, 0 };
+		struct section ids = { out->size, 0 };
 
-		ids.size = count ? 8 * event_ids_write(capture, i, &start) : 0;
+		ids.size = count ? 8 * event_ids_write(capture, i, out) : 0;
 		attr.pe.size = (uint32_t)attr_size;
 		buf_add(&attrs, &attr, attr_size);
 		buf_add(&attrs, &ids, sizeof(ids));
 	}
-	header->attrs = (struct section){ start.size, attrs.size };
-	buf_append(&start, &attrs);
-	header->data.offset = start.size;
+	header->attrs = (struct section){ out->size, attrs.size };
+	buf_append(out, &attrs);
+	buf_append(out, aside);
+	header->data.offset = out->size;
 	/* Data of size 0 would mark the file as unfinished. */
-	buf_add(&start, &round, sizeof(round));
+	buf_add(out, &round, sizeof(round));
+}
+
+uint8_t *file_begin(struct capture *capture, struct file_header *header, struct blob *blob)
+{
+	SCOPED_BUF(start);
+
+	file_start(capture, &(struct buf){ 0 }, header, &start);
 	return start.failed ? NULL : blob_add(blob, start.data, start.size);
 }
 
@@ -90,18 +97,19 @@ static bool write_feature(const struct body *body, int feature, struct buf *out)
 	return body->capture->tracer;
 }
 
-static void add_features(const struct body *body, struct file_header *header, struct blob *blob)
+void file_end(const struct body *body, const struct buf *compression, struct file_header *header, struct buf *out)
 {
 	struct buf features[FEATURE_COUNT] = { 0 };
-	SCOPED_BUF(all);
 
+	header->features[0] = (uint64_t)(compression->size > 0) << FEATURE_COMPRESSED;
+	buf_append(&features[FEATURE_COMPRESSED], compression);
 	for (int feature = 0; feature < FEATURE_COUNT; feature++)
 		header->features[0] |= (uint64_t)write_feature(body, feature, &features[feature]) << feature;
-	features_assemble(features, header->features[0], blob->size, 0, &all);
-	blob_add(blob, all.data, all.size);
-	blob->failed |= all.failed;
-	for (int feature = 0; feature < FEATURE_COUNT; feature++)
+	features_assemble(features, header->features[0], header->data.offset + header->data.size, 0, out);
+	for (int feature = 0; feature < FEATURE_COUNT; feature++) {
+		out->failed |= features[feature].failed;
 		buf_fini(&features[feature]);
+	}
 }
 
 int perf_data_blob(struct scene *scene, int cpu, struct blob **finished)
@@ -110,6 +118,7 @@ int perf_data_blob(struct scene *scene, int cpu, struct blob **finished)
 	struct file_header header;
 	uint8_t *header_bytes;
 	struct blob *blob;
+	SCOPED_BUF(end);
 	int result;
 
 	if (scene->capture->recording)
@@ -120,7 +129,9 @@ int perf_data_blob(struct scene *scene, int cpu, struct blob **finished)
 		return blob_finish(blob, -ENOMEM, finished);
 	result = add_data(scene, cpu, &body, blob);
 	header.data.size = blob->size - header.data.offset;
-	add_features(&body, &header, blob);
+	file_end(&body, &(struct buf){ 0 }, &header, &end);
+	blob_add(blob, end.data, end.size);
+	blob->failed |= end.failed;
 	memcpy(header_bytes, &header, sizeof(header));
 	body_fini(&body);
 	return blob_finish(blob, result, finished);

@@ -27,8 +27,14 @@ struct build_id_record {
 
 struct capture;
 struct blob;
+struct body;
 
-/* Adds the header and the events, and begins the data. Gives where to copy the header once it is complete, or NULL. */
+/* Makes a file's start: room for the header, the events, `aside` where perf does not look, and the data's first record.
+ */
+void file_start(struct capture *capture, const struct buf *aside, struct file_header *header, struct buf *out);
+/* Makes what follows the data that the header describes. `compression` is that feature's bytes, or empty. */
+void file_end(const struct body *body, const struct buf *compression, struct file_header *header, struct buf *out);
+/* Adds a file's start to a blob. Gives where to copy the header once it is complete, or NULL. */
 uint8_t *file_begin(struct capture *capture, struct file_header *header, struct blob *blob);
 /*
  * Adds the table of sections that follows the data, at offset `at`, and the features whose bits are in `present`.

@@ -4,10 +4,20 @@
 
 #define UNKNOWN_SOFTWARE_EVENT 0xffff
 
-void pipe_begin(struct buf *out)
+static void pipe_begin(struct buf *out)
 {
 	buf_str(out, PERF_MAGIC);
 	buf_u64(out, 16);
+}
+
+static void add_name(const struct declared_event *event, uint64_t id, struct buf *out)
+{
+	size_t start = record_begin(out, RECORD_EVENT_UPDATE);
+
+	buf_u64(out, EVENT_UPDATE_NAME);
+	buf_u64(out, id);
+	buf_add(out, event->name, strlen(event->name) + 1);
+	record_end(out, start);
 }
 
 static void add_event(const struct declared_event *event, uint64_t id, bool has_format, struct buf *out)
@@ -24,11 +34,7 @@ static void add_event(const struct declared_event *event, uint64_t id, bool has_
 	buf_add(out, &attr, attr.pe.size);
 	buf_u64(out, id);
 	record_end(out, start);
-	start = record_begin(out, RECORD_EVENT_UPDATE);
-	buf_u64(out, EVENT_UPDATE_NAME);
-	buf_u64(out, id);
-	buf_add(out, event->name, strlen(event->name) + 1);
-	record_end(out, start);
+	add_name(event, id, out);
 }
 
 static void add_features(struct capture *capture, struct buf *out)
@@ -60,7 +66,18 @@ static void add_tracing_data(struct capture *capture, size_t count, struct buf *
 	buf_append(out, &data);
 }
 
-void pipe_declare(struct capture *capture, size_t first, size_t count, struct buf *out)
+void pipe_describe(struct capture *capture, struct buf *out)
+{
+	size_t count = capture_event_count(capture);
+
+	pipe_begin(out);
+	for (size_t i = 0; i < count; i++)
+		add_name(capture_event(capture, i), i + 1, out);
+	add_features(capture, out);
+	add_tracing_data(capture, count, out);
+}
+
+static void pipe_declare(struct capture *capture, size_t first, size_t count, struct buf *out)
 {
 	bool formats_sent = false;
 

@@ -10,12 +10,16 @@ struct body {
 	uint64_t newest_ns, round_ns, released_ns;
 	VEC(struct segment) piece; /* AUX segments that wait for the rest of their piece */
 	uint64_t written;
+	size_t block_bytes; /* if set, large segments get the same place in a block of the file as they have in memory
+			     */
 	bool indexes;
 	VEC(uint64_t) aux_offsets; /* with `indexes`: where in the file each AUXTRACE record is */
 };
 
 /* Takes over the segment. Declarations of events are the caller's to write. */
 void body_add(struct body *body, struct segment *segment, struct stream *out);
+/* Writes out a piece of trace that is still waiting for its end. */
+void body_flush(struct body *body, struct stream *out);
 void body_fini(struct body *body);
 
 /* Adds a feature's bytes. False, adding nothing, if we do not write that one. */
@@ -26,6 +30,5 @@ bool tracing_data_write(struct capture *capture, size_t count, struct buf *out);
 size_t event_ids_write(struct capture *capture, size_t index, struct buf *out);
 void build_ids_write(struct capture *capture, struct buf *out);
 
-/* The records that declare the events of a SEGMENT_EVENTS in a pipe. */
-void pipe_declare(struct capture *capture, size_t first, size_t count, struct buf *out);
-void pipe_begin(struct buf *out);
+/* In the pipe format, all that a file's features would say. */
+void pipe_describe(struct capture *capture, struct buf *out);

@@ -162,6 +162,33 @@ static int read_features(struct recording *recording, const struct file_header *
 	return 0;
 }
 
+/* A spool repeats its features before the data, in the pipe format, for when the file's end is missing. */
+static int read_aside(struct recording *recording, struct section attrs, struct error *err)
+{
+	struct section data = recording->data;
+	struct scanner scanner = { .recording = recording, .at = attrs.offset + attrs.size + PIPE_HEADER_BYTES };
+	struct stretch stretch;
+	uint64_t magic;
+	int result;
+
+	if (scanner.at > data.offset || recording_read(recording, attrs.offset + attrs.size, &magic, sizeof(magic)) ||
+	    magic != load_u64(PERF_MAGIC))
+		return 0;
+	recording->data = (struct section){ scanner.at, data.offset - scanner.at };
+	while ((result = scanner_next(&scanner, STRETCH_BYTES, &stretch, err)) > 0) {
+		result = 0;
+		record_each(record, stretch.chunk->bytes, stretch.size)
+			result = result ? result
+					: header_take_record(recording, record, stretch.offset, stretch.payload, err);
+		chunk_put(stretch.chunk);
+		if (result)
+			break;
+	}
+	scanner_fini(&scanner);
+	recording->data = data;
+	return result;
+}
+
 static int read_file_header(struct recording *recording, uint64_t size, struct error *err)
 {
 	struct file_header header = { 0 };
@@ -182,6 +209,8 @@ static int read_file_header(struct recording *recording, uint64_t size, struct e
 	if (recording->cut)
 		data->size = recording->size - data->offset;
 	if (!recording->cut && read_features(recording, &header, err))
+		return error_result(err);
+	if (recording->cut && read_aside(recording, section_at(recording, &header.attrs), err))
 		return error_result(err);
 	if (has_feature(recording, FEATURE_DIRECTORY))
 		return error_in_file(err, offsetof(struct file_header, features),

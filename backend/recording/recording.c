@@ -3,6 +3,7 @@
 #include "backend/recording/internal.h"
 #include "backend/scene/scene.h"
 
+#include <strings.h>
 #include <sys/stat.h>
 
 const char *recording_symfs(const struct recording *recording)
@@ -105,6 +106,27 @@ static int read_recording(struct recording *recording, const char *path, struct 
 	return features_interpret(recording, &scene->status) && publish_events(recording, scene) ? 0 : error_oom(err);
 }
 
+/* The modifiers may be left out: "cycles" finds "cycles:ppp". */
+static int choose_event(struct scene *scene, const char *name, struct error *err)
+{
+	const struct declared_event *event;
+
+	for (size_t i = 0; (event = capture_event(scene->capture, i)); i++)
+		if (!strcasecmp(event->name, name) || (!scene->chosen_event && has_prefix_nocase(event->name, name) &&
+						       strchr(":/", event->name[strlen(name)])))
+			scene->chosen_event = event;
+	if (scene->chosen_event)
+		return 0;
+	error_format(err, EINVAL, "the recording has no event '%.100s'; it has", name);
+	for (size_t i = 0; i < 16 && (event = capture_event(scene->capture, i)); i++) {
+		SCOPED_BUF(shown);
+
+		buf_escaped(&shown, event->name, strlen(event->name), "");
+		error_append(err, "%s %s", i ? "," : "", buf_text(&shown));
+	}
+	return -EINVAL;
+}
+
 int recording_open(const struct recording_options *options, struct scene *scene, struct error *err)
 {
 	struct recording *recording = (scene->capture = capture_new()) ? calloc(1, sizeof(*recording)) : NULL;
@@ -121,5 +143,5 @@ int recording_open(const struct recording_options *options, struct scene *scene,
 		return error_result(err);
 	if (read_recording(recording, options->path, scene, &cause))
 		return error_set(err, cause.code, "cannot mount %.200s: %.400s", options->path, cause.text);
-	return 0;
+	return options->event ? choose_event(scene, options->event, err) : 0;
 }

@@ -92,8 +92,7 @@ static void tell_truncation(struct drain *drain)
 	SCOPED_BUF(record);
 
 	record_add_truncation(&record, drain->lane->aux_bytes, &trailer);
-	drain_inject(drain, &record);
-	drain->trace->owes_truncation = false;
+	drain->trace->owes_truncation = !lane_append_note(drain->lane, &record);
 }
 
 /* Off first: many kernels leave the event looking active with its hardware stopped, and then ignore an enable. */

@@ -212,18 +212,6 @@ struct live_trailer drain_trailer(const struct drain *drain)
 				      0,        drain->recorder->capture->sideband_id };
 }
 
-void drain_inject(struct drain *drain, const struct buf *records)
-{
-	const struct stats counts = { 0 };
-	size_t room;
-	uint8_t *to = records->failed ? NULL : lane_claim(drain->lane, records->size, true, &room);
-
-	if (to) {
-		memcpy(to, records->data, records->size);
-		lane_commit(drain->lane, records->size, record_trailer(to).time, &counts);
-	}
-}
-
 /* The kernel writes a LOST record only ahead of a later one, and after a stop there is none. */
 static void tell_lost(struct drain *drain, struct tap *tap)
 {
@@ -233,8 +221,8 @@ static void tell_lost(struct drain *drain, struct tap *tap)
 	if (!tap || tap->lost_counted <= tap->lost_streamed)
 		return;
 	record_add_lost(&record, tap->lost_counted - tap->lost_streamed, &trailer);
-	drain_inject(drain, &record);
-	tap->lost_streamed = tap->lost_counted;
+	if (lane_append_note(drain->lane, &record))
+		tap->lost_streamed = tap->lost_counted;
 }
 
 static uint64_t head_of(const struct tap *tap, bool *pending)

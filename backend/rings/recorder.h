@@ -77,7 +77,7 @@ void drain_publish_positions(struct drain *drain);
 uint64_t record_adopt(const struct recorder *recorder, struct tap *tap, uint8_t *record);
 /* Counts the drops that are news, `ahead` bytes past the lane's end. */
 void tap_settle_lost(struct tap *tap, struct lane *lane, int64_t ahead, uint64_t time_ns);
-void drain_inject(struct drain *drain, const struct buf *records);
+
 struct live_trailer drain_trailer(const struct drain *drain);
 void aux_note_record(struct drain *drain, const struct aux_record *record, uint64_t time_ns);
 void aux_drain(struct drain *drain, uint64_t head, bool records_blocked, enum drain_mode mode);

@@ -8,6 +8,7 @@
 #include <time.h>
 
 #define FINISH_NS (5 * NS_PER_S)
+#define LAST_WRITES_NS (60 * NS_PER_S)
 
 struct scene *scene_new(enum scene_kind kind)
 {
@@ -83,6 +84,7 @@ static void close_for_good(struct scene *scene, void *keep)
 void scenes_shut_down(void)
 {
 	scenes_each_live(close_for_good, &(bool){ true });
+	spools_await(EVERY_SPOOL, now_ns() + LAST_WRITES_NS);
 }
 
 /* A uprobe's definition outlives us, and can be removed only once its events are closed. */
@@ -211,6 +213,14 @@ struct cursor *scene_cursor(struct scene *scene, int cpu, enum cursor_kind kind,
 	cursor = cursor_open(instance->setup->capture, cpu, kind, wake);
 	recorder_hasten(instance->setup->recorder);
 	return cursor;
+}
+
+uint64_t scene_window(struct scene *scene)
+{
+	if (!scene->instance)
+		return scene->config.window_ns;
+	GUARD(&scene->instance->state);
+	return scene->instance->setup->config.window_ns;
 }
 
 bool scene_tally(struct scene *scene, int cpu, tally_list *tallies)

@@ -20,6 +20,7 @@ struct scene {
 	struct config config;
 	struct cpuset cpus;
 	tally_list tallies;
+	const struct declared_event *chosen_event; /* by event= */
 	struct buf status;
 	struct text_log *notices, *intervals;
 	pthread_mutex_t blobs_lock;
@@ -39,5 +40,6 @@ void hotplug_start(void);
 /* A reference to the capture, with its statistics fresh for that CPU. */
 struct capture *scene_capture(struct scene *scene, int cpu);
 struct cursor *scene_cursor(struct scene *scene, int cpu, enum cursor_kind kind, struct job *wake);
+uint64_t scene_window(struct scene *scene);
 bool scene_tally(struct scene *scene, int cpu, tally_list *tallies);
 enum run_state scene_state(struct scene *scene, int cpu);

@@ -1,0 +1,23 @@
+/* A spool's numbered files in the spool= folder, made and removed with the rights of whoever asked for them. */
+#pragma once
+
+#include "config.h"
+#include "credentials.h"
+
+#define SPOOL_FILE_NAME_BYTES (SPOOL_NAME_BYTES + 32)
+
+struct spool_folder {
+	int fd;
+	struct credentials user;
+	struct spool_settings settings;
+	uint64_t number;        /* of the newest file */
+	VEC(uint64_t) finished; /* ours, oldest first */
+};
+
+int spool_folder_open(struct spool_folder *folder, const struct spool_settings *settings, struct error *err);
+void spool_folder_close(struct spool_folder *folder);
+void spool_folder_name(const struct spool_folder *folder, uint64_t number, char name[SPOOL_FILE_NAME_BYTES]);
+/* Makes the next file, first removing the oldest beyond keep=. A descriptor, or -errno. */
+int spool_folder_create(struct spool_folder *folder);
+/* Keeps the newest file, or removes it. */
+void spool_folder_settle(struct spool_folder *folder, bool keep);
