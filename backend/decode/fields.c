@@ -10,7 +10,7 @@
 
 #define WORD "[A-Za-z_][A-Za-z0-9_]*"
 #define FIELD_LINE                                                                                                     \
-	"^\tfield:" WORD "( " WORD "| ?\\*)*(\\[\\])? ?[ *]" WORD "(\\[[0-9]{0,5}\\])?;"                               \
+	"^\tfield:" WORD "( " WORD "| ?\\*(const)?)*(\\[\\])? ?[ *]" WORD "(\\[[0-9]{0,5}\\])?;"                       \
 	"\toffset:[0-9]{1,5};\tsize:[0-9]{1,5};(\tsigned:[01];)?$"
 
 enum field_place { PLACE_FIXED, PLACE_DYNAMIC, PLACE_RELATIVE };
@@ -135,7 +135,7 @@ static uint64_t load_number(const uint8_t *bytes, size_t size, bool big_endian)
 static void print_number(const struct field *field, const uint8_t *bytes, bool big_endian, struct buf *out)
 {
 	uint64_t value = load_number(bytes, field->element_size, big_endian);
-	uint64_t sign = (uint64_t)1 << (8 * field->element_size - 1);
+	uint64_t sign = (uint64_t)1 << ((8 * field->element_size - 1) & 63);
 
 	if (field->style == STYLE_ADDRESS) {
 		buf_hex(out, value);

@@ -1,5 +1,6 @@
 #include "backend/symbols/elf_file.h"
 
+#include "credentials.h"
 #include "events.h"
 #include "files.h"
 
@@ -20,18 +21,17 @@ void open_regular_exclude(uint64_t device)
 int open_regular(const char *path)
 {
 	/* O_PATH first: merely opening a device or a FIFO can block or act. */
-	int handle SCOPED(fd_close) = open(path, O_PATH | O_CLOEXEC), fd;
+	int handle SCOPED(fd_close) = user_open(AT_FDCWD, path, O_PATH, 0);
 	struct statx file;
-	char again[64];
 
-	if (handle < 0 || statx(handle, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &file))
+	if (handle < 0)
+		return handle;
+	if (statx(handle, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &file))
 		return -errno;
 	if (!S_ISREG(file.stx_mode) ||
 	    makedev(file.stx_dev_major, file.stx_dev_minor) == __atomic_load_n(&own_device, __ATOMIC_RELAXED))
 		return -EINVAL;
-	snprintf(again, sizeof(again), "/proc/thread-self/fd/%d", handle);
-	fd = open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	return fd < 0 ? -errno : fd;
+	return user_reopen(handle, O_RDONLY | O_NONBLOCK);
 }
 
 int elf_open_named(const char *path, struct error *err)

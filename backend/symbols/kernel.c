@@ -2,10 +2,12 @@
 
 #include "backend/recording/recording.h"
 #include "backend/symbols/locate.h"
+#include "credentials.h"
 #include "files.h"
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 /* The list gives no sizes, and the last name before a hole must not claim all of it. */
 #define LONGEST_FUNCTION (256 * KIB)
@@ -36,11 +38,17 @@ static struct image *image_of_list(int opened, uint64_t key)
 /* Modules and BPF programs come and go, so a copy serves new readers only for a while. */
 static struct image *image_of_running(void)
 {
+	int fd = open_regular("/proc/kallsyms");
+	uint64_t key = now_ns() / (60 * NS_PER_S);
+	char start[256] = "";
 	SCOPED_BUF(modules);
 
+	/* The kernel shows zeros to those who may not know its addresses, and they must not share the others' copy. */
+	if (fd >= 0 && pread(fd, start, sizeof(start), 0) <= 0)
+		fd_close(&fd);
+	key = hash_bytes(start, sizeof(start), hash_bytes(&acting_user()->restricted, sizeof(bool), key));
 	file_read(AT_FDCWD, &modules, "/proc/modules");
-	return image_of_list(open_regular("/proc/kallsyms"),
-			     hash_bytes(modules.data, modules.size, now_ns() / (60 * NS_PER_S)) | 1);
+	return image_of_list(fd, hash_bytes(modules.data, modules.size, key) | 1);
 }
 
 static const struct mapping *main_mapping(const struct space *space)

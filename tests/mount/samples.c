@@ -71,10 +71,12 @@ UnmountedTest(samples, match_perf_for_groups)
 
 UnmountedTest(samples, show_the_tracepoint_fields_that_perf_does)
 {
-	assert_rows_match_perf("-e $HIT,sched:sched_process_exec,task:task_rename workload name='a b' calls=30");
-	assert_same(sh("grep -o 'filename=.*' samples"),
-		    sh("perf script -i $TMP/run.data -F trace | grep -o 'filename=.*'"));
+	assert_rows_match_perf("-e $HIT,sched:sched_process_exec,task:task_rename,syscalls:sys_enter_execve "
+			       "workload name='a b' exec calls=30");
+	assert_same(sh("grep -o 'filename=/.* old_pid.*' samples"),
+		    sh("perf script -i $TMP/run.data -F trace | grep -o 'filename=/.* old_pid.*'"));
 	assert_has(sample_columns("12"), "oldcomm=workload newcomm=a\\x20b ");
+	assert_has(sample_columns("12"), " argv=0x");
 }
 
 MountTest(samples, list_each_live_hit_in_order_with_its_fields)

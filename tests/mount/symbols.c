@@ -110,7 +110,7 @@ UnmountedTest(symbols, of_the_kernel_come_from_a_list_made_at_another_address)
 	mount_recording("ro");
 	const char *own = sample_columns("9");
 
-	if (*own == '-')
+	if (!*sh("grep -m 1 '^ffff' /proc/kallsyms || true"))
 		skip("the kernel hides its addresses");
 	sh("grep '^ffff.* [tTwW] [^[]*$' /proc/kallsyms | sed -E 's/^ffff/fffe/; / _s?text$/! s/$/.moved/' > "
 	   "$TMP/list");
