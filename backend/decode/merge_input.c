@@ -1,0 +1,228 @@
+#include "backend/decode/merge_input.h"
+
+#include "backend/views/table.h"
+#include "scene.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define BYTES_PER_STEP (64 * KIB)
+/* perf pads each piece in a file to a multiple of this. */
+#define PIECE_ALIGNMENT 8
+
+int input_init(struct input *input, struct scene *scene, int cpu, enum cursor_kind kind, struct job *wake)
+{
+	int result;
+
+	*input = (struct input){ .pid = NO_PID, .tid = NO_PID, .holes.cpu = cpu };
+	result = timeline_init(&input->timeline, scene, cpu, TIMELINE_TRACE, kind, wake);
+	if (!result && !names_init(&input->names, input->timeline.capture, &input->timeline.tasks))
+		return -ENOMEM;
+	return result;
+}
+
+void input_fini(struct input *input)
+{
+	segment_fini(&input->segment);
+	holes_fini(&input->holes);
+	names_fini(&input->names);
+	buf_fini(&input->bytes);
+	buf_fini(&input->source.note);
+	timeline_fini(&input->timeline);
+}
+
+int input_note(struct input *input, size_t at, const char *format, ...)
+{
+	char text[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	buf_printf(&input->source.note, "# %s (%s %d, offset %" PRIu64 ")\n", text,
+		   input->timeline.capture->per_thread ? "thread" : "CPU", input->timeline.cpu, input->offset + at);
+	return STEP_NOTE;
+}
+
+void input_set_thread(struct input *input, uint32_t tid)
+{
+	const struct thread *thread = tasks_thread(&input->timeline.tasks, tid);
+
+	input->tid = tid;
+	input->pid = tid == input->timeline.running_tid ? input->timeline.running_pid : thread ? thread->pid : NO_PID;
+	names_enter(&input->names, input->pid);
+}
+
+static int apply_records(struct input *input, uint64_t until_ns)
+{
+	struct timeline *timeline = &input->timeline;
+	uint32_t tid = input->tid == NO_PID ? timeline->capture->traced_tid : input->tid;
+	struct item item;
+	int result;
+
+	/* Between a thread's switch out and the next switch in, the trace is still that thread's. */
+	while ((result = timeline_next_until(timeline, until_ns, &item)) > 0)
+		tid = timeline->running_tid == NO_PID ? tid : timeline->running_tid;
+	input_set_thread(input, timeline->capture->per_thread ? (uint32_t)timeline->cpu : tid);
+	return result ? result : timeline_peek_time(timeline, &input->next_record_ns);
+}
+
+int input_catch_up(struct input *input, uint64_t time_ns)
+{
+	uint64_t until_ns = time_ns == NO_TIME ? UINT64_MAX - 1 : time_ns;
+
+	input->source.time_ns = max_u64(input->source.time_ns, time_ns);
+	return until_ns < input->next_record_ns ? 0 : apply_records(input, until_ns);
+}
+
+void input_add_stamp(const struct input *input, struct buf *out)
+{
+	table_number(out, input->source.time_ns, input->source.time_ns != NO_TIME);
+	table_number(out, (uint64_t)input->timeline.cpu, !input->timeline.capture->per_thread);
+	table_number(out, input->tid, input->tid != NO_PID);
+}
+
+static int close_bytes(struct input *input, const char *hole)
+{
+	input->closed = true;
+	input->hole = hole;
+	return STEP_BUSY;
+}
+
+static int pass_break(struct input *input)
+{
+	int step = input->hole ? input_note(input, input->bytes.size, "%s", input->hole) : STEP_BUSY;
+
+	input->offset += input->bytes.size;
+	input->bytes.size = input->used = 0;
+	input->closed = false;
+	return step;
+}
+
+static int begin_segment(struct input *input)
+{
+	struct segment *segment = &input->segment;
+	uint64_t expected = input->ring_end;
+	int result;
+
+	if (segment->kind == SEGMENT_OVERRUN) {
+		segment->size = 0;
+		input->ring_end = segment->reference ? 0 : expected;
+		return segment->reference ? close_bytes(input, "overrun: this reader missed trace") : STEP_BUSY;
+	}
+	if (!input->info.words && !trace_info_read(input->timeline.capture, &input->info))
+		return STEP_END;
+	result = holes_find(&input->holes, input->timeline.capture, segment->ring_offset + segment->size);
+	if (result)
+		return result;
+	/* Holes before the reader's first byte are none of its concern. */
+	while (!expected && input->holes.ahead.count && input->holes.ahead.items[0].ring_offset < segment->ring_offset)
+		vec_remove(&input->holes.ahead, 0, 1);
+	if (expected && (segment->ring_offset > expected || segment->ring_offset + PIECE_ALIGNMENT <= expected) &&
+	    !input->info.tracer->entry_bytes)
+		return close_bytes(input, "lost trace: what follows does not continue what came before");
+	/* Only PT carries state from one piece into the next. */
+	return segment->opens_piece && input->info.tracer != &tracer_pt ? close_bytes(input, NULL) : STEP_BUSY;
+}
+
+static int next_segment(struct input *input)
+{
+	int result;
+
+	segment_fini(&input->segment);
+	input->segment = (struct segment){ 0 };
+	result = timeline_next_aux(&input->timeline, &input->segment);
+	input->next_record_ns = 0;
+	if (result > 0)
+		return begin_segment(input);
+	input->segment = (struct segment){ 0 };
+	input->ended = !result;
+	/* With no trace for them to explain, records must not pile up. */
+	if (result == -EAGAIN && !capture_tracer(input->timeline.capture) && input_catch_up(input, NO_TIME))
+		return -ENOMEM;
+	return result ? result : close_bytes(input, NULL);
+}
+
+static int take_bytes(struct input *input, size_t size)
+{
+	struct segment *segment = &input->segment;
+
+	if (input->used)
+		memmove(input->bytes.data, input_bytes(input), input_left(input));
+	input->bytes.size -= input->used;
+	input->used = 0;
+	input->offset = segment->offset - input->bytes.size;
+	input->reference = segment->reference;
+	buf_add(&input->bytes, segment->data, size);
+	segment->data += size;
+	segment->size -= (uint32_t)size;
+	segment->offset += size;
+	input->ring_end = segment->ring_offset += size;
+	return input->bytes.failed ? -ENOMEM : STEP_BUSY;
+}
+
+int input_more(struct input *input)
+{
+	const struct hole *hole = input->holes.ahead.count ? input->holes.ahead.items : NULL;
+	const struct segment *segment = &input->segment;
+	uint64_t position = segment->size ? segment->ring_offset : input->ring_end;
+
+	if (input->ended)
+		return STEP_END;
+	if (input->closed)
+		return pass_break(input);
+	if (hole && hole->ring_offset <= position) {
+		close_bytes(input, hole->partial ? "lost trace: the hardware wrote only part of its data"
+						 : "lost trace: truncated, because the ring was full");
+		vec_remove(&input->holes.ahead, 0, 1);
+		return STEP_BUSY;
+	}
+	if (!segment->size)
+		return next_segment(input);
+	return take_bytes(input, min_u64(min_u64(segment->size, BYTES_PER_STEP),
+					 hole ? hole->ring_offset - position : UINT64_MAX));
+}
+
+void decoder_free(struct source *source)
+{
+	struct input *input = CONTAINER_OF(source, struct input, source);
+
+	input_fini(input);
+	free(input);
+}
+
+static struct source *decoder_new(const struct decoder_type *type, struct scene *scene, int cpu, struct job *wake)
+{
+	struct input *input = calloc(1, type->size);
+
+	if (!input)
+		return NULL;
+	if (input_init(input, scene, cpu, CURSOR_ALL, wake)) {
+		decoder_free(&input->source);
+		return NULL;
+	}
+	input->source = (struct source){ .step = type->step, .print = type->print, .close = type->close };
+	return &input->source;
+}
+
+void merge_add_decoders(struct stream *stream, const struct decoder_type *type, struct scene *scene, int cpu,
+			struct job *wake)
+{
+	lane_list lanes = { 0 };
+
+	if (!(cpu == ALL_CPUS ? scene_lanes(scene, &lanes) : vec_push(&lanes, cpu)))
+		merge_add(stream, NULL);
+	vec_each(lane, &lanes)
+		merge_add(stream, decoder_new(type, scene, *lane, wake));
+	vec_fini(&lanes);
+}
+
+struct stream *merge_open_decoders(const char *header, const struct decoder_type *type, struct scene *scene, int cpu,
+				   struct job *wake)
+{
+	struct stream *stream = merge_open(header);
+
+	if (stream)
+		merge_add_decoders(stream, type, scene, cpu, wake);
+	return stream;
+}

@@ -1,0 +1,47 @@
+/* What stands for the PT decoders in a build without libipt. */
+#include "backend/decode/pt_flow.h"
+#include "backend/decode/pt_packets.h"
+
+#ifndef WITH_LIBIPT
+
+static int say_what_lacks(struct input *input)
+{
+	if (input->ended)
+		return STEP_END;
+	input->ended = true;
+	buf_str(&input->source.note,
+		"# this tracefs was built without libipt, so it cannot decode Intel PT; perf can, from perf.data\n");
+	return STEP_NOTE;
+}
+
+int pt_next_branch(struct pt_flow **flow, struct input *input, struct branch *branch)
+{
+	(void)flow;
+	(void)branch;
+	return say_what_lacks(input);
+}
+
+int pt_next_instruction(struct pt_flow **flow, struct input *input, uint64_t *ip)
+{
+	(void)flow;
+	(void)ip;
+	return say_what_lacks(input);
+}
+
+void pt_flow_free(struct pt_flow *flow)
+{
+	(void)flow;
+}
+
+int pt_packets_next(struct pt_packets *packets, struct input *input)
+{
+	(void)packets;
+	return say_what_lacks(input);
+}
+
+void pt_packets_fini(struct pt_packets *packets)
+{
+	(void)packets;
+}
+
+#endif

@@ -1,0 +1,33 @@
+/* The calls and returns in one CPU's Intel PT trace, with each thread's stack of open calls. */
+#pragma once
+
+#include "backend/decode/pt_flow.h"
+
+struct frame {
+	uint64_t site, entry; /* the calling instruction, and where it led */
+};
+
+struct call_stack {
+	VEC(struct frame) frames; /* outermost first */
+};
+
+/* A return repeats the depth and address of its call. One whose call was not seen has depth 0 and its own address. */
+struct call {
+	bool is_return, is_unmatched;
+	size_t depth;
+	uint64_t address;
+	const struct call_stack *stack; /* the thread's, afterwards; valid until the next step */
+};
+
+/* All zeros is a new one. */
+struct pt_calls {
+	struct pt_flow *flow;
+	struct map stacks; /* by tid */
+	struct call_stack *stack;
+	uint32_t tid;
+	size_t unwinding; /* how many more frames the last return left */
+};
+
+/* Gives an enum step, or -errno; the input has the time and thread. After a note all stacks are empty. */
+int pt_calls_next(struct pt_calls *calls, struct input *input, struct call *call);
+void pt_calls_fini(struct pt_calls *calls);

@@ -1,0 +1,112 @@
+#include "backend/decode/pt_flow.h"
+
+#ifdef WITH_LIBIPT
+
+#include "backend/decode/pt_walk.h"
+
+struct pt_flow {
+	struct pt_walk walk;
+	struct opcode last;   /* the last instruction; where it led shows in the move after it */
+	struct branch queued; /* one move can settle that and be a branch too */
+	bool aborted;         /* a transaction was, so the next asynchronous branch goes to its handler */
+};
+
+void pt_flow_free(struct pt_flow *flow)
+{
+	if (flow)
+		pt_walk_fini(&flow->walk);
+	free(flow);
+}
+
+static int flow_new(struct pt_flow **flow, struct input *input, bool by_instruction)
+{
+	*flow = calloc(1, sizeof(**flow));
+	return *flow && pt_walk_init(&(*flow)->walk, input, by_instruction) ? STEP_BUSY : -ENOMEM;
+}
+
+int pt_next_instruction(struct pt_flow **flow, struct input *input, uint64_t *ip)
+{
+	struct pt_move move;
+	int step = *flow ? pt_walk_next(&(*flow)->walk, &move) : flow_new(flow, input, true);
+
+	if (step != STEP_ROW)
+		return step;
+	if (move.is_event)
+		return STEP_BUSY;
+	*ip = move.block.ip;
+	return STEP_ROW;
+}
+
+/* The path has arrived at `to`, or with 0 has left the trace. */
+static int arrive(struct pt_flow *flow, uint64_t to, struct branch *branch)
+{
+	struct opcode last = flow->last;
+
+	flow->last.kind = BRANCH_UNKNOWN;
+	if (last.kind == BRANCH_UNKNOWN || (last.kind == BRANCH_CONDITIONAL && to == last.ip + last.size))
+		return STEP_BUSY;
+	*branch = (struct branch){ .from = last.ip, .to = to, .kind = last.kind };
+	return STEP_ROW;
+}
+
+static int interrupt(struct pt_flow *flow, uint64_t from, uint64_t to, struct branch *branch)
+{
+	flow->queued =
+		(struct branch){ .from = from, .to = to, .kind = flow->aborted ? BRANCH_ABORT : BRANCH_INTERRUPT };
+	flow->aborted = false;
+	return arrive(flow, from, branch);
+}
+
+static int follow_event(struct pt_flow *flow, const struct pt_event *event, struct branch *branch)
+{
+	const __typeof__(event->variant) *is = &event->variant;
+	bool has_ip = !event->ip_suppressed;
+
+	switch (event->type) {
+	case ptev_disabled:
+		return arrive(flow, has_ip ? is->disabled.ip : 0, branch);
+	case ptev_async_disabled:
+		return interrupt(flow, is->async_disabled.at, has_ip ? is->async_disabled.ip : 0, branch);
+	case ptev_async_branch:
+		return interrupt(flow, is->async_branch.from, has_ip ? is->async_branch.to : 0, branch);
+	case ptev_tsx:
+		flow->aborted = is->tsx.aborted;
+		return STEP_BUSY;
+	case ptev_enabled:
+		flow->last.kind = BRANCH_UNKNOWN;
+		return STEP_BUSY;
+	default:
+		return STEP_BUSY;
+	}
+}
+
+static int next_branch(struct pt_flow *flow, struct branch *branch)
+{
+	struct pt_move move;
+	int step;
+
+	if (flow->queued.kind) {
+		*branch = flow->queued;
+		flow->queued.kind = BRANCH_UNKNOWN;
+		return STEP_ROW;
+	}
+	step = pt_walk_next(&flow->walk, &move);
+	if (step == STEP_NOTE)
+		flow->last.kind = BRANCH_UNKNOWN;
+	if (step != STEP_ROW)
+		return step;
+	if (move.is_event)
+		return follow_event(flow, &move.event, branch);
+	step = arrive(flow, move.block.ip, branch);
+	if (move.block.ninsn)
+		flow->last = *code_image_opcode(&flow->walk.code, move.block.isid, move.block.end_ip,
+						move.block.mode == ptem_64bit);
+	return step;
+}
+
+int pt_next_branch(struct pt_flow **flow, struct input *input, struct branch *branch)
+{
+	return *flow ? next_branch(*flow, branch) : flow_new(flow, input, false);
+}
+
+#endif

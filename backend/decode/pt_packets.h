@@ -1,0 +1,22 @@
+/* One CPU's Intel PT trace, packet by packet. */
+#pragma once
+
+#include "backend/decode/merge_input.h"
+
+struct pt_packet_decoder;
+
+/* All zeros is a new one. */
+struct pt_packets {
+	/* The last packet. A run of padding counts as one. */
+	uint64_t offset;
+	const char *name;
+	struct buf payload; /* as text */
+	/* The rest is its own. */
+	struct pt_packet_decoder *decoder;
+	uint64_t last_ip;
+	bool synced;
+};
+
+/* Gives an enum step, or -errno. */
+int pt_packets_next(struct pt_packets *packets, struct input *input);
+void pt_packets_fini(struct pt_packets *packets);

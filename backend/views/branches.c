@@ -1,0 +1,170 @@
+/* The table `branches`: taken branches, from the branch stacks of samples and from Intel PT or BTS. */
+#include "backend/decode/bts.h"
+#include "backend/decode/lbr.h"
+#include "backend/decode/pt_flow.h"
+#include "backend/views/table.h"
+#include "tables.h"
+
+#define HEADER "time_ns\tcpu\ttid\tfrom\tto\tkind\tmispredicted\tcycles\tfrom_symbol\tto_symbol\n"
+
+/* With their tabs. */
+static const char *const kind_fields[] = {
+	[BRANCH_UNKNOWN] = "-\t",
+	[BRANCH_CONDITIONAL] = "cond\t",
+	[BRANCH_JUMP] = "jump\t",
+	[BRANCH_INDIRECT_JUMP] = "indirect_jump\t",
+	[BRANCH_CALL] = "call\t",
+	[BRANCH_INDIRECT_CALL] = "indirect_call\t",
+	[BRANCH_RETURN] = "return\t",
+	[BRANCH_SYSCALL] = "syscall\t",
+	[BRANCH_SYSRET] = "sysret\t",
+	[BRANCH_INTERRUPT] = "interrupt\t",
+	[BRANCH_INTERRUPT_RETURN] = "interrupt_return\t",
+	[BRANCH_ABORT] = "abort\t",
+};
+
+static void add_branch(const struct branch *branch, struct names *names, struct buf *out)
+{
+	table_address(out, branch->from, branch->from);
+	table_address(out, branch->to, branch->to);
+	buf_str(out, kind_fields[branch->kind]);
+	table_number(out, branch->prediction == PREDICTION_WRONG, branch->prediction != PREDICTION_UNKNOWN);
+	table_number(out, branch->cycles, branch->cycles);
+	names_add_symbol(names, branch->from, out);
+	names_add_symbol(names, branch->to, out);
+	table_end(out);
+}
+
+struct trace_decoder {
+	struct input input;
+	struct pt_flow *flow;
+	struct branch branch;
+};
+
+static int trace_step(struct source *source)
+{
+	struct trace_decoder *decoder = CONTAINER_OF(source, struct trace_decoder, input.source);
+	struct input *input = &decoder->input;
+
+	if (!input->info.words)
+		return input_more(input);
+	if (input->info.tracer == &tracer_pt)
+		return pt_next_branch(&decoder->flow, input, &decoder->branch);
+	return input->info.tracer == &tracer_bts ? bts_next(input, &decoder->branch) : STEP_END;
+}
+
+static void trace_print(struct source *source, struct buf *out)
+{
+	struct trace_decoder *decoder = CONTAINER_OF(source, struct trace_decoder, input.source);
+
+	input_add_stamp(&decoder->input, out);
+	add_branch(&decoder->branch, &decoder->input.names, out);
+}
+
+static void trace_close(struct source *source)
+{
+	pt_flow_free(CONTAINER_OF(source, struct trace_decoder, input.source)->flow);
+	decoder_free(source);
+}
+
+/* One for all CPUs, since a timeline puts samples in order. Its step is a whole sample. */
+struct stack_decoder {
+	struct source source;
+	struct timeline timeline;
+	struct names names;
+	struct sample sample;
+	size_t events_seen;
+	bool has_branches;
+};
+
+/* Whether the capture has branches, but from a tracer alone. Reading on would then only rush that tracer's decoders. */
+static bool only_traces(struct stack_decoder *decoder)
+{
+	struct capture *capture = decoder->timeline.capture;
+	const struct declared_event *event;
+	const struct tracer *tracer;
+
+	if (decoder->has_branches || (decoder->events_seen && decoder->events_seen == decoder->timeline.events.count))
+		return false;
+	for (; (event = capture_event(capture, decoder->events_seen)); decoder->events_seen++)
+		decoder->has_branches |= lbr_has_branches(&event->attr.pe);
+	tracer = capture_tracer(capture);
+	return decoder->events_seen && !decoder->has_branches &&
+	       (capture->recording || tracer == &tracer_pt || tracer == &tracer_bts);
+}
+
+static int stack_step(struct source *source)
+{
+	struct stack_decoder *decoder = CONTAINER_OF(source, struct stack_decoder, source);
+	struct item item;
+	int result = only_traces(decoder) ? 0 : timeline_next(&decoder->timeline, &item);
+
+	if (result <= 0)
+		return result;
+	source->time_ns = item.stamp.time_ns;
+	if (decoder->has_branches && table_note_loss(&source->note, &item))
+		return STEP_NOTE;
+	if (item.kind != ITEM_RECORD || item.header.type != PERF_RECORD_SAMPLE ||
+	    !lbr_has_branches(&item.event->attr.pe))
+		return STEP_BUSY;
+	if (sample_parse(&item.event->attr.pe, item.record, &decoder->sample))
+		return STEP_ROW;
+	item.kind = ITEM_MALFORMED;
+	table_note_loss(&source->note, &item);
+	return STEP_NOTE;
+}
+
+static void stack_print(struct source *source, struct buf *out)
+{
+	struct stack_decoder *decoder = CONTAINER_OF(source, struct stack_decoder, source);
+	const struct stamp *stamp = &decoder->sample.stamp;
+	struct branch branch;
+
+	names_enter(&decoder->names, stamp->pid);
+	for (size_t i = decoder->sample.branch_count; i-- > 0;) {
+		if (!lbr_entry(&decoder->sample, i, &branch))
+			continue;
+		table_number(out, stamp->time_ns, stamp->time_ns != NO_TIME);
+		table_number(out, (uint64_t)stamp->cpu, stamp->cpu != NO_CPU);
+		table_number(out, stamp->tid, stamp->tid != NO_PID);
+		add_branch(&branch, &decoder->names, out);
+	}
+}
+
+static void stack_close(struct source *source)
+{
+	struct stack_decoder *decoder = CONTAINER_OF(source, struct stack_decoder, source);
+
+	names_fini(&decoder->names);
+	timeline_fini(&decoder->timeline);
+	free(decoder);
+}
+
+static struct source *stack_decoder_new(struct scene *scene, int cpu, struct job *wake)
+{
+	struct stack_decoder *decoder = calloc(1, sizeof(*decoder));
+
+	if (!decoder)
+		return NULL;
+	decoder->source = (struct source){ .step = stack_step, .print = stack_print, .close = stack_close };
+	if (!timeline_init(&decoder->timeline, scene, cpu, TIMELINE_SAMPLES, CURSOR_ALL, wake) &&
+	    names_init(&decoder->names, decoder->timeline.capture, &decoder->timeline.tasks))
+		return &decoder->source;
+	stack_close(&decoder->source);
+	return NULL;
+}
+
+struct stream *branches_open(struct scene *scene, int cpu, struct job *wake)
+{
+	static const struct decoder_type type = { sizeof(struct trace_decoder), trace_step, trace_print, trace_close };
+	struct stream *stream = merge_open(HEADER);
+	struct error unused;
+
+	if (!stream)
+		return NULL;
+	merge_add(stream, stack_decoder_new(scene, cpu, wake));
+	if (scene_has_tracer(scene, cpu, tracer_pt.file, &unused) ||
+	    scene_has_tracer(scene, cpu, tracer_bts.file, &unused))
+		merge_add_decoders(stream, &type, scene, cpu, wake);
+	return stream;
+}

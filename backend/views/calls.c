@@ -1,0 +1,42 @@
+/* The table `calls`: the call tree that Intel PT saw. */
+#include "backend/decode/pt_calls.h"
+#include "backend/views/table.h"
+#include "tables.h"
+
+struct call_decoder {
+	struct input input;
+	struct pt_calls calls;
+	struct call call;
+};
+
+static int calls_step(struct source *source)
+{
+	struct call_decoder *decoder = CONTAINER_OF(source, struct call_decoder, input.source);
+
+	return pt_calls_next(&decoder->calls, &decoder->input, &decoder->call);
+}
+
+static void calls_print(struct source *source, struct buf *out)
+{
+	struct call_decoder *decoder = CONTAINER_OF(source, struct call_decoder, input.source);
+
+	input_add_stamp(&decoder->input, out);
+	table_number(out, decoder->call.depth, true);
+	buf_str(out, decoder->call.is_return ? "return\t" : "call\t");
+	names_add_symbol(&decoder->input.names, decoder->call.address, out);
+	names_add_dso(&decoder->input.names, decoder->call.address, out);
+	table_end(out);
+}
+
+static void calls_close(struct source *source)
+{
+	pt_calls_fini(&CONTAINER_OF(source, struct call_decoder, input.source)->calls);
+	decoder_free(source);
+}
+
+struct stream *calls_open(struct scene *scene, int cpu, struct job *wake)
+{
+	static const struct decoder_type type = { sizeof(struct call_decoder), calls_step, calls_print, calls_close };
+
+	return merge_open_decoders("time_ns\tcpu\ttid\tdepth\tkind\tsymbol\tdso\n", &type, scene, cpu, wake);
+}

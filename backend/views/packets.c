@@ -1,0 +1,43 @@
+/* The table `packets`: Intel PT as the hardware wrote it. */
+#include "backend/decode/pt_packets.h"
+#include "backend/views/table.h"
+#include "tables.h"
+
+struct packet_decoder {
+	struct input input;
+	struct pt_packets packets;
+};
+
+static int packets_step(struct source *source)
+{
+	struct packet_decoder *decoder = CONTAINER_OF(source, struct packet_decoder, input.source);
+	/* Nothing here needs the records, but a live capture's would pile up. */
+	int error = decoder->input.timeline.capture->recording ? 0 : input_catch_up(&decoder->input, NO_TIME);
+
+	return error ?: pt_packets_next(&decoder->packets, &decoder->input);
+}
+
+static void packets_print(struct source *source, struct buf *out)
+{
+	const struct pt_packets *packets = &CONTAINER_OF(source, struct packet_decoder, input.source)->packets;
+
+	table_number(out, packets->offset, true);
+	buf_str(out, packets->name);
+	buf_str(out, packets->payload.size ? "\t" : "\t-");
+	buf_append(out, &packets->payload);
+	buf_char(out, '\n');
+}
+
+static void packets_close(struct source *source)
+{
+	pt_packets_fini(&CONTAINER_OF(source, struct packet_decoder, input.source)->packets);
+	decoder_free(source);
+}
+
+struct stream *packets_open(struct scene *scene, int cpu, struct job *wake)
+{
+	static const struct decoder_type type = { sizeof(struct packet_decoder), packets_step, packets_print,
+						  packets_close };
+
+	return merge_open_decoders("offset\tpacket\tpayload\n", &type, scene, cpu, wake);
+}

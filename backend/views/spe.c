@@ -1,0 +1,62 @@
+/* The table `spe`: each operation that Arm SPE sampled. */
+#include "backend/decode/spe.h"
+#include "backend/views/table.h"
+#include "tables.h"
+
+#define HEADER                                                                                                         \
+	"time_ns\tcpu\ttid\tpc\top\tlatency\tissue_latency\ttranslation_latency\tdata_va\tdata_"                       \
+	"pa\ttarget\tevents\tsource\tsymbol\tpid\tcomm\tdso\n"
+
+struct spe_decoder {
+	struct input input;
+	struct spe_reader reader;
+	uint64_t midr;
+};
+
+static int spe_step(struct source *source)
+{
+	struct spe_decoder *decoder = CONTAINER_OF(source, struct spe_decoder, input.source);
+
+	return spe_next(&decoder->reader, &decoder->input);
+}
+
+static void add_measurements(const struct spe_record *record, uint64_t midr, struct buf *out)
+{
+	static const enum spe_field addresses[] = { SPE_DATA_VA, SPE_DATA_PA, SPE_TARGET };
+
+	table_address(out, record->values[SPE_PC], spe_has(record, SPE_PC));
+	spe_describe_operation(record, out);
+	buf_char(out, '\t');
+	for (enum spe_field field = SPE_LATENCY; field <= SPE_TRANSLATION_LATENCY; field++)
+		table_number(out, record->values[field], spe_has(record, field));
+	for (size_t i = 0; i < COUNT_OF(addresses); i++)
+		table_address(out, record->values[addresses[i]], spe_has(record, addresses[i]));
+	spe_describe_events(record, out);
+	buf_char(out, '\t');
+	spe_describe_source(record, midr, out);
+	buf_char(out, '\t');
+}
+
+static void spe_print(struct source *source, struct buf *out)
+{
+	struct spe_decoder *decoder = CONTAINER_OF(source, struct spe_decoder, input.source);
+	struct input *input = &decoder->input;
+	const struct thread *thread = tasks_thread(&input->timeline.tasks, input->tid);
+	uint64_t pc = decoder->reader.record.values[SPE_PC];
+
+	decoder->midr = decoder->midr ?: spe_midr(input);
+	input_add_stamp(input, out);
+	add_measurements(&decoder->reader.record, decoder->midr, out);
+	names_add_symbol(&input->names, pc, out);
+	table_number(out, input->pid, input->pid != NO_PID);
+	table_name(out, thread ? thread->comm : NULL);
+	names_add_dso(&input->names, pc, out);
+	table_end(out);
+}
+
+struct stream *spe_open(struct scene *scene, int cpu, struct job *wake)
+{
+	static const struct decoder_type type = { sizeof(struct spe_decoder), spe_step, spe_print, decoder_free };
+
+	return merge_open_decoders(HEADER, &type, scene, cpu, wake);
+}
