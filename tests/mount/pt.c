@@ -1,0 +1,72 @@
+/* The tables decoded from Intel PT, against perf and against programs that were single-stepped. */
+#include "tests/mount/pt.h"
+
+static void require_libipt(void)
+{
+#if !defined(WITH_LIBIPT) || !defined(__x86_64__)
+	skip("it needs libipt and an x86-64 CPU");
+#endif
+}
+
+/* Leaves in $TMP/a the path of a small program, and in $TMP/b all of another that lies at the same addresses. */
+static void step_programs(void)
+{
+	require_libipt();
+	put_file("$TMP/a.c", "int leaf(int n) { return n + 1; }\n"
+			     "int down(int n) { return n ? down(n - 1) : leaf(n); }\n"
+			     "int (*pointer)(int) = leaf;\n"
+			     "int main(void) { __asm__(\"int3\"); down(1); pointer(2); __asm__(\"int3\"); }\n");
+	sh("cd $TMP; cc -O0 -o small a.c; cc -D_GNU_SOURCE -o pt-truth $SOURCE/tests/guest/pt-truth/*.c -lipt;"
+	   "./pt-truth -p 1 a ./small; ./pt-truth -a -p 64 b /bin/true");
+}
+
+UnmountedTest(pt, packets_are_those_that_perf_dumps)
+{
+	require_libipt();
+	fetch_public("perf.data.intel_pt-4.14", "run.data");
+	mount_recording("ro");
+	assert_same(sh("cat cpu[03]/packets | cut -f 2 | grep -xE 'PSB|TNT|TIP|FUP|MTC|PIP' | sort | uniq -c | xargs"),
+		    "149 FUP 2802 MTC 441 PIP 10 PSB 12039 TIP 69516 TNT\n");
+	assert_agree("cat cpu[03]/packets | awk '/^[0-9]/ && $2 != \"PAD\" { printf \"%08x: %s %s\\n\", $1, $2,"
+		     " $2 ~ /TNT|^TSC|MTC|CBR/ ? $3 : $2 ~ /^TIP$|FUP/ ? substr($3, length($3) - 3) : \"\" }'",
+		     "perf report -D -i $TMP/run.data 2>/dev/null | sed -nE 's/^\\.  ([0-9a-f]{8}:) ( [0-9a-f]{2})+ "
+		     "+([A-Z])/\\1 \\3/p' |"
+		     " awk '$2 != \"PAD\" { ip = \"000\" substr($3, 3); print $1, $2,"
+		     " $2 ~ /TNT|^TSC|MTC|CBR/ ? $3 : $2 ~ /^TIP$|FUP/ ? substr(ip, length(ip) - 3) : \"\" }'");
+}
+
+UnmountedTest(pt, follows_the_real_paths_of_processes_that_take_turns)
+{
+	step_programs();
+	mount_trace("pt pid=10 maps=$TMP/a/maps trace=a/trace.pt time=1000 pid=20 maps=$TMP/b/maps trace=b/trace.pt"
+		    " time=9000000 pid=10 trace=a/trace.pt");
+	assert_agree("tail -n +2 cpu0/instructions | cut -f 3,4",
+		     "cd $TMP; sed 's/^/10\\t0x/' a/instructions; sed 's/^/20\\t0x/' b/instructions; sed "
+		     "'s/^/10\\t0x/' a/instructions");
+	assert_agree("tail -n +2 branches | cut -f 4-6 | grep -vE 'syscall|interrupt' | sed 's/0x//g; s/ndirect_//; "
+		     "s/\\t/ /g'",
+		     "cd $TMP; cut -d ' ' -f 1-3 a/branches b/branches a/branches");
+	assert_same(sh("awk '$3 == 10 && $1 < 1000 { print $4, $5, $6 }' cpu0/calls | xargs"),
+		    "0 call down 1 call down 2 call leaf 2 return leaf 1 return down 0 return down 0 call leaf 0 "
+		    "return leaf\n");
+}
+
+UnmountedTest(pt, tells_of_each_hole_and_goes_on)
+{
+	static const char *const holes[][2] = { { "trace=overflow", "# overflow" }, { "truncated", "# lost trace" } };
+
+	step_programs();
+	/* OVF, and then FUP and TIP.PGD with no code between them. */
+	sh("printf '\\2\\363\\175\\0\\20\\0\\0\\0\\0\\175\\0\\20\\0\\0\\0\\0\\1' > $TMP/overflow");
+	for (size_t i = 0; i < sizeof(holes) / sizeof(*holes); i++) {
+		mount_trace(
+			text("pt pid=10 maps=$TMP/a/maps trace=a/trace.pt %s time=1000 trace=a/trace.pt", holes[i][0]));
+		assert_agree("tail -n +2 cpu0/instructions | sed 's/^#.*/hole/' | cut -f 4 | sed s/0x//",
+			     "cd $TMP; cat a/instructions; echo hole; cat a/instructions");
+		assert_number(occurrences(sh("cat cpu0/{packets,instructions,calls} branches"), holes[i][1]), ==, 4);
+	}
+	sh("mkdir $TMP/jit; sed 's, /.*small$,,' $TMP/a/maps > $TMP/jit/maps");
+	mount_trace("pt pid=30 maps=$TMP/jit/maps trace=a/trace.pt time=1000 pid=10 maps=$TMP/a/maps trace=a/trace.pt");
+	assert_has(slurp("cpu0/instructions"), "lacking: no file holds the bytes");
+	assert_agree("grep '^[0-9]' cpu0/instructions | cut -f 4 | sed s/0x//", "cat $TMP/a/instructions");
+}
