@@ -1,0 +1,13 @@
+# Debian's prometheus and prometheus-node-exporter packages start their services when they are installed.
+# The tests use neither service: they start their own, in a network namespace that has only loopback.
+.PHONY: check-ecosystem run-ecosystem
+check-ecosystem:
+	contrib/install-deps ecosystem
+	$(MAKE) -j$$(nproc) run-ecosystem
+
+# ONLY=browser picks tests by name. Screenshots are left in $(BUILD)/screenshots.
+run-ecosystem: deb $(BUILD)/tests/tools/workload
+	@mkdir -p $(BUILD)/screenshots
+	@PATH="$(abspath $(BUILD)/tests/tools):$$PATH" TRACEFS=$(abspath $(TRACEFS)) ONLY='$(ONLY)' \
+		DEB=$(abspath $(BUILD))/tracefs_$(VERSION)_$$(dpkg --print-architecture).deb \
+		SCREENSHOTS=$(abspath $(BUILD))/screenshots tests/ecosystem/run

@@ -1,0 +1,123 @@
+/* The recipes of tracefs-examples(7), taken from the page and run. */
+#include "tests/support/rig.h"
+
+/* Writes the first script under that heading to $TMP/recipe, after sed's `edits`, with this test's mount for /trace. */
+static void extract(const char *heading, const char *edits)
+{
+	sh("sed -n '/^\\.SS %s$/,/^\\.EE/p' $SOURCE/man/tracefs-examples.7 | sed -e '1,/^\\.EX/d; $d' "
+	   "-e 's/\\\\-/-/g; s/\\\\(aq/\\x27/g; s/\\\\(ha/^/g; s/\\\\&//g; s/\\\\e/\\\\/g' "
+	   "-e \"s| /trace\\b| $MNT|g; %s\" > $TMP/recipe",
+	   heading, edits);
+	assert_has(slurp("$TMP/recipe"), "$MNT");
+}
+
+/* Starts it in $TMP, where ./job runs that command. `pid` is the service, for the recipes that have one. */
+static struct job *start(const char *command, pid_t pid)
+{
+	put_file("$TMP/job", text("#!/bin/bash\n%s\n", command));
+	return job_start("cd $TMP; chmod +x job; pid=%d program=$TOOLS/workload function=probed_function "
+			 "bash -euo pipefail recipe",
+			 pid);
+}
+
+/* A ./job that lets a paused workload take one step, and waits until it has. */
+static char *step_command(const struct job *service)
+{
+	return text("printf . > /proc/%d/fd/0; until grep -c ready %s | grep -qx 2; do sleep 0.01; done", service->pid,
+		    service->out);
+}
+
+MountTest(examples, counters_in_a_script)
+{
+	extract("Counters in a script", "");
+	long printed = to_number(job_finish(start("exec workload forks=20", 0)));
+
+	assert_number(printed, >=, 20);
+	assert_number(printed, ==, count("counters", "page-faults"));
+}
+
+MountTest(examples, a_flame_graph)
+{
+	extract("A flame graph", "");
+	job_finish(start("exec workload hot=50", 0));
+	assert_has(sh("xmllint $TMP/flame.svg"), "hot_loop");
+	assert_has(sh("zcat $TMP/profile.pb.gz | tr -d '\\0'"), "hot_loop");
+}
+
+MountTest(examples, a_flight_recorder)
+{
+	struct job *service = workload_paused("wait hot=50 probes=1 wait");
+
+	extract("A flight recorder", "");
+	struct job *recipe = start("", service->pid);
+
+	eventually(state_is("status", "running"));
+	workload_step(service);
+	job_finish(recipe);
+	assert_has(sh("perf script -i $TMP/perf.data -F ip,sym"), "hot_loop");
+	assert_has(slurp("$TMP/flame.svg"), "hot_loop");
+}
+
+MountTest(examples, one_core_into_zstd)
+{
+	if (!exists("cpu0/pt.bin"))
+		skip("this machine has no Intel PT");
+	run_alone();
+	extract("One core into zstd", "");
+	assert_has(job_finish(start("exec workload hot=5", 0)), "complete ");
+	assert_number(to_number(sh("zstd -dc $TMP/cpu0.zst | wc -c")), ==, number("cpu0/stats", "aux_bytes"));
+}
+
+MountTest(examples, one_core_into_zstd_with_samples)
+{
+	extract("One core into zstd", "s|intel_pt//u|sample $HIT|; s|pt.bin|perf.data|");
+	assert_same(job_finish(start("exec workload calls=500", 0)), "complete 1\n");
+	sh("zstd -d $TMP/cpu0.zst");
+	assert_calls("$TMP/cpu0", 0, 499);
+}
+
+MountTest(examples, one_function_of_one_service)
+{
+	struct job *service = workload_paused("wait probes=25 wait");
+
+	extract("One function of one service", "");
+	assert_has(job_finish(start(text("workload probes=3; %s", step_command(service)), service->pid)),
+		   ";probed_function 25\n");
+}
+
+MountTest(examples, spe_load_latency)
+{
+	if (!exists("cpu0/spe.bin"))
+		skip("this machine has no Arm SPE");
+	run_alone();
+	extract("SPE load latency", "");
+	assert_number(to_number(split(job_finish(start("exec workload hot=200", 0)), " ")[0]), >=, 50);
+}
+
+MountTest(examples, a_container)
+{
+	const char *root = sh("awk '$4 ~ /perf_event/ { old = 1 } $3 == \"cgroup2\" { new = $2 } "
+			      "END { if (!old) printf new }' /proc/self/mounts");
+	const char *group = expand(text("%s/tracefs-example-$RARE_CALL", root));
+	struct job *service = workload_paused("wait hot=50 wait");
+
+	if (!*root || (mkdir(group, 0755) && errno != EEXIST))
+		skip("no unified cgroup can be made here");
+	sh("echo %d > %s/cgroup.procs", service->pid, group);
+	extract("A container", "");
+	const char *printed = job_finish(start(text("workload cool=50; %s", step_command(service)), service->pid));
+
+	job_finish(service);
+	rmdir(group);
+	assert_has(printed, "page-faults");
+	assert_has(slurp("$TMP/flame.svg"), "hot_loop");
+	assert_lacks(slurp("$TMP/flame.svg"), "cool_loop");
+}
+
+UnmountedTest(examples, a_fleet)
+{
+	extract("A fleet", "s|/etc/|$TMP/|; s|=prometheus|=nogroup|; s|mount -t fuse.tracefs|$TRACEFS|");
+	mount_by("bash -e $TMP/recipe");
+	assert_has(sh("setpriv --reuid nobody --regid nogroup --clear-groups cat metrics.prom"),
+		   "tracefs_event_total{set=\"default\",cpu=\"0\",event=\"page-faults\"}");
+}
