@@ -15,7 +15,7 @@ $1 != metrics[count] { metrics[++count] = $1 }
 { seen[$1, $2, ++runs[$1, $2]] = $3 }
 
 END {
-	format = "  %-22s %-32s %-32s %s\n"
+	format = "  %-30s %-32s %-32s %s\n"
 	printf format, "metric", "tracefs: median (range)", "peer: median (range)", "ratio"
 	for (i = 1; i <= count; i++) {
 		name = metrics[i]
