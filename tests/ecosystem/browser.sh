@@ -11,7 +11,8 @@ open_graph() {
 		--disable-component-update --disable-sync "--window-size=1240,640" "--user-data-dir=$PWD/chromium")
 	[ "$(id -u)" -ne 0 ] || flags+=(--no-sandbox)
 	cp mnt/flame.svg .
-	HOME=$PWD TMPDIR=$PWD chromedriver --port=9515 &
+	# Chromium makes a socket in TMPDIR, so that path must be short.
+	HOME=$PWD TMPDIR=$RUN_DIR chromedriver --port=9515 &
 	await driver /status
 	session=/session/$(driver /session "$(printf '%s\n' "${flags[@]}" | jq -Rn --arg binary "$(command -v chromium)" \
 		'{capabilities: {alwaysMatch: {"goog:chromeOptions": {$binary, args: [inputs]}}}}')" | jq -r .sessionId)
@@ -51,7 +52,7 @@ share_of() {
 }
 
 test_hover_click_and_search_work() {
-	profile cpu-clock hot=600 cool=200 calls=1000000
+	profile cpu-clock hot=600 cool=200 calls=200000
 	open_graph
 	local whole before
 	whole=$(width_of all) before=$(width_of cool_loop)

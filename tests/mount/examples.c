@@ -1,5 +1,5 @@
 /* The recipes of tracefs-examples(7), taken from the page and run. */
-#include "tests/support/rig.h"
+#include "tests/mount/pt.h"
 
 /* Writes the first script under that heading to $TMP/recipe, after sed's `edits`, with this test's mount for /trace. */
 static void extract(const char *heading, const char *edits)
@@ -92,6 +92,17 @@ MountTest(examples, spe_load_latency)
 	run_alone();
 	extract("SPE load latency", "");
 	assert_number(to_number(split(job_finish(start("exec workload hot=200", 0)), " ")[0]), >=, 50);
+}
+
+UnmountedTest(examples, spe_load_latency_from_recorded_records)
+{
+	fetch_public("spe-el2.bin", "records");
+	mount_trace("spe pid=10 trace=records");
+	extract("SPE load latency", "/control$/d");
+	put_file("$TMP/printed", job_finish(start("", 0)));
+	assert_agree("awk '{ cycles += $1 } END { print cycles }' $TMP/printed",
+		     "perf report -D -i - < <(cat $TMP/run.data) | awk '/ LAT [0-9]+ TOT/ { cycles += $(NF - 1) } END "
+		     "{ print cycles }'");
 }
 
 MountTest(examples, a_container)
