@@ -6,7 +6,7 @@ title="branches of $PT_MB MB of PT, mount included, beside perf script --itrace=
 
 prepare() {
 	local repeats pass steps=()
-	seq 300 >numbers
+	seq 100 >numbers
 	taskset -c 0 pt-truth -a -p 4096 truth "$(command -v sort)" -r numbers >/dev/null
 	repeats=$(calculate "int($PT_MB * 1e6 / $(stat -c %s truth/trace.pt)) + 1")
 	# The trace's clock counts instructions.
@@ -14,7 +14,12 @@ prepare() {
 	for ((pass = 1; pass <= repeats; pass++)); do
 		steps+=("time=$((pass * ticks))" trace=truth/trace.pt)
 	done
-	wrap-trace pt pid=10 maps="$PWD/truth/maps" "${steps[@]}" >run.data
+	wrap-trace pt pid=10 maps="$PWD/truth/maps" "${steps[@]}" >piped.data
+	# perf decodes PT reliably only from the file format, which a mount gives.
+	mkdir trace
+	"$TRACEFS" piped.data trace
+	cp trace/perf.data run.data
+	unmount
 }
 
 ours() {
@@ -24,6 +29,6 @@ ours() {
 }
 
 peer() {
-	timed seconds script_of - --itrace=b -F time,cpu,tid,flags,ip,addr,sym <"$inputs/run.data"
+	timed seconds script_of "$inputs/run.data" --itrace=b -F time,cpu,tid,flags,ip,addr,sym
 	report_table "$(<lines)"
 }
