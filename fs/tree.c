@@ -93,7 +93,7 @@ static bool belongs(const struct node *folder, const struct file_type *type)
 			: scene_id(folder->scene) == ROOT_SCENE ? AT_ROOT | AT_TOP
 								: AT_TOP;
 
-	return !(type->decoded && !type->open) && type->places & here && (!type->folder || is_live(folder));
+	return type->places & here && (!type->folder || is_live(folder));
 }
 
 static bool has_lane(const struct scene *scene, int wanted)

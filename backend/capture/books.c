@@ -3,6 +3,27 @@
 
 #define MAX_GAPS 16384
 
+static const char *const cause_names[] = {
+	[GAP_LOST_RECORDS] = "lost_records",
+	[GAP_LOST_SIDEBAND] = "lost_sideband",
+	[GAP_TRUNCATED] = "aux_truncated",
+	[GAP_PARTIAL] = "aux_partial",
+	[GAP_OVERRUN] = "overrun",
+	[GAP_SIDEBAND_EXPIRED] = "sideband_expired",
+	[GAP_UNDRAINED] = "undrained",
+	[GAP_CUT_SHORT] = "cut_short",
+	[GAP_MORE] = "more",
+	[GAP_FLUSH] = "flush",
+	[GAP_SNAPSHOT] = "snapshot",
+	[GAP_OFFLINE] = "offline",
+	[GAP_REOPENED] = "reopened",
+};
+
+const char *gap_cause_name(enum gap_cause cause)
+{
+	return cause_names[cause];
+}
+
 /* Whether `gap` is more of the hole that `last` began. */
 static bool continues(const struct gap *last, const struct gap *gap)
 {

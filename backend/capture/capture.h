@@ -84,6 +84,8 @@ struct gap {
 
 typedef VEC(struct gap) gap_list;
 
+const char *gap_cause_name(enum gap_cause cause);
+
 struct track;
 
 struct lane {

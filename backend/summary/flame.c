@@ -16,7 +16,7 @@
 static const char style[] = "<style>text{font:12px monospace;fill:#111}#title{font:bold 16px sans-serif}"
 			    "#frames text{pointer-events:none}#frames g,.button{cursor:pointer}.button{fill:#05a}"
 			    "#frames g:hover rect{stroke:#000;stroke-width:.7}.match rect{fill:#d65cff}"
-			    ".above{opacity:.5}.hidden{display:none}</style>\n";
+			    ".above rect{opacity:.45}.hidden{display:none}</style>\n";
 
 static const char script[] =
 	"<script><![CDATA[\n"
@@ -178,10 +178,10 @@ static void add_head(const struct drawing *drawing, struct buf *out)
 	survey_describe(&profile->survey, &title);
 	buf_printf(out,
 		   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-		   "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %u\" width=\"%d\" height=\"%u\">\n%s"
+		   "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %u\" width=\"100%%\">\n%s"
 		   "<rect width=\"100%%\" height=\"100%%\" fill=\"#fcfcfa\"/>\n"
 		   "<text id=\"title\" x=\"%d\" y=\"24\" text-anchor=\"middle\">",
-		   WIDTH, drawing->height, WIDTH, drawing->height, style, WIDTH / 2);
+		   WIDTH, drawing->height, style, WIDTH / 2);
 	buf_xml(out, title.data, profile->survey.event || profile->survey.tracer ? title.size : 0);
 	buf_str(out, "</text>\n");
 	out->failed |= title.failed;

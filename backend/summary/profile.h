@@ -51,7 +51,7 @@ struct profile_source {
 
 /* Each names the profile's subject and units. NULL without memory. */
 struct profile_source *profile_from_samples(struct profile *profile);
-__attribute__((weak)) struct profile_source *profile_from_trace(struct profile *profile);
+struct profile_source *profile_from_trace(struct profile *profile);
 
 typedef void (*profile_writer)(const struct profile *profile, struct buf *out);
 /* A stream that adds up what is retained now, and then gives what `write` makes of it. */

@@ -27,22 +27,6 @@ static const char *const stat_names[STAT_COUNT] = {
 	[STAT_WAKEUPS] = "wakeups",
 };
 
-static const char *const cause_names[] = {
-	[GAP_LOST_RECORDS] = "lost_records",
-	[GAP_LOST_SIDEBAND] = "lost_sideband",
-	[GAP_TRUNCATED] = "aux_truncated",
-	[GAP_PARTIAL] = "aux_partial",
-	[GAP_OVERRUN] = "overrun",
-	[GAP_SIDEBAND_EXPIRED] = "sideband_expired",
-	[GAP_UNDRAINED] = "undrained",
-	[GAP_CUT_SHORT] = "cut_short",
-	[GAP_MORE] = "more",
-	[GAP_FLUSH] = "flush",
-	[GAP_SNAPSHOT] = "snapshot",
-	[GAP_OFFLINE] = "offline",
-	[GAP_REOPENED] = "reopened",
-};
-
 static struct capture *fresh_capture(struct scene *scene, int cpu)
 {
 	if (scene->instance)
@@ -90,7 +74,7 @@ void gaps_show(struct scene *scene, int cpu, struct buf *out)
 		buf_printf(out, "%s\t", gap->aux && tracer ? tracer->file : "perf.data");
 		add_number(out, gap->offset, '\t');
 		add_number(out, gap->size, '\t');
-		buf_printf(out, "%s\n", cause_names[gap->cause]);
+		buf_printf(out, "%s\n", gap_cause_name(gap->cause));
 	}
 	vec_fini(&gaps);
 }
