@@ -103,7 +103,6 @@ test_a_pinned_event_that_loses_its_counter_has_no_value() {
 # An estimate from a burst shrinks as idle time is added to it, which a monitoring system would take for a restart.
 test_exported_totals_never_go_down() {
 	mount_tracefs
-	[[ -e t/metrics.prom ]] || skip "this build has no metrics.prom"
 	control "cpus 1; $(instruction_events n 12 u)"
 	for _ in {1..20}; do
 		spin 200000 1 </dev/null >/dev/null
