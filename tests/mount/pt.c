@@ -1,25 +1,6 @@
 /* The tables decoded from Intel PT, against perf and against programs that were single-stepped. */
 #include "tests/mount/pt.h"
 
-static void require_libipt(void)
-{
-#if !defined(WITH_LIBIPT) || !defined(__x86_64__)
-	skip("it needs libipt and an x86-64 CPU");
-#endif
-}
-
-/* Leaves in $TMP/a the path of a small program, and in $TMP/b all of another that lies at the same addresses. */
-static void step_programs(void)
-{
-	require_libipt();
-	put_file("$TMP/a.c", "int leaf(int n) { return n + 1; }\n"
-			     "int down(int n) { return n ? down(n - 1) : leaf(n); }\n"
-			     "int (*pointer)(int) = leaf;\n"
-			     "int main(void) { __asm__(\"int3\"); down(1); pointer(2); __asm__(\"int3\"); }\n");
-	sh("cd $TMP; cc -O0 -o small a.c; cc -D_GNU_SOURCE -o pt-truth $SOURCE/tests/guest/pt-truth/*.c -lipt;"
-	   "./pt-truth -p 1 a ./small; ./pt-truth -a -p 64 b /bin/true");
-}
-
 UnmountedTest(pt, packets_are_those_that_perf_dumps)
 {
 	require_libipt();

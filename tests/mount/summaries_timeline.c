@@ -1,0 +1,77 @@
+/* timeline.json, and the summaries of hardware trace. jq fails on whatever is not JSON. */
+#include "tests/mount/pt.h"
+
+static char *events(const char *filter)
+{
+	return sh("jq -r '.traceEvents | %s' < timeline.json", filter);
+}
+
+#define count_events(condition) to_number(events(text("map(select(%s)) | length", condition)))
+
+MountTest(summaries, the_timeline_has_each_sample_on_its_thread_and_at_its_time)
+{
+	assert_number(count_events(".ph != \"M\""), ==, 0);
+	control("sample $HIT");
+	workload("threads=2 calls=20");
+	control("stop");
+	assert_agree("jq -r '.traceEvents[] | select(.ph == \"i\" and .tid > 0) | \"\\(.tid) \\(.ts | floor)\"' "
+		     "< timeline.json | sort",
+		     "perf script -i - -F tid,time < perf.data | tr -d .: | awk '{ print $1, $2 }' | sort");
+}
+
+UnmountedTest(summaries, the_timeline_has_a_slice_from_each_switch_in_to_the_next_switch_out)
+{
+	record("--switch-events -e $HIT workload rate=100 calls=10");
+	mount_recording("ro");
+	assert_agree("jq '.traceEvents[] | select(.cat == \"switch\") | .dur * 1000 | round' < timeline.json",
+		     "perf script -i $TMP/run.data --ns --show-switch-events -F time | tr -d .: | "
+		     "while read -r time _ way _; do case $way in IN) since=$time ;; "
+		     "OUT) [ -z \"$since\" ] || echo $((10#$time - 10#$since)) ;; esac; done");
+}
+
+MountTest(summaries, the_timeline_has_interval_counters_as_tracks)
+{
+	control("interval 10ms; $HIT");
+	workload("rate=1000 calls=50");
+	control("stop");
+	assert_same(events("map(select(.ph == \"C\") | .args[]) | add"), "50\n");
+}
+
+MountTest(summaries, the_timeline_marks_gaps)
+{
+	control("ring 64K; backlog 256K; sample $HIT");
+	workload("cpu=0 calls=50000");
+	control("stop");
+	assert_number(count_events(".cat == \"gap\" and .args.cause == \"lost_records\""), ==,
+		      occurrences(slurp("gaps"), "lost_records"));
+	assert_has(slurp("timeline.json"), text("lost %ld records", number("stats", "lost_records")));
+}
+
+MountTest(summaries, any_process_name_stays_text_in_the_timeline)
+{
+	control("sample $HIT");
+	workload("name='<b>\"a&;b' calls=1");
+	workload("name=$'a\\t\\n\\xff' calls=1");
+	control("stop");
+	sh("iconv -f UTF-8 -t UTF-8 < timeline.json");
+	assert_same(events("map(select(.name == \"thread_name\" and .tid > 0) | .args.name) | unique[]"),
+		    "<b>\"a&;b\na\\x09\\x0a\\xff\n");
+}
+
+UnmountedTest(summaries, pt_calls_become_nested_slices_and_stacks)
+{
+	step_programs();
+	mount_trace("pt pid=10 maps=$TMP/a/maps trace=a/trace.pt");
+	assert_same(events("map(if .ph == \"B\" then .name + \"(\" elif .ph == \"E\" then \")\" else \"\" end) | add"),
+		    "down(down(leaf()))leaf()\n");
+	assert_same(events("map(select(.ph == \"B\" or .ph == \"E\").ts) | . == sort"), "true\n");
+	assert_has(slurp("folded"), ";down;down;leaf ");
+	assert_has(sh("xmllint - < flame.svg"), "data-name=\"leaf\"");
+}
+
+UnmountedTest(summaries, spe_records_become_stacks)
+{
+	fetch_public("spe-el2.bin", "records");
+	mount_trace("spe pid=10 trace=records trace=records");
+	assert_agree("awk '{ n += $NF } END { print n }' folded", "tail -n +2 spe | grep -vc '^#'");
+}
