@@ -75,13 +75,14 @@ int privileges_reduce(const struct options *options, bool mounted, struct error 
 {
 	uint64_t kept = members != NO_GROUP ? CAPABILITY(SETUID) | CAPABILITY(SETGID) : 0;
 
-	/* To mount, and to read what root names. Later also for uprobes, map_files and the unmount. */
+	/* To mount, to read what root names, and to see kernel addresses. Later also for uprobes, map_files and the
+	 * unmount. */
 	if (options->live || !mounted)
-		kept |= CAPABILITY(SYS_ADMIN) | CAPABILITY(DAC_READ_SEARCH);
-	/* Events; rings; other users' mappings; kernel addresses; kernel code; the drain's priority. */
+		kept |= CAPABILITY(SYS_ADMIN) | CAPABILITY(DAC_READ_SEARCH) | CAPABILITY(SYSLOG);
+	/* Events; rings; other users' mappings; kernel code; the drain's priority. */
 	if (options->live)
-		kept |= CAPABILITY(PERFMON) | CAPABILITY(IPC_LOCK) | CAPABILITY(SYS_PTRACE) | CAPABILITY(SYSLOG) |
-			CAPABILITY(SYS_RAWIO) | CAPABILITY(SYS_NICE);
+		kept |= CAPABILITY(PERFMON) | CAPABILITY(IPC_LOCK) | CAPABILITY(SYS_PTRACE) | CAPABILITY(SYS_RAWIO) |
+			CAPABILITY(SYS_NICE);
 	if (options->spool)
 		kept |= CAPABILITY(DAC_OVERRIDE);
 	return capabilities_keep(kept) ? 0 : error_set(err, errno, "cannot drop capabilities: %s", strerror(errno));

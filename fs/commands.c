@@ -203,6 +203,8 @@ static int command_stack(struct command_call *call, struct error *err)
 	char *size = call->arguments, *kind = trim(strsep(&size, ","));
 	uint64_t bytes = DEFAULT_DWARF_BYTES;
 
+	if (size && *size && size[strlen(size) - 1] == ',')
+		size[strlen(size) - 1] = '\0';
 	size = size && *trim(size) ? trim(size) : NULL;
 	if (set_choice(kind, stack_names, &fixed->stack, err) || (size && parse_size(size, &bytes, err)))
 		return error_result(err);

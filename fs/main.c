@@ -5,9 +5,13 @@
 #include "machine.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define LIVE_NICE (-10)
 
 /* Ring mappings do not survive a fork, so this comes first. The parent leaves when the child has mounted or failed. */
 static int fork_daemon(int *ready, struct error *err)
@@ -42,15 +46,32 @@ static void detach(int ready)
 	close(ready);
 }
 
+/* One byte too many is enough to refuse it, whatever the file's length. */
+static int read_config(const char *path, struct buf *text, struct error *err)
+{
+	FILE *file = buf_room(text, MAX_SCRIPT_BYTES + 1) ? fopen(path, "re") : NULL;
+	int failure;
+
+	text->size = file ? fread(text->data, 1, MAX_SCRIPT_BYTES + 1, file) : 0;
+	failure = !file || ferror(file) ? errno : 0;
+	if (file)
+		fclose(file);
+	if (failure)
+		return error_set(err, failure, "cannot read %.200s: %s", path, strerror(failure));
+	if (text->size > MAX_SCRIPT_BYTES)
+		return error_set(err, E2BIG, "%.200s: a config= file may have at most 65536 bytes", path);
+	return 0;
+}
+
 static int apply_config(const char *path, struct error *err)
 {
 	SCOPED_SCENE(root) = scene_by_id(ROOT_SCENE);
 	struct error cause;
 	SCOPED_BUF(text);
-	int result = file_read(AT_FDCWD, &text, "%s", path);
+	int result = read_config(path, &text, err);
 
 	if (result)
-		return error_set(err, -result, "cannot read %.200s: %s", path, strerror(-result));
+		return result;
 	result = script_run(root, text.data, text.size, &(struct origin){ ALL_CPUS, NO_WRITER }, path, &cause);
 	return result ? error_set(err, -result, "%.100s: %.530s", path, cause.text) : 0;
 }
@@ -68,6 +89,9 @@ static int start_backend(const struct options *options, struct error *err)
 	budget_init(options->memory_bytes ? options->memory_bytes : machine_default_memory());
 	if (!options->live)
 		return scenes_start_recording(&recording, err);
+	/* Ahead of the programs that fill the rings, where that is allowed. Decoders lower their own priority. */
+	if (!getpriority(PRIO_PROCESS, 0))
+		setpriority(PRIO_PROCESS, 0, LIVE_NICE);
 	if ((options->spool && spool_set_folder(options->spool, err)) ||
 	    loops_start(options->engine, options->loops, err) || scenes_start_live(err))
 		return error_result(err);
@@ -80,6 +104,9 @@ static int run(const struct options *options, struct error *err)
 
 	if (!options->foreground && fork_daemon(&ready, err))
 		return error_result(err);
+	/* Left alone, both rise to the largest block yet freed, and each thread's arena then keeps that much. */
+	mallopt(M_MMAP_THRESHOLD, 512 * KIB);
+	mallopt(M_TRIM_THRESHOLD, MIB);
 	session_block_signals();
 	result = start_backend(options, err);
 	result = result ? result : session_start(options, err);

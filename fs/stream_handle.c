@@ -1,6 +1,7 @@
 /* Streams. A read that has to wait is parked, and holds no thread until data, a signal or the end finishes it. */
 #include "fs/handle.h"
 
+#include <malloc.h>
 #include <poll.h>
 
 #define MAX_VECTORS 512
@@ -193,6 +194,9 @@ static void stream_handle_free(struct job *job)
 	pthread_mutex_lock(&file->serving);
 	pthread_mutex_unlock(&file->serving);
 	stream_free(file->stream);
+	/* A decoder leaves holes all over the heap. */
+	if (job->pool == POOL_HEAVY)
+		malloc_trim(0);
 	if (file->notify)
 		fuse_pollhandle_destroy(file->notify);
 	vec_fini(&file->parked);

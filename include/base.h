@@ -184,6 +184,9 @@ static inline void mutex_leave(pthread_mutex_t **mutex)
 #define GUARD(mutex)                                                                                                   \
 	pthread_mutex_t *PASTE(guard_, __LINE__) SCOPED(mutex_leave) __attribute__((unused)) = mutex_enter(mutex)
 
+/* memcpy for large blocks that are in no cache, on either side. */
+void copy_cold(void *to, const void *from, size_t size);
+
 void ref_take(int *refs);
 /* True for the last reference. */
 bool ref_drop(int *refs);

@@ -50,7 +50,7 @@ bool parse_u64(const char *text, uint64_t *value)
 static uint64_t unit_factor(const struct unit *units, const char *name)
 {
 	for (; units->names; units++) {
-		for (const char *word = units->names; word; word = strchr(word, ' '), word += word != NULL) {
+		for (const char *word = units->names; *word; word = strchrnul(word, ' '), word += *word != '\0') {
 			size_t length = strcspn(word, " ");
 
 			if (length == strlen(name) && !strncasecmp(word, name, length))

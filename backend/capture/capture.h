@@ -111,6 +111,12 @@ struct lane {
 	uint64_t limit, overflow, held;
 	struct job *on_room; /* posted when a reader makes room for a stalled producer */
 	bool wants_room;
+	/*
+	 * Set by the producer while its ring is filling up. Fresh memory can take milliseconds to fault in, in a
+	 * virtual machine above all, so chunks that all readers have passed are then reused although the backlog could
+	 * still grow.
+	 */
+	bool pressed;
 	struct stats stats;
 	gap_list gaps;
 };

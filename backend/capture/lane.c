@@ -160,11 +160,22 @@ static bool add_spare(struct lane *lane, size_t size)
 	return true;
 }
 
+static uint64_t read_by_all(const struct lane *lane)
+{
+	uint64_t end = lane->frontier;
+
+	for (const struct track *track = lane->tracks; track; track = track->next)
+		end = track->placed ? min_u64(end, track->position) : end;
+	return end;
+}
+
 /* Makes progress towards one more spare chunk. */
 static bool make_room(struct lane *lane, size_t size, bool force)
 {
 	uint64_t limit = lane->limit + (force ? lane->overflow : 0), end = droppable(lane, true);
 
+	if (lane->pressed && size == LARGEST_CHUNK && drop_oldest(lane, read_by_all(lane), true))
+		return true;
 	if (!over_limit(lane, size, limit) && budget_take(size))
 		return add_spare(lane, size);
 	if (drop_oldest(lane, end, size == lane_chunk_bytes(lane->limit)))
@@ -282,9 +293,9 @@ void aux_piece_copy(uint8_t *to, const struct aux_piece *piece, size_t done, siz
 	size_t from_first = done < piece->size[0] ? min_u64(size, piece->size[0] - done) : 0;
 
 	if (from_first)
-		memcpy(to, piece->bytes[0] + done, from_first);
+		copy_cold(to, piece->bytes[0] + done, from_first);
 	if (size > from_first)
-		memcpy(to + from_first, piece->bytes[1] + (done + from_first - piece->size[0]), size - from_first);
+		copy_cold(to + from_first, piece->bytes[1] + (done + from_first - piece->size[0]), size - from_first);
 }
 
 static void push_aux(struct lane *lane, const struct aux_piece *piece, size_t done, size_t size, uint64_t time_ns)

@@ -186,7 +186,10 @@ static uint64_t move_records(struct drain *drain, struct tap *tap, uint64_t head
 
 	for (uint64_t tail; tap && (tail = ring_tail(&tap->data)) != head;) {
 		size_t room, size;
-		uint8_t *to = lane_claim(drain->lane, record_header(ring_at(&tap->data, tail)).size, false, &room);
+		uint8_t *to;
+
+		drain->lane->pressed = mode == DRAIN_AT_WATERMARK && ring_is_pressed(&tap->data);
+		to = lane_claim(drain->lane, record_header(ring_at(&tap->data, tail)).size, false, &room);
 
 		/* In one chunk, since the ends that records leave unused in many could exceed the overflow. */
 		if (!to && mode == DRAIN_TO_EMPTY && !(to = lane_claim(drain->lane, head - tail, true, &room))) {

@@ -9,12 +9,12 @@
 #include <sched.h>
 #include <semaphore.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
+
 #include <unistd.h>
 
 #define CPUS_PER_LOOP 32
 #define MAX_LOOPS (MAX_CPUS / 16)
-#define DRAIN_NICE (-10)
+
 #define RETRY_NS (10 * NS_PER_MS)
 
 struct loop {
@@ -119,13 +119,12 @@ static void dispatch(struct loop *loop, const struct readiness *ready)
 	}
 }
 
-/* Near the rings it copies from, and ahead of the programs that fill them. Both are best effort. */
+/* Near the rings that it copies from, as far as it is allowed. */
 static void settle_in(const struct loop *loop)
 {
 	cpu_set_t allowed, near;
 	struct cpuset known;
 
-	setpriority(PRIO_PROCESS, (id_t)gettid(), DRAIN_NICE);
 	if (loop->node < 0 || sched_getaffinity(0, sizeof(allowed), &allowed))
 		return;
 	CPU_ZERO(&near);

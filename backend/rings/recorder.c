@@ -81,7 +81,7 @@ static bool on_ring(struct watch *watch, unsigned events)
 	if (drain->muted && watch == &drain->on_samples.watch)
 		return true;
 	lane_count(drain->lane, STAT_WAKEUPS, 1);
-	drain_run(drain, DRAIN_AS_ROOM_ALLOWS);
+	drain_run(drain, DRAIN_AT_WATERMARK);
 	/* If draining is what fills the ring, answering each wake-up would never end. Leave it to the timer. */
 	GUARD(&drain->lock);
 	drain->muted = drain->own_samples > drain->other_samples;

@@ -53,7 +53,8 @@ void recorder_drain_sideband(struct recorder *recorder);
 
 enum drain_mode {
 	DRAIN_AS_ROOM_ALLOWS,
-	DRAIN_TO_EMPTY, /* the events are off: use the overflow, and count what even that cannot take as lost */
+	DRAIN_AT_WATERMARK, /* the same, while data is pouring in */
+	DRAIN_TO_EMPTY,     /* the events are off: use the overflow, and count what even that cannot take as lost */
 };
 
 void drain_run(struct drain *drain, enum drain_mode mode);

@@ -21,6 +21,12 @@ static inline uint64_t ring_tail(const struct ring *ring)
 	return ring->size ? __atomic_load_n(ring->tail, __ATOMIC_RELAXED) : 0;
 }
 
+/* Whether more waits in it than a drain that keeps up would ever find. */
+static inline bool ring_is_pressed(const struct ring *ring)
+{
+	return ring_head(ring) - ring_tail(ring) > max_u64(ring->size / 4, 2 * MIB);
+}
+
 static inline void ring_release(struct ring *ring, uint64_t position)
 {
 	/* A full barrier, paired with the kernel's check for room: our reads end before it may reuse the bytes. */
@@ -42,6 +48,6 @@ static inline void ring_copy(const struct ring *ring, uint64_t position, void *t
 {
 	size_t first = ring_before_end(ring, position, size);
 
-	memcpy(to, ring_at(ring, position), first);
-	memcpy((uint8_t *)to + first, ring->bytes, size - first);
+	copy_cold(to, ring_at(ring, position), first);
+	copy_cold((uint8_t *)to + first, ring->bytes, size - first);
 }

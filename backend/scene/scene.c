@@ -3,6 +3,7 @@
 
 #include "backend/instance/instance.h"
 #include "backend/recording/recording.h"
+#include "backend/symbols/symbols.h"
 #include "credentials.h"
 
 #include <time.h>
@@ -66,6 +67,7 @@ int scenes_start_recording(const struct recording_options *options, struct error
 	if (!root || !(root->notices = text_log_new(NOTICES_HEADER, 0)) ||
 	    !(root->intervals = text_log_new(INTERVALS_HEADER, 0)))
 		return error_oom(err);
+	symbols_hold_kernel();
 	text_log_set_running(root->notices, false, true);
 	text_log_set_running(root->intervals, false, true);
 	return recording_open(options, root, err) ? error_result(err) : scenes_add(NULL, root, "default", err);

@@ -7,12 +7,18 @@
 #define SMALLEST_FILE (64 * KIB)
 #define MAX_KEPT 1000000
 
-static bool is_plain_name(const char *name)
+static int check_name(const char *name, struct error *err)
 {
 	SCOPED_BUF(shown);
 
 	buf_escaped(&shown, name, strlen(name), "/\"=");
-	return name[0] != '.' && shown.size == strlen(name) && shown.size < SPOOL_NAME_BYTES;
+	if (shown.failed)
+		return error_oom(err);
+	if (name[0] != '.' && shown.size == strlen(name) && shown.size < SPOOL_NAME_BYTES)
+		return 0;
+	return error_at(err, name, EINVAL,
+			"a spool's name is a plain file name of under %d bytes: no / or =, and no leading dot",
+			SPOOL_NAME_BYTES);
 }
 
 static bool is_option(const char *text)
@@ -50,10 +56,8 @@ int spool_settings_parse(char *text, struct spool_settings *settings, struct err
 	memset(settings, 0, sizeof(*settings));
 	if (!strcasecmp(name, "off"))
 		return *text ? error_at(err, text, EINVAL, "nothing may follow `spool off`") : 0;
-	if (!is_plain_name(name))
-		return error_at(err, name, EINVAL,
-				"a spool's name is a plain file name of under %d bytes: no / or =, and no leading dot",
-				SPOOL_NAME_BYTES);
+	if (check_name(name, err))
+		return error_result(err);
 	snprintf(settings->name, sizeof(settings->name), "%s", name);
 	while (*text)
 		if (parse_option(&text, settings, err))

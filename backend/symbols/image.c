@@ -58,15 +58,16 @@ struct image *image_get(uint64_t key, image_loader load, void *context)
 
 void image_put(struct image *image)
 {
-	uint64_t bytes = 0, count = 0;
+	uint64_t bytes = 0, count = 0, now = now_ns();
 
 	GUARD(&cache_lock);
 	if (!image || --image->refs)
 		return;
 	for (struct image **link = &newest; (image = *link);) {
 		uint64_t own = image->table.names.size + image->table.symbols.capacity * sizeof(struct symbol);
+		bool expired = image->expires_ns && image->expires_ns <= now;
 
-		if (!image->refs && (bytes + own > IDLE_BYTES || count == IDLE_IMAGES)) {
+		if (!image->refs && (expired || bytes + own > IDLE_BYTES || count == IDLE_IMAGES)) {
 			*link = image->older;
 			image_free(image);
 			continue;
@@ -103,7 +104,8 @@ void visit_lines(int fd, line_visitor visit, void *context)
 	size_t held = 0;
 	ssize_t got;
 
-	for (uint64_t total = 0; text && total < MAX_TEXT_BYTES && (got = read(fd, text + held, LINE_BYTES - held)) > 0;
+	for (uint64_t total = 0;
+	     text && total < MAX_TEXT_BYTES && (got = pread(fd, text + held, LINE_BYTES - held, (off_t)total)) > 0;
 	     total += (uint64_t)got) {
 		char *line = text, *end = text + held + got;
 

@@ -10,6 +10,7 @@ struct image_segment {
 /* Never changes once it is loaded. */
 struct image {
 	uint64_t key;
+	uint64_t expires_ns; /* from then on nobody asks for this key; 0 for never */
 	struct symbol_table table;
 	VEC(struct image_segment) segments;
 	/* The cache's lock guards these. */

@@ -1,4 +1,5 @@
 #include "backend/symbols/kernel.h"
+#include "backend/symbols/symbols.h"
 
 #include "backend/recording/recording.h"
 #include "backend/symbols/locate.h"
@@ -11,6 +12,7 @@
 
 /* The list gives no sizes, and the last name before a hole must not claim all of it. */
 #define LONGEST_FUNCTION (256 * KIB)
+#define RUNNING_LIST_NS (60 * NS_PER_S)
 
 /* ADDRESS TYPE NAME [MODULE] */
 static void add_line(void *context, char *line)
@@ -28,18 +30,33 @@ static void load_list(struct image *image, void *fd)
 	visit_lines(*(int *)fd, add_line, &image->table);
 }
 
+static void load_running_list(struct image *image, void *fd)
+{
+	image->expires_ns = (now_ns() / RUNNING_LIST_NS + 1) * RUNNING_LIST_NS;
+	load_list(image, fd);
+}
+
 static struct image *image_of_list(int opened, uint64_t key)
 {
 	int fd SCOPED(fd_close) = opened;
 
-	return fd < 0 ? NULL : image_get(key ? key : image_key(fd, 1), load_list, &fd);
+	return fd < 0 ? NULL : image_get(key ? key : image_key(fd, 1), key ? load_running_list : load_list, &fd);
+}
+
+static int held_list = -1;
+
+void symbols_hold_kernel(void)
+{
+	if (held_list < 0)
+		held_list = open_regular("/proc/kallsyms");
 }
 
 /* Modules and BPF programs come and go, so a copy serves new readers only for a while. */
 static struct image *image_of_running(void)
 {
-	int fd = open_regular("/proc/kallsyms");
-	uint64_t key = now_ns() / (60 * NS_PER_S);
+	int fd = held_list >= 0 && !acting_user()->restricted ? fcntl(held_list, F_DUPFD_CLOEXEC, 0)
+							      : open_regular("/proc/kallsyms");
+	uint64_t key = now_ns() / RUNNING_LIST_NS;
 	char start[256] = "";
 	SCOPED_BUF(modules);
 

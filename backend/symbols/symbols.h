@@ -21,6 +21,9 @@ struct code_file {
 
 struct symbols;
 
+/* The kernel decides at the open whether to show its addresses. Call this before giving up the right to see them. */
+void symbols_hold_kernel(void);
+
 struct symbols *symbols_new(struct capture *capture);
 void symbols_free(struct symbols *symbols);
 /* Looks in the process's mappings, then the kernel's, then perf-PID.map. */

@@ -40,6 +40,7 @@ static void put_preamble(const char *tracer)
 					.size = PERF_ATTR_SIZE_VER7,
 					.config = 0x400,
 					.sample_id_all = 1,
+					.context_switch = 1,
 					.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
 						       PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER };
 	uint64_t body[PERF_ATTR_SIZE_VER7 / 8 + 1] = { [PERF_ATTR_SIZE_VER7 / 8] = 1 };
