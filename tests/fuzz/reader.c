@@ -1,0 +1,66 @@
+/* Reading a recording's tree as the FUSE layer does. */
+#include "tests/fuzz/fuzz.h"
+
+#include "backend/recording/recording.h"
+#include "backend/scene/scene.h"
+#include "fs/tree.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* A small file may rightly decode to a great deal. */
+#define READ_BYTES (256 * KIB)
+#define LANES_READ 2
+
+static void read_blob(const struct node *node)
+{
+	const struct blob *blob;
+	SCOPED_BUF(bytes);
+
+	if (!node_blob(node, &blob) && !blob_read(blob, 0, READ_BYTES, &bytes))
+		require(bytes.size == min_u64(blob_size(blob), READ_BYTES), "%s is not of its size", node->type->name);
+}
+
+static void read_stream(const struct node *node)
+{
+	struct stream *stream = node_open_stream(node, NULL);
+	int result = stream != NULL;
+
+	while (result > 0 && stream_pending(stream) < READ_BYTES)
+		result = stream_fill(stream, READ_BYTES);
+	require(result != -EAGAIN, "%s waits for more of a recording", node->type->name);
+	stream_free(stream);
+}
+
+static void read_node(void *lanes, const char *name, const struct node *node)
+{
+	(void)name;
+	if (!node->type) {
+		if ((*(int *)lanes)++ < LANES_READ)
+			node_list(node, read_node, lanes);
+	} else if (node_is_blob(node)) {
+		read_blob(node);
+	} else if (node->type->open) {
+		read_stream(node);
+	}
+}
+
+bool read_recording(const void *bytes, size_t size)
+{
+	struct scene *scene = scene_new(SCENE_RECORDING);
+	struct error err = { 0 };
+	int lanes = 0, result;
+
+	recording_fd = memfd_create("recording", MFD_CLOEXEC);
+	require(scene && write(recording_fd, bytes, size) == (ssize_t)size, "cannot store the input");
+	scene->notices = text_log_new("", 0);
+	scene->intervals = text_log_new("", 0);
+	text_log_set_running(scene->notices, false, true);
+	text_log_set_running(scene->intervals, false, true);
+	result = explained(recording_open(&(struct recording_options){ .path = RECORDING_PATH }, scene, &err), &err);
+	if (!result)
+		node_list(&(struct node){ scene, ALL_CPUS, NULL }, read_node, &lanes);
+	scene_put(scene);
+	fd_close(&recording_fd);
+	return !result;
+}
