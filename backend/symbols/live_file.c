@@ -14,10 +14,7 @@ bool mapping_names_file(const struct mapped_file *file)
 	       !has_prefix(file->path, "/anon_hugepage") && !has_prefix(file->path, "/SYSV");
 }
 
-/*
- * The kernel can put a build id in each mapping's record, but asking for that corrupts the records of other perf
- * users on many kernels. So a file is trusted if it has the same inode and has not been touched since the mapping.
- */
+/* A live mapping has no build id, so a file is trusted if it has the same inode and has not been touched since. */
 static int open_unchanged(const struct mapped_file *file, const char *path, bool still_mapped)
 {
 	int fd = open_regular(path);
