@@ -5,6 +5,7 @@
 #include <poll.h>
 
 #define MAX_VECTORS 512
+#define DECODE_AHEAD_BYTES (256 * KIB)
 #define SLICE_NS (20 * NS_PER_MS)
 /* The kernel splits a read larger than this, and goes on to the next part unless a reply is short. */
 #define SPLIT_READ_BYTES (120 * KIB)
@@ -42,6 +43,9 @@ static int fill(struct stream_handle *file, size_t wanted)
 {
 	uint64_t deadline = now_ns() + SLICE_NS;
 
+	/* Decoding ahead lets the small reads that follow be answered without a change of threads. */
+	if (file->stream->heavy && stream_pending(file->stream) < wanted && wanted > 1)
+		wanted = max_u64(wanted, DECODE_AHEAD_BYTES);
 	for (unsigned steps = 1; file->end > 0 && stream_pending(file->stream) < wanted; steps++) {
 		int result = stream_fill(file->stream, wanted - stream_pending(file->stream));
 
@@ -155,15 +159,34 @@ static void serve_soon(struct stream_handle *file, bool polled)
 	serve(file, polled);
 }
 
+/* True if what has been decoded already was enough. */
+static bool answer_from_decoded(struct stream_handle *file, const struct parked *read)
+{
+	bool enough;
+
+	if (file->job.pool != POOL_HEAVY || pthread_mutex_trylock(&file->serving))
+		return false;
+	pthread_mutex_lock(&file->lock);
+	enough = !file->parked.count && stream_pending(file->stream) > read->size;
+	pthread_mutex_unlock(&file->lock);
+	if (enough)
+		reply_data(file, read);
+	pthread_mutex_unlock(&file->serving);
+	return enough;
+}
+
 static void stream_read(struct handle *handle, fuse_req_t request, size_t size, uint64_t offset, bool nonblocking)
 {
 	struct stream_handle *file = CONTAINER_OF(handle, struct stream_handle, handle);
+	struct parked read = { request, size, nonblocking, false };
 	bool queued;
 
 	(void)offset;
 	GUARD(file->job.pool == POOL_HEAVY ? &file->entering : &file->serving);
+	if (answer_from_decoded(file, &read))
+		return;
 	pthread_mutex_lock(&file->lock);
-	queued = vec_push(&file->parked, (struct parked){ request, size, nonblocking, false });
+	queued = vec_push(&file->parked, read);
 	pthread_mutex_unlock(&file->lock);
 	if (queued)
 		serve_soon(file, false);

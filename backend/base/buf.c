@@ -49,22 +49,56 @@ void buf_append(struct buf *buf, const struct buf *other)
 	buf->failed |= other->failed;
 }
 
+static size_t decimal_digits(uint64_t value)
+{
+	static const uint64_t powers[] = { 0,
+					   10,
+					   100,
+					   1000,
+					   10000,
+					   100000,
+					   1000000,
+					   10000000,
+					   100000000,
+					   1000000000,
+					   10000000000,
+					   100000000000,
+					   1000000000000,
+					   10000000000000,
+					   100000000000000,
+					   1000000000000000,
+					   10000000000000000,
+					   100000000000000000,
+					   1000000000000000000,
+					   10000000000000000000u };
+	/* 1233 / 4096 is the logarithm of 2. */
+	size_t least = (size_t)(64 - __builtin_clzll(value | 1)) * 1233 / 4096;
+
+	return least + (value >= powers[least]);
+}
+
 /* Tables hold millions of numbers, and printf would be most of their cost. */
 void buf_decimal(struct buf *buf, uint64_t value)
 {
 	static const char pairs[] = "00010203040506070809101112131415161718192021222324252627282930313233343536373839"
 				    "40414243444546474849505152535455565758596061626364656667686970717273747576777879"
 				    "8081828384858687888990919293949596979899";
-	char digits[40] = { 0 }, *first = digits + 20, *room = buf_room(buf, 20);
+	size_t digits = decimal_digits(value);
+	char *room = buf_room(buf, 20), *at;
 
-	for (; value >= 100; value /= 100)
-		memcpy(first -= 2, pairs + value % 100 * 2, 2);
-	memcpy(first -= 2, pairs + value * 2, 2);
-	first += value < 10;
-	if (room) {
-		memcpy(room, first, 20);
-		buf->size += (size_t)(digits + 20 - first);
+	if (!room)
+		return;
+	buf->size += digits;
+	for (at = room + digits; value >= 10000; value /= 10000) {
+		size_t four = value % 10000;
+
+		memcpy(at -= 2, pairs + four % 100 * 2, 2);
+		memcpy(at -= 2, pairs + four / 100 * 2, 2);
 	}
+	for (; at - room >= 2; value /= 100)
+		memcpy(at -= 2, pairs + value % 100 * 2, 2);
+	if (at > room)
+		*room = (char)('0' + value);
 }
 
 void buf_hex(struct buf *buf, uint64_t value)

@@ -177,9 +177,13 @@ size_t utf8_length(const char *bytes, size_t size)
 
 void buf_escaped(struct buf *buf, const char *name, size_t size, const char *extra)
 {
-	size_t plain = 0;
+	size_t plain = 0, ordinary = 0;
 
-	for (size_t i = 0, length; i < size; i += length) {
+	/* Most names are letters and the like from start to end. */
+	while (ordinary < size &&
+	       (name[ordinary] >= '_' ? name[ordinary] <= 'z' : name[ordinary] >= '0' && name[ordinary] <= '9'))
+		ordinary++;
+	for (size_t i = ordinary, length; i < size; i += length) {
 		unsigned char c = (unsigned char)name[i];
 		bool control;
 
