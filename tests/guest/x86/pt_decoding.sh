@@ -148,3 +148,22 @@ test_a_probe_triggers_a_snapshot_of_what_led_up_to_it() {
 	expect_stepped_branches t/snapshots/trigger-1/perf.data
 	expect_match "the call trace" "$(perf script -i t/snapshots/trigger-1/perf.data --call-trace)" compare_numbers
 }
+
+test_each_spooled_file_decodes_alone() {
+	local file
+	step_subject
+	mkdir spool
+	mount_with_tracer pt 'spool run; intel_pt//u' "spool=$PWD/spool"
+	start_subject cpu=2 wait "play=$TRUTH/trace.pt" wait "play=$TRUTH/trace.pt"
+	resume_subject
+	# The second file begins long after the subject has mapped its code.
+	control stop
+	control start
+	resume_subject
+	control stop
+	unmount_tracefs
+	expect files "$(echo spool/*)" = 'spool/run.0001.data spool/run.0002.data'
+	for file in spool/*; do
+		expect_stepped_branches "$file"
+	done
+}
