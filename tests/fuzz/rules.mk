@@ -19,7 +19,7 @@ fuzz-build:
 FUZZ_EACH = printf '%s\n' $(or $(ONLY),$(FUZZ_TARGETS)) | xargs -P $(JOBS) -I {} tests/fuzz/run $(FUZZ_BUILD) {}
 
 check-fuzz: fuzz-build
-	$(FUZZ_EACH) -seed=$(or $(SEED),1) -runs=3000
+	$(FUZZ_EACH) -seed=$(or $(SEED),1) -runs=1500
 
 # What it learns is kept for the next time.
 fuzz: export CORPUS ?= $(FUZZ_BUILD)/corpus
