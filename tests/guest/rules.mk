@@ -1,11 +1,20 @@
 # Tests that need a kernel of their own. README.md, in this folder, describes them.
 GUEST ?= $(BUILD)/guest
 GUEST_FLAVOUR ?= amd64
-GUEST_SUITES ?= $(sort $(wildcard tests/guest/x86/*.sh))
+GUEST_ALL := $(sort $(wildcard tests/guest/x86/*.sh))
+# These start perf many times, which is slow under emulation, and mostly confirm what other tests hold.
+GUEST_SLOW := $(patsubst %,tests/guest/x86/%.sh,attrs qualifying stand_in)
+GUEST_SUITES ?= $(if $(ONLY),$(GUEST_ALL),$(filter-out $(GUEST_SLOW),$(GUEST_ALL)))
 GUEST_TOOLS := $(addprefix $(GUEST)/bin/,play pt-subject pt-truth spin) $(BUILD)/tests/tools/workload
 TRACEFS ?= $(BUILD)/tracefs
 
-.PHONY: check-guest check-arm64 lint-guest
+.PHONY: check-guest check-guest-all check-scale check-arm64 lint-guest
+
+check-guest-all:
+	$(MAKE) check-guest GUEST_SUITES='$(GUEST_ALL)'
+
+check-scale:
+	GUEST_CPUS=64 $(MAKE) check-guest GUEST_SUITES='$(wildcard tests/guest/scale/*.sh)'
 
 # The tools take no sanitizer: their paths are single-stepped, and their instructions counted.
 GUEST_CFLAGS = -D_GNU_SOURCE -std=gnu11 -O2 -g $(WARNINGS)
