@@ -127,7 +127,7 @@ static bool take_census(const struct journal *journal, struct census *census)
 		uint32_t type = record_header(record).type;
 		struct task_record task;
 
-		if (type == PERF_RECORD_EXIT && owner)
+		if (type == PERF_RECORD_EXIT && owner && census->lives.items)
 			census->lives.items[owner - 1].ended = record_trailer(record).time < journal->horizon_ns;
 		if (type != PERF_RECORD_FORK)
 			continue;
