@@ -5,6 +5,7 @@
 
 #include <strings.h>
 
+#define MAX_NAMED_EVENTS 32768
 #define MAX_DWARF_BYTES 65528
 #define SHORTEST_INTERVAL_NS NS_PER_MS
 
@@ -21,10 +22,21 @@ static void mark(const struct command_call *call, struct cpuset *set)
 		cpuset_fill(set);
 }
 
+/* A wildcard is short to write and slow to look up, so the size of a write does not bound its work. */
+static int parse_events(const struct command_call *call, const char *text, event_list *events, struct error *err)
+{
+	int result = event_list_parse(text, events, err);
+
+	call->change->resolved += events->count;
+	if (!result && call->change->resolved > MAX_NAMED_EVENTS)
+		return error_at(err, text, E2BIG, "one write may name at most %d events in all", MAX_NAMED_EVENTS);
+	return result;
+}
+
 static int set_events(struct command_call *call, const char *text, bool sampled, struct error *err)
 {
 	event_list events SCOPED(event_list_fini) = { 0 };
-	int result = event_list_parse(text, &events, err);
+	int result = parse_events(call, text, &events, err);
 
 	return result ? result : change_set_events(call->change, call->cpus, &events, sampled, err);
 }
@@ -47,7 +59,7 @@ static int command_sample(struct command_call *call, struct error *err)
 static int command_add(struct command_call *call, struct error *err)
 {
 	event_list events SCOPED(event_list_fini) = { 0 };
-	int result = event_list_parse(call->arguments, &events, err);
+	int result = parse_events(call, call->arguments, &events, err);
 
 	return result ? result : change_add_events(call->change, call->cpus, &events, err);
 }
@@ -237,7 +249,7 @@ static int find_events(const struct command_call *call, const char *name, event_
 	struct event *event = config_find_event(config_of(call), name);
 
 	if (!event)
-		return event_list_parse(name, events, err);
+		return parse_events(call, name, events, err);
 	if (!vec_push(events, (struct listed_event){ event, 0 }))
 		return error_oom(err);
 	event_get(event);

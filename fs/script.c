@@ -146,7 +146,7 @@ int script_parse(const char *text, size_t size, const struct origin *origin, str
 		return error_set(err, E2BIG, "one write may have at most 65536 bytes, and this has %zu", size);
 	if (normalise(text, size, &clean, err))
 		return error_result(err);
-	for (char *rest = clean.data; *rest;) {
+	for (char *rest = clean.data; rest && *rest;) {
 		char *command = take_command(&rest);
 
 		culprit->size = 0;
@@ -183,7 +183,7 @@ static void find_culprit(struct script *script, const struct error *err)
 
 	if (script->size > MAX_SCRIPT_BYTES || normalise(script->text, script->size, &clean, &ignored))
 		return;
-	for (char *rest = clean.data; *rest && !error_locate(err, buf_text(&script->culprit));) {
+	for (char *rest = clean.data; rest && *rest && !error_locate(err, buf_text(&script->culprit));) {
 		const char *command = take_command(&rest);
 
 		script->culprit.size = *command ? 0 : script->culprit.size;

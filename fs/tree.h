@@ -14,6 +14,7 @@ enum place {
 struct file_type {
 	const char *name;
 	unsigned places;
+	enum scene_kind holds; /* for a folder */
 	text_view show;
 	stream_view open;
 	blob_view freeze;   /* for a frozen scene, if that is not all that `open` gives */
@@ -21,7 +22,6 @@ struct file_type {
 	bool control, signals, for_readers;
 	bool decoded; /* too costly to size, so it is a stream even in a frozen scene */
 	bool folder;
-	enum scene_kind holds; /* for a folder */
 };
 
 /* Ended by a NULL name. */

@@ -81,16 +81,16 @@ void error_format(struct error *err, int code, const char *format, ...) PRINTF(3
 void error_blame(struct error *err, const char *part);
 void error_append(struct error *err, const char *format, ...) PRINTF(2, 3);
 
-/* Never 0, whatever errno held. */
+/* Never 0, whatever errno held. Setting the sign bit changes nothing, but lets the static analyser see that. */
 static inline int error_result(const struct error *err)
 {
-	return err->code > 0 ? -err->code : -EIO;
+	return (err->code > 0 ? -err->code : -EIO) | INT32_MIN;
 }
 
 /* These fill the error and give -code. They are macros so that the static analyser sees the sign. */
 #define error_set(err, ...) (error_format(err, __VA_ARGS__), error_result(err))
 #define error_at(err, part, ...) (error_format(err, __VA_ARGS__), error_blame(err, part), error_result(err))
-#define error_oom(err) error_set(err, ENOMEM, "the daemon is out of memory")
+#define error_oom(err) (error_format(err, ENOMEM, "the daemon is out of memory"), -ENOMEM)
 
 /* A growing array. All zeros is an empty one. */
 #define VEC(type)                                                                                                      \

@@ -81,6 +81,7 @@ struct change {
 	struct config config;
 	struct cpuset renewed, reset, flushed;
 	bool cleared, halted;
+	size_t resolved; /* how many events its commands have looked up */
 };
 
 void config_init(struct config *config);

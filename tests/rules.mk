@@ -32,4 +32,7 @@ check:
 	$(MAKE) $(CHECK_PLAIN) check-mount
 	$(MAKE) $(CHECK_SANITIZED) -j$(JOBS) all mount-tests check-unit
 	$(MAKE) $(CHECK_SANITIZED) check-mount
+	$(MAKE) $(CHECK_PLAIN) check-faults
+	$(MAKE) $(CHECK_PLAIN) check-races
+	$(MAKE) $(CHECK_PLAIN) check-fuzz
 	$(MAKE) $(CHECK_PLAIN) check-guest

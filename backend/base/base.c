@@ -43,10 +43,10 @@ bool vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_
 	return true;
 }
 
-/* The hardware's prefetcher stops at each page's end. Asking ahead ourselves halves the time of memcpy. */
+/* The hardware's prefetcher stops at each page's end. Asking ahead ourselves beats memcpy. */
 void copy_cold(void *to, const void *from, size_t size)
 {
-	enum { LINE = 64, AHEAD = 2048 };
+	enum { LINE = 64, AHEAD = 4096 };
 	size_t done = size < 2 * (size_t)AHEAD ? 0 : -(uintptr_t)to % LINE;
 
 	memcpy(to, from, done);

@@ -111,12 +111,10 @@ struct lane {
 	uint64_t limit, overflow, held;
 	struct job *on_room; /* posted when a reader makes room for a stalled producer */
 	bool wants_room;
-	/*
-	 * Set by the producer while its ring is filling up. Fresh memory can take milliseconds to fault in, in a
-	 * virtual machine above all, so chunks that all readers have passed are then reused although the backlog could
-	 * still grow.
-	 */
-	bool pressed;
+	bool pouring; /* set by the producer while much is waiting in its rings */
+	/* Fresh memory can take milliseconds to fault in, in a virtual machine above all, so a job does that ahead. */
+	struct job *on_growth;
+	uint64_t growing_since_ns, growth_ns; /* of the chunk under way, or 0; and how long the last took */
 	struct stats stats;
 	gap_list gaps;
 };
@@ -209,7 +207,9 @@ void lane_put(struct lane *lane);
 /* `overflow` is what a forced append may add beyond `limit`. */
 void lane_set_limits(struct lane *lane, uint64_t limit, uint64_t overflow);
 void lane_set_running(struct lane *lane, bool running);
-void lane_set_room_job(struct lane *lane, struct job *job);
+/* `on_growth` is to call lane_grow. */
+void lane_set_jobs(struct lane *lane, struct job *on_room, struct job *on_growth);
+void lane_grow(struct lane *lane);
 uint64_t lane_chunk_bytes(uint64_t limit);
 
 /* The producer's side: one thread at a time. */

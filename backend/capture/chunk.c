@@ -53,6 +53,12 @@ struct chunk *chunk_copy(const void *bytes, size_t size)
 	return chunk;
 }
 
+void chunk_touch(struct chunk *chunk)
+{
+	for (size_t at = 0; chunk && at < chunk->capacity; at += 4 * KIB)
+		chunk->bytes[at] = 0;
+}
+
 struct chunk *chunk_get(struct chunk *chunk)
 {
 	if (chunk)

@@ -4,6 +4,8 @@
 
 #define SMALLEST_CHUNK (4 * KIB)
 #define SYNC_SEARCH_BYTES MIB
+#define SPARES_AHEAD 2
+#define SLOW_GROWTH_NS NS_PER_MS
 #define NOTES_BYTES (64 * KIB)
 
 struct lane *lane_new(struct capture *capture, int cpu)
@@ -75,10 +77,11 @@ void lane_set_running(struct lane *lane, bool running)
 	lane->running = running;
 }
 
-void lane_set_room_job(struct lane *lane, struct job *job)
+void lane_set_jobs(struct lane *lane, struct job *on_room, struct job *on_growth)
 {
 	GUARD(&lane->capture->lock);
-	lane->on_room = job;
+	lane->on_room = on_room;
+	lane->on_growth = on_growth;
 }
 
 /* Segments before this position may go. */
@@ -169,12 +172,54 @@ static uint64_t read_by_all(const struct lane *lane)
 	return end;
 }
 
+static bool may_grow_ahead(const struct lane *lane)
+{
+	return lane->spares.count < SPARES_AHEAD && lane_chunk_bytes(lane->limit) == LARGEST_CHUNK &&
+	       !over_limit(lane, LARGEST_CHUNK, lane->limit);
+}
+
+static bool growth_is_slow(const struct lane *lane)
+{
+	return lane->pouring && lane->growing_since_ns &&
+	       max_u64(lane->growth_ns, now_ns() - lane->growing_since_ns) > SLOW_GROWTH_NS;
+}
+
+void lane_grow(struct lane *lane)
+{
+	GUARD(&lane->capture->lock);
+	while (may_grow_ahead(lane) && budget_take(LARGEST_CHUNK)) {
+		struct chunk *chunk;
+
+		lane->held += LARGEST_CHUNK;
+		lane->growing_since_ns = now_ns();
+		pthread_mutex_unlock(&lane->capture->lock);
+		chunk = chunk_new(LARGEST_CHUNK, true);
+		chunk_touch(chunk);
+		pthread_mutex_lock(&lane->capture->lock);
+		lane->growth_ns = now_ns() - lane->growing_since_ns;
+		lane->growing_since_ns = 0;
+		if (!chunk || !vec_push(&lane->spares, chunk)) {
+			chunk_put(chunk);
+			lane->held -= LARGEST_CHUNK;
+			budget_give(LARGEST_CHUNK);
+			return;
+		}
+	}
+}
+
+static void ask_to_grow(struct lane *lane)
+{
+	if (lane->pouring && lane->on_growth && !lane->growing_since_ns && may_grow_ahead(lane))
+		job_post(lane->on_growth);
+}
+
 /* Makes progress towards one more spare chunk. */
 static bool make_room(struct lane *lane, size_t size, bool force)
 {
 	uint64_t limit = lane->limit + (force ? lane->overflow : 0), end = droppable(lane, true);
 
-	if (lane->pressed && size == LARGEST_CHUNK && drop_oldest(lane, read_by_all(lane), true))
+	/* Waiting for memory would overflow the ring, and what has been read matters less than what has not. */
+	if (size == LARGEST_CHUNK && growth_is_slow(lane) && drop_oldest(lane, read_by_all(lane), true))
 		return true;
 	if (!over_limit(lane, size, limit) && budget_take(size))
 		return add_spare(lane, size);
@@ -225,6 +270,7 @@ uint8_t *lane_claim(struct lane *lane, size_t least, bool force, size_t *room)
 				return NULL;
 		use_spare(lane);
 	}
+	ask_to_grow(lane);
 	*room = current_room(lane);
 	return lane->current->bytes + lane->filled;
 }
@@ -281,7 +327,7 @@ static bool reserve_aux(struct lane *lane, size_t size, bool force)
 		vec_each(spare, &lane->spares)
 			room += (*spare)->capacity;
 		if (room >= size)
-			return vec_reserve(&lane->segments, lane->spares.count + 3);
+			return vec_reserve(&lane->segments, lane->spares.count + SPARES_AHEAD + 3);
 		if (!make_room(lane, chunk_bytes, force))
 			return false;
 	}
@@ -341,6 +387,7 @@ bool lane_append_aux(struct lane *lane, const struct aux_piece *piece, bool forc
 		push_aux(lane, piece, done, size, now);
 	}
 	publish_piece(lane, piece);
+	ask_to_grow(lane);
 	return true;
 }
 

@@ -1,8 +1,8 @@
 /* Intel's Branch Trace Store: an entry for each taken branch, with no times. */
 #pragma once
 
-#include "backend/decode/merge_branch.h"
-#include "backend/decode/merge_input.h"
+#include "backend/decode/branch.h"
+#include "backend/decode/input.h"
 
 /* Gives an enum step, or -errno. */
 int bts_next(struct input *input, struct branch *branch);

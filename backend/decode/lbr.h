@@ -1,7 +1,7 @@
 /* The branch stacks in samples: Intel's and AMD's LBR, and whatever else the kernel reports that way. */
 #pragma once
 
-#include "backend/decode/merge_branch.h"
+#include "backend/decode/branch.h"
 #include "backend/perfdata/sample.h"
 
 /* Whether its samples list taken branches. In call-stack mode they list open calls instead. */

@@ -48,7 +48,7 @@ static int push(struct call_stack *stack, const struct branch *branch, struct ca
 	if (stack->frames.count == MAX_DEPTH)
 		vec_remove(&stack->frames, 0, MAX_DEPTH / 2);
 	*call = (struct call){ .depth = stack->frames.count, .address = branch->to, .stack = stack };
-	return vec_push(&stack->frames, (struct frame){ branch->from, branch->to }) ? STEP_ROW : -ENOMEM;
+	return vec_push(&stack->frames, (struct open_call){ branch->from, branch->to }) ? STEP_ROW : -ENOMEM;
 }
 
 static int pop(struct pt_calls *calls, struct call *call)

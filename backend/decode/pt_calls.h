@@ -3,12 +3,12 @@
 
 #include "backend/decode/pt_flow.h"
 
-struct frame {
+struct open_call {
 	uint64_t site, entry; /* the calling instruction, and where it led */
 };
 
 struct call_stack {
-	VEC(struct frame) frames; /* outermost first */
+	VEC(struct open_call) frames; /* outermost first */
 };
 
 /* A return repeats the depth and address of its call. One whose call was not seen has depth 0 and its own address. */

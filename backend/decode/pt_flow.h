@@ -1,8 +1,8 @@
 /* One CPU's Intel PT trace as the path that it took. Without libipt, each gives one note that says so. */
 #pragma once
 
-#include "backend/decode/merge_branch.h"
-#include "backend/decode/merge_input.h"
+#include "backend/decode/branch.h"
+#include "backend/decode/input.h"
 
 struct pt_flow;
 

@@ -1,8 +1,8 @@
 /* The code that libipt reads: that of the input's running process, loaded as the trace reaches it. */
 #pragma once
 
-#include "backend/decode/merge_branch.h"
-#include "backend/decode/merge_input.h"
+#include "backend/decode/branch.h"
+#include "backend/decode/input.h"
 
 #define OPCODE_SLOTS 4096
 

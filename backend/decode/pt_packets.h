@@ -1,7 +1,7 @@
 /* One CPU's Intel PT trace, packet by packet. */
 #pragma once
 
-#include "backend/decode/merge_input.h"
+#include "backend/decode/input.h"
 
 struct pt_packet_decoder;
 

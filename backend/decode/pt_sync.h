@@ -1,7 +1,7 @@
 /* The PSB packets of an Intel PT trace, which are where decoding can start. */
 #pragma once
 
-#include "backend/decode/merge_input.h"
+#include "backend/decode/input.h"
 
 #define PSB_BYTES 16
 

@@ -1,7 +1,7 @@
 /* One CPU's Arm SPE records, and the names of what they hold. */
 #pragma once
 
-#include "backend/decode/merge_input.h"
+#include "backend/decode/input.h"
 #include "backend/decode/spe_packet.h"
 
 /* All zeros is a new one. */

@@ -194,7 +194,7 @@ int change_remove_events(struct change *change, const struct cpuset *cpus, const
 void change_clear(struct change *change)
 {
 	config_fini(&change->config);
-	*change = (struct change){ .cleared = true };
+	*change = (struct change){ .cleared = true, .resolved = change->resolved };
 	config_init(&change->config);
 	cpuset_fill(&change->renewed);
 }

@@ -49,8 +49,8 @@ static bool stage(const struct setup *setup, staging *stages, bool touch)
 		if (!chunk)
 			return false;
 		stages->items[stages->count++] = (struct staged){ .cpu = cpu, .chunk = chunk };
-		for (size_t at = 0; touch && at < chunk->capacity; at += machine_page_size())
-			chunk->bytes[at] = 0;
+		if (touch)
+			chunk_touch(chunk);
 	}
 	return true;
 }

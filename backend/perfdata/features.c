@@ -73,7 +73,7 @@ static const char *string_feature(int feature)
 	const char *const strings[FEATURE_COUNT] = {
 		[FEATURE_HOSTNAME] = machine->host, [FEATURE_OS_RELEASE] = machine->release,
 		[FEATURE_ARCH] = machine->arch,     [FEATURE_CPU_MODEL] = machine->model,
-		[FEATURE_CPUID] = machine->cpuid,   [FEATURE_VERSION] = "tracefs " TRACEFS_VERSION,
+		[FEATURE_CPUID] = machine->cpuid,   [FEATURE_VERSION] = ("tracefs " TRACEFS_VERSION),
 	};
 
 	return strings[feature];

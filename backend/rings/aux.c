@@ -74,7 +74,6 @@ static void move_pieces(struct drain *drain, enum drain_mode mode)
 	for (; done < tap->cut_count; done++) {
 		struct aux_piece piece = piece_up_to(tap, tap->cuts[done]);
 
-		drain->lane->pressed = mode == DRAIN_AT_WATERMARK && ring_is_pressed(&tap->aux);
 		if (!lane_append_aux(drain->lane, &piece, mode == DRAIN_TO_EMPTY)) {
 			if (mode != DRAIN_TO_EMPTY)
 				break;

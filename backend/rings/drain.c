@@ -1,6 +1,8 @@
 /* Data rings to a lane: one copy, then one walk over the copy while it is in the cache. */
 #include "backend/rings/recorder.h"
 
+#define POURING_BYTES (128 * KIB)
+
 static uint64_t capture_id(const struct recorder *recorder, const struct tap *tap, const uint8_t *field)
 {
 	const struct map_slot *slot = map_find(&tap->ids, load_u64(field));
@@ -186,10 +188,7 @@ static uint64_t move_records(struct drain *drain, struct tap *tap, uint64_t head
 
 	for (uint64_t tail; tap && (tail = ring_tail(&tap->data)) != head;) {
 		size_t room, size;
-		uint8_t *to;
-
-		drain->lane->pressed = mode == DRAIN_AT_WATERMARK && ring_is_pressed(&tap->data);
-		to = lane_claim(drain->lane, record_header(ring_at(&tap->data, tail)).size, false, &room);
+		uint8_t *to = lane_claim(drain->lane, record_header(ring_at(&tap->data, tail)).size, false, &room);
 
 		/* In one chunk, since the ends that records leave unused in many could exceed the overflow. */
 		if (!to && mode == DRAIN_TO_EMPTY && !(to = lane_claim(drain->lane, head - tail, true, &room))) {
@@ -236,6 +235,16 @@ static uint64_t head_of(const struct tap *tap, bool *pending)
 	return head;
 }
 
+static uint64_t unread(const struct ring *ring)
+{
+	return ring_head(ring) - ring_tail(ring);
+}
+
+static uint64_t unread_in(const struct tap *tap)
+{
+	return tap ? unread(&tap->data) + (tap->shape.overwrite ? 0 : unread(&tap->aux)) : 0;
+}
+
 void drain_run(struct drain *drain, enum drain_mode mode)
 {
 	uint64_t aux_head, samples_head, trace_head, samples_stall, trace_stall;
@@ -249,6 +258,7 @@ void drain_run(struct drain *drain, enum drain_mode mode)
 	pending = aux_head && aux_head != ring_tail(&drain->trace->aux);
 	trace_head = head_of(drain->trace, &pending);
 	samples_head = head_of(drain->samples, &pending);
+	drain->lane->pouring = unread_in(drain->samples) + unread_in(drain->trace) >= POURING_BYTES;
 	if (pending)
 		recorder_drain_sideband(drain->recorder);
 	trace_stall = move_records(drain, drain->trace, trace_head, mode);
@@ -270,11 +280,6 @@ void drain_note_lost(struct drain *drain, struct tap *tap, uint64_t lost)
 	tap_settle_lost(tap, drain->lane ? drain->lane : drain->recorder->capture->common,
 			tap->shape.kind == TAP_SIDEBAND ? 0 : (int64_t)(ring_head(&tap->data) - ring_tail(&tap->data)),
 			now_ns());
-}
-
-static uint64_t unread(const struct ring *ring)
-{
-	return ring_head(ring) - ring_tail(ring);
 }
 
 uint64_t drain_left_behind(struct drain *drain)

@@ -81,7 +81,7 @@ static bool on_ring(struct watch *watch, unsigned events)
 	if (drain->muted && watch == &drain->on_samples.watch)
 		return true;
 	lane_count(drain->lane, STAT_WAKEUPS, 1);
-	drain_run(drain, DRAIN_AT_WATERMARK);
+	drain_run(drain, DRAIN_AS_ROOM_ALLOWS);
 	/* If draining is what fills the ring, answering each wake-up would never end. Leave it to the timer. */
 	GUARD(&drain->lock);
 	drain->muted = drain->own_samples > drain->other_samples;
@@ -136,6 +136,11 @@ static bool on_tick(struct watch *watch, unsigned events)
 static void on_room(struct job *job)
 {
 	drain_run(CONTAINER_OF(job, struct drain, resume), DRAIN_AS_ROOM_ALLOWS);
+}
+
+static void on_growth(struct job *job)
+{
+	lane_grow(CONTAINER_OF(job, struct drain, grow)->lane);
 }
 
 struct recorder *recorder_new(struct capture *capture, int64_t clock_offset_ns)
@@ -209,7 +214,8 @@ void recorder_start(struct recorder *recorder)
 			continue;
 		first_cpu = first_cpu < 0 ? drain->cpu : first_cpu;
 		drain->resume = (struct job){ .run = on_room };
-		lane_set_room_job(drain->lane, &drain->resume);
+		drain->grow = (struct job){ .run = on_growth };
+		lane_set_jobs(drain->lane, &drain->resume, &drain->grow);
 		drain->timer = (struct tap_watch){ { .fd = -1, .deadline_ns = first, .fire = on_timer }, drain };
 		loop_add(&drain->timer.watch, drain->cpu);
 		watch_tap(drain, &drain->on_samples, drain->samples, on_ring);
@@ -235,7 +241,8 @@ void recorder_stop(struct recorder *recorder)
 		loop_remove(&drain->on_trace.watch);
 		loop_remove(&drain->timer.watch);
 		if (has_rings(drain)) {
-			lane_set_room_job(drain->lane, NULL);
+			lane_set_jobs(drain->lane, NULL, NULL);
+			job_cancel(&drain->grow);
 			job_cancel(&drain->resume);
 		}
 	}

@@ -23,7 +23,7 @@ struct drain {
 	struct lane *lane;
 	struct tap *samples, *trace, *sideband;
 	struct tap_watch on_samples, on_trace, on_sideband, timer;
-	struct job resume;
+	struct job resume, grow;
 	uint64_t horizon_ns; /* atomic: when the last timed drain began */
 	uint64_t own_samples, other_samples;
 	bool muted;
@@ -53,8 +53,7 @@ void recorder_drain_sideband(struct recorder *recorder);
 
 enum drain_mode {
 	DRAIN_AS_ROOM_ALLOWS,
-	DRAIN_AT_WATERMARK, /* the same, while data is pouring in */
-	DRAIN_TO_EMPTY,     /* the events are off: use the overflow, and count what even that cannot take as lost */
+	DRAIN_TO_EMPTY, /* the events are off: use the overflow, and count what even that cannot take as lost */
 };
 
 void drain_run(struct drain *drain, enum drain_mode mode);

@@ -21,12 +21,6 @@ static inline uint64_t ring_tail(const struct ring *ring)
 	return ring->size ? __atomic_load_n(ring->tail, __ATOMIC_RELAXED) : 0;
 }
 
-/* Whether more waits in it than a drain that keeps up would ever find. */
-static inline bool ring_is_pressed(const struct ring *ring)
-{
-	return ring_head(ring) - ring_tail(ring) > max_u64(ring->size / 4, 2 * MIB);
-}
-
 static inline void ring_release(struct ring *ring, uint64_t position)
 {
 	/* A full barrier, paired with the kernel's check for room: our reads end before it may reuse the bytes. */

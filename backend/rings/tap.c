@@ -10,8 +10,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* Enough to amortise a wake-up and fill a read, and little enough to be still in the cache when it is copied. */
-#define WAKEUP_BYTES MIB
+/* Enough to amortise a wake-up, and little enough that what has come by then fits one 1 MiB read. */
+#define WAKEUP_BYTES (896 * KIB)
 #define CLOCK_TRIES 8
 
 static uint64_t locked_bytes, mapped_taps;

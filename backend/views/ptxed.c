@@ -97,7 +97,7 @@ struct stream *pevent_open(struct scene *scene, int cpu, struct job *wake)
 
 	if (!pevent)
 		return NULL;
-	pevent->stream = (struct stream){ .fill = pevent_fill, .close = pevent_close };
+	pevent->stream = (struct stream){ .fill = pevent_fill, .close = pevent_close, .heavy = true };
 	if (!timeline_init(&pevent->timeline, scene, cpu, TIMELINE_SIDEBAND, CURSOR_ALL, wake))
 		return &pevent->stream;
 	stream_free(&pevent->stream);

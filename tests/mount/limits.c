@@ -64,6 +64,7 @@ CappedTest(events_are_limited_however_they_are_added)
 	control("%s; add %s; clear", half, other);
 	assert_has(refused(E2BIG, "%s; add %s; add faults", half, other), "4096");
 	assert_has(refused(E2BIG, "%s", sh("printf '*:* %%.0s' {1..16000}")), "4096");
+	assert_has(refused(E2BIG, "%s", sh("printf 'syscalls:*;%%.0s' {1..5000}")), "32768");
 }
 
 static void *idle(void *unused)

@@ -1,4 +1,4 @@
-#include "backend/decode/merge_input.h"
+#include "backend/decode/input.h"
 
 #include "backend/views/table.h"
 #include "scene.h"

@@ -1,4 +1,4 @@
-#include "backend/decode/merge_holes.h"
+#include "backend/decode/holes.h"
 
 #define MAX_HOLES_AHEAD 65536
 

@@ -1,4 +1,4 @@
-#include "backend/decode/merge_names.h"
+#include "backend/decode/names.h"
 
 #include "backend/views/table.h"
 

@@ -1,9 +1,9 @@
 /* What each CPU's trace decoder reads: unbroken stretches of a tracer's bytes, and who ran when. */
 #pragma once
 
+#include "backend/decode/holes.h"
 #include "backend/decode/merge.h"
-#include "backend/decode/merge_holes.h"
-#include "backend/decode/merge_names.h"
+#include "backend/decode/names.h"
 #include "backend/decode/trace_info.h"
 
 struct input {
