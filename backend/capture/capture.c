@@ -11,6 +11,7 @@ struct capture *capture_new(void)
 	if (!capture)
 		return NULL;
 	*capture = (struct capture){ .refs = 1, .lock = PTHREAD_MUTEX_INITIALIZER, .traced_tid = NO_PID };
+	capture->realtime_offset_ns = realtime_offset_ns();
 	if (journal_init(&capture->journal) && (capture->common = lane_new(capture, ALL_CPUS)))
 		return capture;
 	capture_put(capture);

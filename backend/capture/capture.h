@@ -131,10 +131,11 @@ struct capture {
 	size_t published_events;
 	uint64_t sideband_id;
 	const struct tracer *tracer;
-	uint32_t traced_tid;      /* what AUXTRACE records name: a target's first thread, or NO_PID */
-	uint64_t stopped_ns;      /* when a lane last did */
-	VEC(struct lane *) lanes; /* in CPU order */
-	struct lane *common;      /* holds only the statistics and gaps that belong to no lane */
+	uint32_t traced_tid;        /* what AUXTRACE records name: a target's first thread, or NO_PID */
+	int64_t realtime_offset_ns; /* measured once, so that a snapshot's files never change */
+	uint64_t stopped_ns;        /* when a lane last did */
+	VEC(struct lane *) lanes;   /* in CPU order */
+	struct lane *common;        /* holds only the statistics and gaps that belong to no lane */
 	struct journal journal;
 	struct cursor *cursors;
 	struct waiter *waiters;

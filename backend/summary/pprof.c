@@ -152,7 +152,7 @@ static void write_pprof(const struct profile *profile, struct buf *out)
 	add_frames(profile, &plain);
 	add_strings(profile, empty, &plain);
 	if (survey->first_ns <= survey->last_ns && !survey->capture->recording)
-		add_number(&plain, TIME_NANOS, survey->first_ns + (uint64_t)realtime_offset_ns());
+		add_number(&plain, TIME_NANOS, survey->first_ns + (uint64_t)survey->capture->realtime_offset_ns);
 	if (survey->first_ns <= survey->last_ns)
 		add_number(&plain, DURATION_NANOS, survey->last_ns - survey->first_ns);
 	add_number(&plain, COMMENT, DESCRIPTION);

@@ -164,8 +164,9 @@ EngineTest(mounting, sigterm_gives_readers_what_is_left_and_unmounts)
 
 UnmountedTest(mounting, the_demo_shows_exact_counts_and_a_decoded_profile)
 {
-	const char *shown = sh("RARE_CALL=io_cancel demo \"$TRACEFS\" \"$TOOLS/workload\" | tr -s ' '");
+	const char *shown = sh("RARE_CALL=io_cancel demo \"$TRACEFS\" \"$TOOLS/workload\" $TMP/flame.svg | tr -s ' '");
 
 	assert_has(shown, "sys_enter_io_cancel 1234 ");
 	assert_has(shown, "[.] hot_loop");
+	assert_has(slurp("$TMP/flame.svg"), "hot_loop");
 }

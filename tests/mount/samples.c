@@ -19,7 +19,10 @@
 
 static void assert_no_difference(const char *theirs, const char *ours)
 {
-	sh("%s | sort > $TMP/theirs; %s | sort > $TMP/ours", theirs, ours);
+	/* perf takes PLT entries in the order of their relocations, which misnames some of the C library's. */
+	const char *unnamed_plt = "sed 's/[^ ;]*@plt/@plt/g'";
+
+	sh("%s | %s | sort > $TMP/theirs; %s | %s | sort > $TMP/ours", theirs, unnamed_plt, ours, unnamed_plt);
 	assert_same(sh("diff $TMP/theirs $TMP/ours || true"), "");
 	assert_number(occurrences(slurp("$TMP/ours"), "\n"), >=, 20);
 }
