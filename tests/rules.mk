@@ -23,7 +23,7 @@ lint-man:
 	mandoc -Tlint $(MAN_PAGES)
 
 # Each step is a make of its own: pkg-config has no answers before the first, and the suites must not overlap.
-CHECK_PLAIN = WERROR=-Werror BUILD=$(BUILD)/check
+CHECK_PLAIN = WERROR=-Werror BUILD=$(BUILD)/check GUEST=$(BUILD)/guest
 CHECK_SANITIZED = WERROR=-Werror BUILD=$(BUILD)/sanitized SANITIZE=address,undefined
 check:
 	contrib/install-deps check

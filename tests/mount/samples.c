@@ -19,7 +19,7 @@
 
 static void assert_no_difference(const char *theirs, const char *ours)
 {
-	/* perf takes PLT entries in the order of their relocations, which misnames some of the C library's. */
+	/* perf 6.1, as Debian builds it, leaves PLT entries without their names. */
 	const char *unnamed_plt = "sed 's/[^ ;]*@plt/@plt/g'";
 
 	sh("%s | %s | sort > $TMP/theirs; %s | %s | sort > $TMP/ours", theirs, unnamed_plt, ours, unnamed_plt);
