@@ -93,6 +93,15 @@ static int set_call_graph(struct event *event, const char *key, const char *valu
 	return error_at(err, key, EINVAL, "call-graph takes no, fp, dwarf or lbr");
 }
 
+static int set_switch_events(struct event *event, const char *key, const char *value, struct error *err)
+{
+	uint64_t on;
+	int result = term_number(key, value, &on, err);
+
+	event->attr.context_switch = on != 0;
+	return result;
+}
+
 static const struct general_term {
 	const char *key;
 	int (*set)(struct event *event, const char *key, const char *value, struct error *err);
@@ -101,6 +110,7 @@ static const struct general_term {
 	{ "freq", set_rate },
 	{ "name", set_name },
 	{ "call-graph", set_call_graph },
+	{ "switch-events", set_switch_events },
 };
 
 static int unknown_term(const struct encoding *encoding, const char *key, struct error *err)

@@ -29,6 +29,17 @@ UnmountedTest(summaries, the_timeline_has_a_slice_from_each_switch_in_to_the_nex
 		     "OUT) [ -z \"$since\" ] || echo $((10#$time - 10#$since)) ;; esac; done");
 }
 
+MountTest(summaries, a_live_timeline_has_context_switches_when_an_event_asks_for_them)
+{
+	struct job *job = workload_paused("wait rate=100 calls=10");
+
+	control("target pid %d; sample $HIT/switch-events/", job->pid);
+	job_finish(job);
+	control("stop");
+	assert_same(events("map(select(.cat == \"sample\")) | length"), "10\n");
+	assert_same(events(text("map(select(.cat == \"switch\") | .pid) | unique == [%d]", job->pid)), "true\n");
+}
+
 MountTest(summaries, the_timeline_has_interval_counters_as_tracks)
 {
 	control("interval 10ms; $HIT");
