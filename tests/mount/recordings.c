@@ -115,8 +115,7 @@ UnmountedTest(recordings, that_were_cut_short_or_never_finished_are_served_to_th
 		"forge-recording pipe | head -c $((152 + 48 + 7 * 48 + 3))",
 		"forge-recording samples=7 | head -c -5",
 		"forge-recording pipe samples=7; head -c 4096 /dev/zero",
-		"forge-recording samples=7 > whole; head -c 48 whole; head -c 8 /dev/zero; tail -c +57 whole | head -c "
-		"-28",
+		"forge-recording samples=7 > f; head -c 48 f; head -c 8 /dev/zero; tail -c +57 f | head -c -28",
 	};
 
 	for (size_t i = 0; i < sizeof(damages) / sizeof(*damages); i++) {
