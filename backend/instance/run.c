@@ -1,19 +1,27 @@
 /* Starting, stopping, flushing and resetting the CPUs of the setup in force. */
 #include "backend/instance/instance.h"
 
-static void switch_site(const struct setup *setup, struct site *site, bool on)
+static void switch_units(const struct setup *setup, struct site *site, bool on, bool pinned)
 {
 	vec_each(item, &site->units) {
 		struct unit *unit = *item;
 		bool by_exec = on && setup->awaiting_exec && unit->plan.members.items[0].attr.pe.enable_on_exec;
 
-		if (unit->plan.role == ROLE_SIDEBAND || unit->plan.role == ROLE_TRACER)
+		if (unit->plan.role == ROLE_SIDEBAND || unit->plan.role == ROLE_TRACER ||
+		    unit->plan.members.items[0].attr.pe.pinned != pinned)
 			continue;
 		if (by_exec)
 			unit->enabled = true;
 		else
 			unit_switch(unit, on);
 	}
+}
+
+/* Pinned events go on first and off last, or one that they starve would run for a moment and be scaled from that. */
+static void switch_site(const struct setup *setup, struct site *site, bool on)
+{
+	switch_units(setup, site, on, on);
+	switch_units(setup, site, on, !on);
 }
 
 static void switch_tracer(const struct setup *setup, struct site *site, bool on)

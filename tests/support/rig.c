@@ -21,6 +21,8 @@ void skip(const char *reason)
 {
 	fprintf(stderr, "%s/%s is skipped: %s\n", criterion_current_test->category, criterion_current_test->name,
 		reason);
+	/* Criterion runs no teardown after a skip. */
+	job_kill_all();
 	cr_skip_test("%s", reason);
 	abort();
 }
