@@ -112,6 +112,19 @@ bool vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_
 	 (vec)->count -= (n))
 #define vec_sort(vec, compare)                                                                                         \
 	((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare) : (void)0)
+/* How many items pass `item.member op key`, in a vector sorted so that all which do come first. */
+#define vec_bisect(vec, member, op, key)                                                                               \
+	({                                                                                                             \
+		size_t low_ = 0, high_ = (vec)->count;                                                                 \
+		while (low_ < high_) {                                                                                 \
+			size_t middle_ = (low_ + high_) / 2;                                                           \
+			if ((vec)->items[middle_].member op(key))                                                      \
+				low_ = middle_ + 1;                                                                    \
+			else                                                                                           \
+				high_ = middle_;                                                                       \
+		}                                                                                                      \
+		low_;                                                                                                  \
+	})
 #define vec_fini(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define vec_each(it, vec) for (__auto_type it = (vec)->items; it && it < (vec)->items + (vec)->count; it++)

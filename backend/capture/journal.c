@@ -49,17 +49,9 @@ bool journal_copy(struct journal *copy, const struct journal *journal)
 
 const struct batch *journal_find(const struct journal *journal, uint64_t seq)
 {
-	size_t low = 0, high = journal->batches.count;
+	size_t index = vec_bisect(&journal->batches, seq, <, seq);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (journal->batches.items[middle].seq < seq)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < journal->batches.count ? &journal->batches.items[low] : NULL;
+	return index < journal->batches.count ? &journal->batches.items[index] : NULL;
 }
 
 bool journal_append(struct journal *journal, uint64_t seq, uint64_t time_ns, const void *records, size_t size)

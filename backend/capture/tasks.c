@@ -21,17 +21,7 @@ static void space_put(struct space *space)
 /* The index of the first mapping that ends after the address. */
 static size_t space_search(const struct space *space, uint64_t address)
 {
-	size_t low = 0, high = space->mappings.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (space->mappings.items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vec_bisect(&space->mappings, end, <=, address);
 }
 
 const struct mapping *space_find(const struct space *space, uint64_t address)

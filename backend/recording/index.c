@@ -239,18 +239,9 @@ static int scan(struct indexer *indexer, struct error *err)
 /* From the offset in the kernel's ring to that in the raw file, which has perf's padding and lacks what it skipped. */
 static uint64_t raw_offset(const struct lane *lane, uint64_t ring_offset)
 {
-	size_t low = 0, high = lane->segments.count;
-	const struct segment *segment;
+	size_t before = vec_bisect(&lane->segments, ring_offset, <, ring_offset);
+	const struct segment *segment = before ? &lane->segments.items[before - 1] : NULL;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (lane->segments.items[middle].ring_offset < ring_offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	segment = low ? &lane->segments.items[low - 1] : NULL;
 	return segment ? segment->offset + min_u64(ring_offset - segment->ring_offset, segment->size) : 0;
 }
 

@@ -71,16 +71,8 @@ void symbol_table_fini(struct symbol_table *table)
 struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address, uint64_t *before, uint64_t *after)
 {
 	struct symbol *items = table->symbols.items;
-	size_t low = 0, high = table->symbols.count;
+	size_t low = vec_bisect(&table->symbols, start, <=, address);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	*before = address;
 	*after = (low < table->symbols.count ? items[low].start : UINT64_MAX) - address;
 	for (size_t i = low; i > 0 && low - i < MAX_NESTING; i--) {

@@ -81,14 +81,9 @@ uint64_t blob_size(const struct blob *blob)
 /* The last extent that starts at or before the offset. */
 static size_t extent_at(const struct blob *blob, uint64_t offset)
 {
-	size_t low = 0, high = blob->extents.count;
+	size_t started = vec_bisect(&blob->extents, at, <=, offset);
 
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-
-		*(blob->extents.items[middle].at <= offset ? &low : &high) = middle;
-	}
-	return low;
+	return started ? started - 1 : 0;
 }
 
 int blob_read(const struct blob *blob, uint64_t offset, size_t size, struct buf *out)
