@@ -219,6 +219,34 @@ static void expire(struct lane *lane, uint64_t time_ns)
 	lane_raise_floor(lane, min_u64(end, read));
 }
 
+static bool is_watched(const struct capture *capture)
+{
+	/* Only what is behind the last tick can be pruned from the journal. */
+	return (capture->readers && !capture->overwrite) ||
+	       journal_bytes(&capture->journal) > capture->journal.limit / 2;
+}
+
+void capture_rouse(struct capture *capture)
+{
+	if (is_watched(capture))
+		waiters_wake(&capture->sleepers);
+}
+
+bool capture_is_watched(struct capture *capture, struct waiter *sleeper)
+{
+	GUARD(&capture->lock);
+	if (is_watched(capture))
+		return true;
+	waiter_add(&capture->sleepers, sleeper);
+	return false;
+}
+
+void capture_forget_sleeper(struct capture *capture, struct waiter *sleeper)
+{
+	GUARD(&capture->lock);
+	waiter_remove(&capture->sleepers, sleeper);
+}
+
 static bool append_to_journal(struct capture *capture, uint64_t time_ns, const void *records, size_t size)
 {
 	uint64_t harmed;
@@ -229,6 +257,7 @@ static bool append_to_journal(struct capture *capture, uint64_t time_ns, const v
 	harmed = journal_compact(&capture->journal, capture->sideband_id);
 	for (size_t i = 0; harmed && i < capture->lanes.count; i++)
 		expire(capture->lanes.items[i], harmed);
+	capture_rouse(capture);
 	if (!capture->overwrite)
 		waiters_wake(&capture->waiters);
 	return true;
@@ -273,14 +302,6 @@ void capture_tick(struct capture *capture, uint64_t horizon_ns)
 	else
 		append_to_journal(capture, horizon_ns, NULL, 0);
 	journal->data_seq = capture->seq;
-}
-
-bool capture_is_watched(struct capture *capture)
-{
-	GUARD(&capture->lock);
-	/* Only what is behind the last tick can be pruned from the journal. */
-	return (capture->readers && !capture->overwrite) ||
-	       journal_bytes(&capture->journal) > capture->journal.limit / 2;
 }
 
 static uint64_t end_time(const struct capture *capture)

@@ -138,7 +138,7 @@ struct capture {
 	struct lane *common;        /* holds only the statistics and gaps that belong to no lane */
 	struct journal journal;
 	struct cursor *cursors;
-	struct waiter *waiters;
+	struct waiter *waiters, *sleepers; /* readers that wait for data; recorders that wait for readers */
 	int readers;
 	/* The rest is for a capture whose bytes lie in a file, and never changes. */
 	struct recording *recording;
@@ -186,8 +186,11 @@ bool capture_add_sideband(struct capture *capture, const struct buf *records);
 bool capture_add_tasks(struct capture *capture, const struct tasks *now);
 /* Promises that every record older than this is published, or stalled in a lane that says so. */
 void capture_tick(struct capture *capture, uint64_t horizon_ns);
-/* Whether anything needs the rings drained often. */
-bool capture_is_watched(struct capture *capture);
+/* Whether anything needs ticks. If not, the sleeper is woken when that changes. */
+bool capture_is_watched(struct capture *capture, struct waiter *sleeper);
+void capture_forget_sleeper(struct capture *capture, struct waiter *sleeper);
+/* Wakes the sleepers if it is now watched. Needs the lock. */
+void capture_rouse(struct capture *capture);
 
 /* When it last stopped or was frozen; while it runs, now. */
 uint64_t capture_end_time(struct capture *capture);
@@ -219,6 +222,8 @@ uint64_t lane_chunk_bytes(uint64_t limit);
 uint8_t *lane_claim(struct lane *lane, size_t least, bool force, size_t *room);
 /* Publishes records written at the start of the claimed room, and adds `counts` to the statistics. */
 void lane_commit(struct lane *lane, size_t size, uint64_t time_ns, const struct stats *counts);
+/* Wakes the readers of what was committed. Waking them for each commit would cut their reads short. */
+void lane_announce(struct lane *lane);
 
 struct aux_piece {
 	const uint8_t *bytes[2]; /* two parts, for a ring that wraps */
@@ -229,6 +234,7 @@ struct aux_piece {
 
 /* Copies and publishes all of the piece, or nothing. */
 bool lane_append_aux(struct lane *lane, const struct aux_piece *piece, bool force);
+/* Copies `size` bytes of the piece, from `done` bytes into it. */
 void aux_piece_copy(uint8_t *to, const struct aux_piece *piece, size_t done, size_t size);
 /* Publishes a piece that aux_piece_copy has already put in a chunk of its own. */
 bool lane_adopt_aux(struct lane *lane, const struct aux_piece *piece, struct chunk *chunk, uint64_t time_ns);

@@ -60,6 +60,7 @@ struct cursor *cursor_open(struct capture *capture, int cpu, enum cursor_kind ki
 				   .next = capture->cursors };
 	capture->cursors = cursor;
 	capture->readers++;
+	capture_rouse(capture);
 	/* A recording's lanes hold only its AUX bytes. */
 	for (size_t i = 0; i < capture->lanes.count && (!capture->recording || kind == CURSOR_RAW); i++)
 		cursor_follow(cursor, capture->lanes.items[i]);

@@ -119,10 +119,15 @@ static struct segment *push(struct lane *lane, enum segment_kind kind, size_t si
 	return vec_last(&lane->segments);
 }
 
-static void publish(struct lane *lane)
+static void publish_quietly(struct lane *lane)
 {
 	for (; lane->published < lane_end(lane); lane->published++)
 		lane->segments.items[lane->published - lane->base].seq = ++lane->capture->seq;
+}
+
+static void publish(struct lane *lane)
+{
+	publish_quietly(lane);
 	if (!lane->capture->overwrite)
 		waiters_wake(&lane->capture->waiters);
 }
@@ -133,6 +138,12 @@ void lane_commit(struct lane *lane, size_t size, uint64_t time_ns, const struct 
 	push(lane, SEGMENT_RECORDS, size, time_ns)->count = counts->values[STAT_RECORDS];
 	for (int key = STAT_RECORDS; key < STAT_COUNT; key++)
 		lane->stats.values[key] += counts->values[key];
+	publish_quietly(lane);
+}
+
+void lane_announce(struct lane *lane)
+{
+	GUARD(&lane->capture->lock);
 	publish(lane);
 }
 
@@ -152,7 +163,6 @@ static bool reserve_aux(struct lane *lane, size_t size, bool force)
 	}
 }
 
-/* Copies from the piece, starting `done` bytes into it. */
 void aux_piece_copy(uint8_t *to, const struct aux_piece *piece, size_t done, size_t size)
 {
 	size_t from_first = done < piece->size[0] ? min_u64(size, piece->size[0] - done) : 0;

@@ -2,6 +2,7 @@
 #include "backend/rings/recorder.h"
 
 #define POURING_BYTES (128 * KIB)
+#define ANNOUNCE_BYTES MIB
 
 static uint64_t capture_id(const struct recorder *recorder, const struct tap *tap, const uint8_t *field)
 {
@@ -203,6 +204,8 @@ static uint64_t move_records(struct drain *drain, struct tap *tap, uint64_t head
 		size = min_u64(head - tail, room);
 		ring_copy(&tap->data, tail, to, size);
 		ring_release(&tap->data, tail + commit_copy(drain, tap, to, size));
+		if (size >= ANNOUNCE_BYTES)
+			lane_announce(drain->lane);
 	}
 	return NOT_STALLED;
 }
@@ -263,6 +266,8 @@ void drain_run(struct drain *drain, enum drain_mode mode)
 		recorder_drain_sideband(drain->recorder);
 	trace_stall = move_records(drain, drain->trace, trace_head, mode);
 	samples_stall = move_records(drain, drain->samples, samples_head, mode);
+	if (pending)
+		lane_announce(drain->lane);
 	if (drain->trace && drain->trace->aux.size && !drain->trace->shape.overwrite)
 		aux_drain(drain, aux_head, trace_stall != NOT_STALLED, mode);
 	lane_set_stall(drain->lane, min_u64(trace_stall, samples_stall));

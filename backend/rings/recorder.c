@@ -3,8 +3,8 @@
 
 #include <unistd.h>
 
-#define WATCHED_TICK_NS (25 * NS_PER_MS)
-#define UNWATCHED_TICK_NS NS_PER_S
+#define TICK_NS (25 * NS_PER_MS)
+#define TRACER_TICK_NS NS_PER_S
 /* The kernel stamps a record before it publishes it, and a virtual CPU can be taken away in between. */
 #define IN_FLIGHT_NS (10 * NS_PER_MS)
 
@@ -67,10 +67,15 @@ void recorder_drain_sideband(struct recorder *recorder)
 	vec_fini(&order);
 }
 
-/* On a grid, so that all CPUs and instances share one wake-up. */
+/*
+ * On a grid, so that all CPUs and instances share one wake-up. With nobody watching, the watermarks are enough, and
+ * it is 0; but trace hardware can stop without a word.
+ */
 static uint64_t next_tick(struct recorder *recorder, uint64_t now)
 {
-	return round_up(now + 1, capture_is_watched(recorder->capture) ? WATCHED_TICK_NS : UNWATCHED_TICK_NS);
+	if (capture_is_watched(recorder->capture, &recorder->sleeper))
+		return round_up(now + 1, TICK_NS);
+	return capture_tracer(recorder->capture) ? round_up(now + 1, TRACER_TICK_NS) : 0;
 }
 
 static bool on_ring(struct watch *watch, unsigned events)
@@ -87,7 +92,7 @@ static bool on_ring(struct watch *watch, unsigned events)
 	drain->muted = drain->own_samples > drain->other_samples;
 	drain->own_samples = drain->other_samples = 0;
 	if (drain->muted)
-		loop_hasten_locked(&drain->timer.watch, round_up(now_ns() + 1, WATCHED_TICK_NS));
+		loop_hasten_locked(&drain->timer.watch, round_up(now_ns() + 1, TICK_NS));
 	return true;
 }
 
@@ -133,6 +138,17 @@ static bool on_tick(struct watch *watch, unsigned events)
 	return true;
 }
 
+static void on_watched(struct job *job)
+{
+	struct recorder *recorder = CONTAINER_OF(job, struct recorder, rouse);
+	uint64_t now = now_ns();
+
+	GUARD(&recorder->starting);
+	vec_each(drain, &recorder->drains)
+		loop_hasten(&(*drain)->timer.watch, now);
+	loop_hasten(&recorder->ticker, now);
+}
+
 static void on_room(struct job *job)
 {
 	drain_run(CONTAINER_OF(job, struct drain, resume), DRAIN_AS_ROOM_ALLOWS);
@@ -151,7 +167,9 @@ struct recorder *recorder_new(struct capture *capture, int64_t clock_offset_ns)
 		*recorder = (struct recorder){ .capture = capture_get(capture),
 					       .clock_offset_ns = clock_offset_ns,
 					       .own_pid = (uint32_t)getpid(),
-					       .sideband_lock = PTHREAD_MUTEX_INITIALIZER };
+					       .sideband_lock = PTHREAD_MUTEX_INITIALIZER,
+					       .starting = PTHREAD_MUTEX_INITIALIZER,
+					       .sleeper.job = &recorder->rouse };
 	return recorder;
 }
 
@@ -200,12 +218,14 @@ static void watch_tap(struct drain *drain, struct tap_watch *watch, const struct
 
 void recorder_start(struct recorder *recorder)
 {
-	uint64_t first = round_up(now_ns() + 1, WATCHED_TICK_NS);
+	uint64_t first = round_up(now_ns() + 1, TICK_NS);
 	int first_cpu = -1;
 
 	if (recorder->started)
 		return;
 	recorder->started = true;
+	recorder->rouse = (struct job){ .run = on_watched };
+	GUARD(&recorder->starting);
 	vec_each(item, &recorder->drains) {
 		struct drain *drain = *item;
 
@@ -232,6 +252,7 @@ void recorder_stop(struct recorder *recorder)
 	if (!recorder->started)
 		return;
 	recorder->started = false;
+	job_cancel(&recorder->rouse);
 	loop_remove(&recorder->ticker);
 	vec_each(item, &recorder->drains) {
 		struct drain *drain = *item;
@@ -246,13 +267,5 @@ void recorder_stop(struct recorder *recorder)
 			job_cancel(&drain->resume);
 		}
 	}
-}
-
-void recorder_hasten(struct recorder *recorder)
-{
-	uint64_t now = now_ns();
-
-	vec_each(drain, &recorder->drains)
-		loop_hasten(&(*drain)->timer.watch, now);
-	loop_hasten(&recorder->ticker, now);
+	capture_forget_sleeper(recorder->capture, &recorder->sleeper);
 }

@@ -36,6 +36,9 @@ struct recorder {
 	VEC(struct drain *) drains;
 	pthread_mutex_t sideband_lock;
 	struct watch ticker;
+	struct waiter sleeper;
+	struct job rouse;
+	pthread_mutex_t starting; /* keeps `rouse` from watches that are being added */
 	bool started;
 };
 
@@ -47,8 +50,6 @@ void recorder_free(struct recorder *recorder);
 /* Between these two, the loops drain it. */
 void recorder_start(struct recorder *recorder);
 void recorder_stop(struct recorder *recorder);
-/* Makes it drain often at once, for a new reader. */
-void recorder_hasten(struct recorder *recorder);
 void recorder_drain_sideband(struct recorder *recorder);
 
 enum drain_mode {

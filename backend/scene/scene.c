@@ -207,14 +207,11 @@ struct capture *scene_capture(struct scene *scene, int cpu)
 struct cursor *scene_cursor(struct scene *scene, int cpu, enum cursor_kind kind, struct job *wake)
 {
 	struct instance *instance = scene->instance;
-	struct cursor *cursor;
 
 	if (!instance)
 		return cursor_open(scene->capture, cpu, kind, wake);
 	GUARD(&instance->state);
-	cursor = cursor_open(instance->setup->capture, cpu, kind, wake);
-	recorder_hasten(instance->setup->recorder);
-	return cursor;
+	return cursor_open(instance->setup->capture, cpu, kind, wake);
 }
 
 uint64_t scene_window(struct scene *scene)
