@@ -22,6 +22,7 @@ struct stream_handle {
 	pthread_mutex_t entering; /* held by a request that leaves the serving to the job */
 	pthread_mutex_t serving;  /* held while the stream is used, which can be long */
 	struct stream *stream;
+	size_t expected;      /* the size of a read that was answered in full, and so is likely to come again */
 	int end;              /* 1 until the stream has ended; then 0 or -errno */
 	pthread_mutex_t lock; /* held briefly; guards the rest */
 	VEC(struct parked) parked;
@@ -77,6 +78,7 @@ static void reply_data(struct stream_handle *file, const struct parked *read)
 	/* A reader that was killed never got the bytes, and another may share its descriptor. */
 	if (!fuse_reply_iov(read->request, vectors, count))
 		stream_consume(file->stream, size);
+	file->expected = size + 1 >= read->size ? read->size : 0;
 	__atomic_fetch_add(&replies, 1, __ATOMIC_RELAXED);
 }
 
@@ -141,12 +143,22 @@ static void serve(struct stream_handle *file, bool polled)
 		poll_wake(&file->notify);
 }
 
+/* While the reader is busy with its last read. */
+static void decode_ahead(struct stream_handle *file)
+{
+	ACTING_FOR(&file->handle.user);
+	fill(file, file->expected + 1);
+	file->expected = 0;
+}
+
 static void serve_job(struct job *job)
 {
 	struct stream_handle *file = CONTAINER_OF(job, struct stream_handle, job);
 
 	GUARD(&file->serving);
 	serve(file, false);
+	if (job->pool == POOL_HEAVY && file->expected)
+		decode_ahead(file);
 }
 
 /* On the caller's thread where that is quick, which saves a switch of threads for each read. */
