@@ -52,9 +52,10 @@ mount_tracefs() {
 	await test -e trace/control
 }
 
+# shellcheck disable=SC2120
 mount_bare() {
 	mkdir trace
-	bounded bare-fuse trace &
+	charged bounded bare-fuse trace "$@" &
 	await test -e trace/counters
 }
 
