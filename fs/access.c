@@ -1,11 +1,9 @@
 #include "fs/access.h"
 
 #include <grp.h>
-#include <linux/capability.h>
 #include <unistd.h>
 
 #define NO_GROUP ((gid_t)-1)
-#define CAPABILITY(name) ((uint64_t)1 << CAP_##name)
 
 static gid_t members = NO_GROUP, readers = NO_GROUP;
 
@@ -69,21 +67,4 @@ void access_describe(const struct node *node, struct stat *status)
 		status->st_gid = readers;
 		status->st_mode |= (status->st_mode & (S_IRUSR | S_IXUSR)) >> 3;
 	}
-}
-
-int privileges_reduce(const struct options *options, bool mounted, struct error *err)
-{
-	uint64_t kept = members != NO_GROUP ? CAPABILITY(SETUID) | CAPABILITY(SETGID) : 0;
-
-	/* To mount, to read what root names, and to see kernel addresses. Later also for uprobes, map_files and the
-	 * unmount. */
-	if (options->live || !mounted)
-		kept |= CAPABILITY(SYS_ADMIN) | CAPABILITY(DAC_READ_SEARCH) | CAPABILITY(SYSLOG);
-	/* Events; rings; other users' mappings; kernel code; the drain's priority. */
-	if (options->live)
-		kept |= CAPABILITY(PERFMON) | CAPABILITY(IPC_LOCK) | CAPABILITY(SYS_PTRACE) | CAPABILITY(SYS_RAWIO) |
-			CAPABILITY(SYS_NICE);
-	if (options->spool)
-		kept |= CAPABILITY(DAC_OVERRIDE);
-	return capabilities_keep(kept) ? 0 : error_set(err, errno, "cannot drop capabilities: %s", strerror(errno));
 }

@@ -11,6 +11,3 @@ bool access_is_shared(void);
 int access_check(fuse_req_t request, const struct node *node, bool changes, struct credentials *user);
 /* Shows the groups' rights in a file's mode. The mode decides nothing, since it has room for only one group. */
 void access_describe(const struct node *node, struct stat *status);
-
-/* Keeps only the capabilities that are needed from here on. Call before any thread starts. */
-int privileges_reduce(const struct options *options, bool mounted, struct error *err);

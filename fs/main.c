@@ -1,5 +1,6 @@
 #include "budget.h"
 #include "fs/access.h"
+#include "fs/privileges.h"
 #include "fs/script.h"
 #include "fs/session.h"
 #include "machine.h"

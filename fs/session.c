@@ -1,6 +1,7 @@
 #include "fs/session.h"
 
 #include "fs/access.h"
+#include "fs/privileges.h"
 
 #include <fcntl.h>
 #include <limits.h>

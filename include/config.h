@@ -122,7 +122,6 @@ void target_print(const struct target *target, struct buf *out);
 void config_print(const struct config *config, int cpu, struct buf *out);
 
 /* The words of the settings, each list ended by NULL. */
-extern const char *const stack_names[],
-	*const levels_names[], *const mode_names[], *const switch_names[], *const trigger_names[],
-										   *const branch_names[];
+extern const char *const stack_names[], *const levels_names[], *const mode_names[];
+extern const char *const switch_names[], *const trigger_names[], *const branch_names[];
 extern const uint64_t branch_bits[];

@@ -1,4 +1,4 @@
-/* Reading the small files and folders of /proc and /sys. */
+/* Reading files and folders, above all the small ones of /proc and /sys. */
 #pragma once
 
 #include "base.h"
@@ -16,6 +16,18 @@ int file_number(int dir, int base, int64_t *value, const char *path_format, ...)
 int dir_list(int dir, name_list *names, const char *path_format, ...) PRINTF(3, 4);
 /* What follows "KEY:" in text like that of /proc/PID/status, or NULL. It runs on to the end of the text. */
 const char *keyed_value(const char *text, const char *key);
+
+/* How many pid namespaces a thread is in, from that of /proc down, or 0. `innermost` gets its id in the last. */
+size_t thread_namespaces(uint32_t tid, uint32_t *innermost);
+
+typedef void (*line_visitor)(void *context, char *line);
+/* For a file too large to hold. Leaves out a last line that is still being written. */
+void visit_lines(int fd, line_visitor visit, void *context);
+
+/* Opens a regular file that is not inside our own mount. A descriptor, or -errno. */
+int open_regular(const char *path);
+/* Files on this device are ours, and reading one from the daemon could deadlock it. */
+void open_regular_exclude(uint64_t device);
 
 bool name_list_add(name_list *names, const char *name);
 void name_list_fini(name_list *names);

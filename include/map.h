@@ -23,6 +23,8 @@ struct map_slot *map_find(const struct map *map, uint64_t key);
 struct map_slot *map_insert(struct map *map, uint64_t key);
 void *map_pointer(const struct map *map, uint64_t key);
 bool map_set_pointer(struct map *map, uint64_t key, void *pointer);
+/* Adds an item of `size` zeros under a key that the map lacks. The caller frees it. NULL without memory. */
+void *map_add_zeroed(struct map *map, uint64_t key, size_t size);
 bool map_set_number(struct map *map, uint64_t key, uint64_t number);
 void map_remove(struct map *map, uint64_t key);
 /* The used slot after `slot`, or the first after NULL. */

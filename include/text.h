@@ -25,8 +25,7 @@ char *trim(char *text);
 char *take_word(char **text);
 /* The length of the valid UTF-8 character at `bytes`, or 0. */
 size_t utf8_length(const char *bytes, size_t size);
-/* Adds a name from outside, with what could break a table or start a formula written \xNN; also the bytes in `extra`.
- */
+/* Adds a name from outside. What could break a table or start a formula, or is in `extra`, is written \xNN. */
 void buf_escaped(struct buf *buf, const char *name, size_t size, const char *extra);
 
 #define MAX_CPUS 4096

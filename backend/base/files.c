@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #define MAX_FILE_BYTES (256 * MIB)
+#define LINE_BYTES (64 * KIB)
+#define MAX_TEXT_BYTES GIB
 
 /* Opens the path that the calling function's format and arguments give. */
 #define OPEN_FORMATTED(fd, dir, flags, format)                                                                         \
@@ -123,6 +125,27 @@ int dir_list(int dir, name_list *names, const char *path_format, ...)
 	return result;
 }
 
+void visit_lines(int fd, line_visitor visit, void *context)
+{
+	char *text = malloc(LINE_BYTES);
+	size_t held = 0;
+	ssize_t got;
+
+	for (uint64_t total = 0;
+	     text && total < MAX_TEXT_BYTES && (got = pread(fd, text + held, LINE_BYTES - held, (off_t)total)) > 0;
+	     total += (uint64_t)got) {
+		char *line = text, *end = text + held + got;
+
+		for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line))); line = newline + 1) {
+			*newline = '\0';
+			visit(context, line);
+		}
+		held = (size_t)(end - line) % LINE_BYTES;
+		memmove(text, line, held);
+	}
+	free(text);
+}
+
 const char *keyed_value(const char *text, const char *key)
 {
 	for (const char *line = text; line; line = strchr(line, '\n'), line += line != NULL) {
@@ -134,6 +157,19 @@ const char *keyed_value(const char *text, const char *key)
 		}
 	}
 	return NULL;
+}
+
+size_t thread_namespaces(uint32_t tid, uint32_t *innermost)
+{
+	SCOPED_BUF(status);
+	const char *ids =
+		file_read(AT_FDCWD, &status, "/proc/%u/status", tid) ? NULL : keyed_value(status.data, "NSpid");
+	size_t depth = 0;
+
+	*innermost = tid;
+	for (char *end; ids && *ids >= '0' && *ids <= '9'; ids = end + (*end == '\t'), depth++)
+		*innermost = (uint32_t)strtoul(ids, &end, 10);
+	return depth;
 }
 
 bool name_list_add(name_list *names, const char *name)

@@ -72,6 +72,16 @@ bool map_set_pointer(struct map *map, uint64_t key, void *pointer)
 	return slot;
 }
 
+void *map_add_zeroed(struct map *map, uint64_t key, size_t size)
+{
+	void *item = calloc(1, size);
+
+	if (item && map_set_pointer(map, key, item))
+		return item;
+	free(item);
+	return NULL;
+}
+
 bool map_set_number(struct map *map, uint64_t key, uint64_t number)
 {
 	struct map_slot *slot = map_insert(map, key);

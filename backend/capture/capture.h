@@ -28,6 +28,8 @@ struct declared_event {
 	struct buf trace_info;
 };
 
+void declared_event_free(struct declared_event *event);
+
 enum stat_key {
 	STAT_DATA_SIZE,
 	STAT_DATA_HEAD,
@@ -194,6 +196,7 @@ void capture_rouse(struct capture *capture);
 
 /* When it last stopped or was frozen; while it runs, now. */
 uint64_t capture_end_time(struct capture *capture);
+uint64_t capture_end_time_locked(const struct capture *capture);
 uint64_t capture_sideband_id(struct capture *capture);
 /* Counts, as an overrun, a segment that a spool took and could not write. */
 void capture_note_unwritten(struct capture *capture, const struct segment *segment);

@@ -85,14 +85,9 @@ static void *find_or_add(struct tasks *tasks, struct map *map, uint32_t id, size
 {
 	void *item = map_pointer(map, id);
 
-	if (item)
-		return item;
-	item = calloc(1, size);
-	if (item && map_set_pointer(map, id, item))
-		return item;
-	free(item);
-	tasks->failed = true;
-	return NULL;
+	item = item ? item : map_add_zeroed(map, id, size);
+	tasks->failed |= !item;
+	return item;
 }
 
 static void thread_forget(struct tasks *tasks, struct thread *thread)

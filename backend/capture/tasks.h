@@ -62,8 +62,7 @@ const struct thread *tasks_thread(const struct tasks *tasks, uint32_t tid);
 const struct space *tasks_space(const struct tasks *tasks, uint32_t pid);
 const struct mapping *space_find(const struct space *space, uint64_t address);
 
-/* Adds the records that take a reader who knows `known`, which may be NULL, to `tasks`. They get `stamp`'s time and id.
- */
+/* Adds the records that take a reader from `known`, which may be NULL, to `tasks`, with `stamp`'s time and id. */
 void tasks_describe(const struct tasks *tasks, const struct tasks *known, const struct live_trailer *stamp,
 		    struct buf *out);
 

@@ -1,6 +1,5 @@
 #include "backend/decode/bts.h"
 
-#define ENTRY_BYTES 24
 #define FLAG_PREDICTED 0x10
 
 int bts_next(struct input *input, struct branch *branch)
@@ -8,10 +7,10 @@ int bts_next(struct input *input, struct branch *branch)
 	const uint8_t *entry;
 	int error;
 
-	if (input_left(input) < ENTRY_BYTES)
+	if (input_left(input) < tracer_bts.entry_bytes)
 		return input_more(input);
 	entry = input_bytes(input);
-	input->used += ENTRY_BYTES;
+	input->used += tracer_bts.entry_bytes;
 	*branch = (struct branch){ .from = load_u64(entry), .to = load_u64(entry + 8) };
 	/* Most models never set the flag, so its absence says nothing. */
 	if (load_u64(entry + 16) & FLAG_PREDICTED)

@@ -11,12 +11,6 @@ static const enum branch_kind kinds[16] = {
 	[PERF_BR_ERET] = BRANCH_INTERRUPT_RETURN,  [PERF_BR_IRQ] = BRANCH_INTERRUPT,
 };
 
-bool lbr_has_branches(const struct perf_event_attr *attr)
-{
-	return attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
-	       !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
-}
-
 bool lbr_entry(const struct sample *sample, size_t index, struct branch *branch)
 {
 	const uint8_t *entry = sample->branches + index * BRANCH_ENTRY_BYTES;

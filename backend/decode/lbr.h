@@ -4,7 +4,5 @@
 #include "backend/decode/branch.h"
 #include "backend/perfdata/sample.h"
 
-/* Whether its samples list taken branches. In call-stack mode they list open calls instead. */
-bool lbr_has_branches(const struct perf_event_attr *attr);
 /* Index 0 is the newest. False for an entry that the hardware had not filled. */
 bool lbr_entry(const struct sample *sample, size_t index, struct branch *branch);

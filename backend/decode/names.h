@@ -1,5 +1,4 @@
-/* The symbol and dso fields of rows, remembered as finished text, since a trace visits the same code again and again.
- */
+/* The symbol and dso fields of rows, remembered as finished text, since a trace keeps visiting the same code. */
 #pragma once
 
 #include "backend/symbols/symbols.h"

@@ -32,12 +32,8 @@ static bool enter_thread(struct pt_calls *calls, uint32_t tid)
 		return true;
 	if (calls->stacks.count >= MAX_THREADS)
 		forget_stacks(calls);
-	calls->stack = calloc(1, sizeof(*calls->stack));
-	if (calls->stack && map_set_pointer(&calls->stacks, tid, calls->stack))
-		return true;
-	free(calls->stack);
-	calls->stack = NULL;
-	return false;
+	calls->stack = map_add_zeroed(&calls->stacks, tid, sizeof(*calls->stack));
+	return calls->stack;
 }
 
 static int push(struct call_stack *stack, const struct branch *branch, struct call *call)

@@ -3,12 +3,8 @@
 size_t pt_find_psb(const uint8_t *bytes, size_t size, size_t from)
 {
 	const uint8_t *found = from < size ? tracer_pt.find_sync(bytes + from, size - from) : NULL;
-	size_t at = found ? (size_t)(found - bytes) : size;
 
-	/* The packet before may happen to end with the same two bytes. */
-	while (at + PSB_BYTES + 2 <= size && !memcmp(bytes + at, bytes + at + PSB_BYTES, 2))
-		at += 2;
-	return at;
+	return found ? (size_t)(found - bytes) : size;
 }
 
 int pt_skip_to_psb(struct input *input)

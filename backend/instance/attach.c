@@ -225,7 +225,7 @@ static int try_attach(const unit_list *units, const struct config *config, bool 
 		result = add_marker_taps(&attach, err);
 	result = result ? result : attach_threads(&attach, &tids, deadline, err);
 	if (!result && !attach.attached)
-		result = error_at(err, "target", ESRCH, "the target has exited; name another with `target`");
+		result = error_at(err, "target", ESRCH, TARGET_EXITED);
 	vec_each(fd, &attach.marker_fds)
 		close(*fd);
 	vec_each(tap, &attach.marker_taps)

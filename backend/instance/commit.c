@@ -12,20 +12,6 @@ bool site_has_unit(const struct site *site, const struct unit *unit)
 	return false;
 }
 
-void site_read_unit(struct site *site, struct unit *unit)
-{
-	uint64_t lost = unit_read(unit);
-
-	if (lost && unit->tap && unit->tap->shape.kind != TAP_SIGNAL)
-		drain_note_lost(site->drain, unit->tap, lost);
-}
-
-void site_read(struct site *site)
-{
-	vec_each(unit, &site->units)
-		site_read_unit(site, *unit);
-}
-
 static void retire(struct site *site, struct unit *unit)
 {
 	if (unit->plan.role == ROLE_TRACER)

@@ -218,7 +218,7 @@ static int check_start(const struct instance *instance, const struct config *con
 	cpuset_minus(&wanted, &config->stopped);
 	if (instance->target_exited && config->target.serial == instance->setup->config.target.serial &&
 	    config->entries.count && cpuset_count(&wanted))
-		return error_at(err, "start", ESRCH, "the target has exited; name another with `target`");
+		return error_at(err, "start", ESRCH, TARGET_EXITED);
 	return 0;
 }
 
@@ -284,6 +284,21 @@ struct capture *instance_refresh(struct instance *instance, int cpu)
 			drain_publish_positions(site->drain);
 	}
 	return capture_get(instance->setup->capture);
+}
+
+bool instance_has_execed(struct instance *instance)
+{
+	bool begun = false;
+
+	GUARD(&instance->state);
+	cpuset_each(cpu, &instance->setup->active) {
+		struct site *site = &instance->setup->sites[cpu];
+
+		site_read(site);
+		vec_each(unit, &site->units)
+			begun |= (*unit)->has_begun && (*unit)->plan.per_task && (*unit)->plan.role != ROLE_SIDEBAND;
+	}
+	return begun;
 }
 
 bool instance_tally(struct instance *instance, int cpu, tally_list *tallies)

@@ -4,14 +4,6 @@
 
 #include <time.h>
 
-#if defined(__x86_64__)
-#define UNWIND_REGISTERS 0xff0fff
-#elif defined(__aarch64__)
-#define UNWIND_REGISTERS 0x1ffffffff
-#else
-#define UNWIND_REGISTERS 0
-#endif
-
 /* How often a trigger on time or cycles looks at a task target's sum, as a share of its count. */
 #define TRIGGER_STEPS 64
 
@@ -280,91 +272,6 @@ static void plan_sideband(struct planner *planner, int cpu)
 	add_dummy(planner, ROLE_SIDEBAND, cpu, attr);
 }
 
-static bool applies(const struct entry *entry, const struct cpuset *active)
-{
-	struct cpuset both = entry->cpus;
-
-	cpuset_and(&both, active);
-	return cpuset_next(&both, 0) >= 0;
-}
-
-const struct entry *plan_tracer(const struct config *config, const struct cpuset *active)
-{
-	vec_each(entry, &config->entries)
-		if (entry->event->tracer && applies(entry, active))
-			return entry;
-	return NULL;
-}
-
-static int check_tracers(const struct planner *planner, struct error *err)
-{
-	struct cpuset traced = { 0 };
-
-	vec_each(entry, &planner->config->entries) {
-		if (!entry->event->tracer || !applies(entry, &planner->input->active))
-			continue;
-		if (applies(entry, &traced))
-			return error_at(err, entry->event->text, EBUSY, "a CPU can run only one tracer at a time");
-		if (entry->event->tracer != planner->tracer->event->tracer)
-			return error_at(
-				err, entry->event->text, EBUSY,
-				"perf decodes one kind of trace from a file, so give this one its own instance");
-		cpuset_or(&traced, &entry->cpus);
-	}
-	return 0;
-}
-
-static int check_lbr_stack(const struct planner *planner, const struct event *event, struct error *err)
-{
-	if (planner->config->fixed.branches)
-		return error_at(err, "lbr", EINVAL, "the LBR holds either a call stack or recent branches, not both");
-	if (event && event->names_levels ? event->attr.exclude_user : planner->config->levels == LEVELS_KERNEL)
-		return error_at(err, "lbr", EINVAL, "the LBR keeps call stacks for user level only");
-	return 0;
-}
-
-static int check_sampling(const struct planner *planner, struct error *err)
-{
-	const struct fixed_settings *fixed = &planner->config->fixed;
-	const struct entry *software = NULL;
-	bool hardware = false;
-
-	if (fixed->stack == STACK_LBR && check_lbr_stack(planner, NULL, err))
-		return error_result(err);
-	if (fixed->stack == STACK_DWARF && !UNWIND_REGISTERS)
-		return error_at(err, "dwarf", ENODEV, "DWARF stacks are built only for x86-64 and arm64");
-	vec_each(entry, &planner->config->entries) {
-		if (entry_is_sampled(entry) && (fixed->stack ? fixed->stack : entry->event->stack) == STACK_LBR &&
-		    check_lbr_stack(planner, entry->event, err))
-			return error_result(err);
-		hardware |= entry_is_sampled(entry) && entry->event->kind == EVENT_CORE;
-		software = !software && entry_is_sampled(entry) ? entry : software;
-	}
-	if ((fixed->stack == STACK_LBR || fixed->branches) && software && !hardware)
-		return error_at(
-			err, software->event->text, ENODEV,
-			"LBR branches come only with samples of a hardware event such as cycles, on a CPU that has "
-			"them (see lbr in capabilities)");
-	return 0;
-}
-
-static int check_rest(const struct planner *planner, struct error *err)
-{
-	const struct config *config = planner->config;
-
-	if (config->fixed.onexec && !planner->tasks && config->entries.count)
-		return error_at(err, "onexec", EINVAL,
-				"onexec waits for a process to exec, so it needs target pid or tid");
-	vec_each(entry, &config->entries) {
-		const struct filter *filter = config_filter_of(config, entry->event);
-
-		if (filter && entry->event->tracer && !planner->tasks && strchr(filter->kernel_text, '@'))
-			return error_at(err, filter->text, EINVAL,
-					"the kernel filters by a file's addresses only for target pid or tid");
-	}
-	return 0;
-}
-
 int plan_make(const struct plan_input *input, unit_plans *plans, struct error *err)
 {
 	const struct config *config = input->config;
@@ -373,7 +280,7 @@ int plan_make(const struct plan_input *input, unit_plans *plans, struct error *e
 
 	planner.tracer = plan_tracer(config, &input->active);
 	planner.tasks = target_is_tasks(&config->target);
-	if (check_tracers(&planner, err) || check_sampling(&planner, err) || check_rest(&planner, err))
+	if (plan_check(input, err))
 		return error_result(err);
 	cpuset_each(cpu, &input->active)
 		plan_cpu(&planner, cpu);

@@ -5,6 +5,14 @@
 #include "config.h"
 #include "machine.h"
 
+#if defined(__x86_64__)
+#define UNWIND_REGISTERS 0xff0fff
+#elif defined(__aarch64__)
+#define UNWIND_REGISTERS 0x1ffffffff
+#else
+#define UNWIND_REGISTERS 0
+#endif
+
 enum role {
 	ROLE_EVENTS, /* counted, and perhaps sampled */
 	ROLE_TRACER,
@@ -57,7 +65,8 @@ struct plan_input {
 	uint64_t max_sample_rate;
 };
 
-/* The events of each CPU come together, in the order of the list. */
+int plan_check(const struct plan_input *input, struct error *err);
+/* Checks, and then plans. The events of each CPU come together, in the order of the list. */
 int plan_make(const struct plan_input *input, unit_plans *plans, struct error *err);
 void unit_plan_fini(struct unit_plan *plan);
 void unit_plans_fini(unit_plans *plans);

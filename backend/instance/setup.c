@@ -78,21 +78,6 @@ static bool kernel_reports_drops(void)
 	return __atomic_load_n(&known, __ATOMIC_RELAXED) > 0;
 }
 
-bool instance_has_execed(struct instance *instance)
-{
-	bool begun = false;
-
-	GUARD(&instance->state);
-	cpuset_each(cpu, &instance->setup->active) {
-		struct site *site = &instance->setup->sites[cpu];
-
-		site_read(site);
-		vec_each(unit, &site->units)
-			begun |= (*unit)->has_begun && (*unit)->plan.per_task && (*unit)->plan.role != ROLE_SIDEBAND;
-	}
-	return begun;
-}
-
 /* Decides what goes on from the old setup: the capture, each CPU's lane, the totals. */
 static void decide_continuity(struct builder *builder)
 {
@@ -292,7 +277,7 @@ static int open_units(struct builder *builder, bool *evicted, struct error *err)
 	/* Its id may be somebody else's by now. */
 	if (opens && builder->instance->target_exited &&
 	    setup->config.target.serial == builder->old->config.target.serial)
-		return error_at(err, "target", ESRCH, "the target has exited; name another with `target`");
+		return error_at(err, "target", ESRCH, TARGET_EXITED);
 	result = units_attach(&builder->ordinary, &setup->config, err);
 	if (!result && setup->tracer && !setup->clock_known) {
 		result = perf_clock_measure(&setup->clock);

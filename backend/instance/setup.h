@@ -7,6 +7,7 @@
 #pragma once
 
 #include "backend/instance/unit.h"
+#include "backend/rings/clock.h"
 #include "backend/rings/recorder.h"
 
 struct sizes {

@@ -72,6 +72,20 @@ static void add_member(struct tally *tally, const struct unit *unit, struct memb
 	tally->time_ns = time_ns;
 }
 
+void site_read_unit(struct site *site, struct unit *unit)
+{
+	uint64_t lost = unit_read(unit);
+
+	if (lost && unit->tap && unit->tap->shape.kind != TAP_SIGNAL)
+		drain_note_lost(site->drain, unit->tap, lost);
+}
+
+void site_read(struct site *site)
+{
+	vec_each(unit, &site->units)
+		site_read_unit(site, *unit);
+}
+
 /* `all` has a place for every entry. */
 static void read_site(const struct setup *setup, struct site *site, struct tally *all)
 {

@@ -55,26 +55,15 @@ int cgroup_open(const char *path, struct error *err)
 			"%.200s is not a cgroup that can be opened, as it stands or under /sys/fs/cgroup", path);
 }
 
-/* How many pid namespaces a thread is in, ours included. */
-static size_t namespace_depth(pid_t tid)
-{
-	SCOPED_BUF(status);
-	const char *ids =
-		file_read(AT_FDCWD, &status, "/proc/%d/status", tid) ? NULL : keyed_value(status.data, "NSpid");
-	size_t depth = ids != NULL;
-
-	for (; ids && *ids && *ids != '\n'; ids++)
-		depth += *ids == '\t';
-	return depth;
-}
-
 /* An id as the writer knows it, turned into ours. */
 static int translate_id(pid_t writer, const char *word, uint64_t *id, struct error *err)
 {
 	int namespace SCOPED(fd_close) = -1, ours = -1;
+	uint32_t unused;
 	char path[64];
 
-	if (writer == NO_WRITER || (writer && namespace_depth(writer) == namespace_depth(getpid())))
+	if (writer == NO_WRITER ||
+	    (writer && thread_namespaces((uint32_t)writer, &unused) == thread_namespaces((uint32_t)getpid(), &unused)))
 		return 0;
 	snprintf(path, sizeof(path), "/proc/%d/ns/pid", writer);
 	namespace = open(path, O_RDONLY | O_CLOEXEC);

@@ -49,6 +49,8 @@ int explain_open(const struct unit_plan *plan, const struct member *member, int 
 int explain_filter(const struct member *member, int error, struct error *err);
 int explain_ring(const struct tap *tap, int error, struct error *err);
 
+#define TARGET_EXITED "the target has exited; name another with `target`"
+
 /* Opens the units for the target, on every thread it has, even if it is making more. */
 int units_attach(const unit_list *units, const struct config *config, struct error *err);
 /* A thread's process, or -errno. */

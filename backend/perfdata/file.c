@@ -1,10 +1,10 @@
 /* The file format: its start and its end, and a snapshot's as a blob that shares the capture's chunks. */
 #include "backend/perfdata/file.h"
 
+#include "backend/output/blob.h"
 #include "backend/perfdata/writer.h"
 #include "backend/recording/recording.h"
 #include "backend/scene/scene.h"
-#include "backend/views/blob.h"
 
 void features_assemble(const struct buf features[FEATURE_COUNT], uint64_t present, uint64_t at, uint64_t more_index,
 		       struct buf *out)

@@ -29,8 +29,7 @@ struct capture;
 struct blob;
 struct body;
 
-/* Makes a file's start: room for the header, the events, `aside` where perf does not look, and the data's first record.
- */
+/* A file's start: room for the header, the events, `aside` where perf does not look, and the data's first record. */
 void file_start(struct capture *capture, const struct buf *aside, struct file_header *header, struct buf *out);
 /* Makes what follows the data that the header describes. `compression` is that feature's bytes, or empty. */
 void file_end(const struct body *body, const struct buf *compression, struct file_header *header, struct buf *out);

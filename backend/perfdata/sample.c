@@ -30,11 +30,6 @@ static inline uint64_t take_u64(struct reader *reader, uint64_t present)
 	return word ? load_u64(word) : 0;
 }
 
-static size_t field_bytes(uint64_t fields)
-{
-	return 8 * (size_t)__builtin_popcountll(fields);
-}
-
 size_t record_trailer_bytes(const struct perf_event_attr *attr)
 {
 	return attr->sample_id_all ? field_bytes(attr->sample_type & TRAILER_FIELDS) : 0;

@@ -26,6 +26,19 @@ struct sample {
 
 #define BRANCH_ENTRY_BYTES 24
 
+/* What the fields of a sample_type or read_format take, where each is one word. */
+static inline size_t field_bytes(uint64_t fields)
+{
+	return 8 * (size_t)__builtin_popcountll(fields);
+}
+
+/* Whether its samples hold recent branches, rather than none or a call stack. */
+static inline bool samples_branches(const struct perf_event_attr *attr)
+{
+	return attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+	       !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+}
+
 /* Where records keep their event's id; perf requires that to be the same for all the events of a file. */
 bool record_event_id(const struct perf_event_attr *any, const uint8_t *record, uint64_t *id);
 /* Of any kernel record. False if the record is too short for it. */

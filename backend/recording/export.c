@@ -2,9 +2,9 @@
  * A recording's seekable files. Its perf.data in the file format, whole or for one lane, is made as it is read:
  * the index knows the size, and nothing larger than a window is kept.
  */
+#include "backend/output/blob.h"
 #include "backend/perfdata/writer.h"
 #include "backend/recording/internal.h"
-#include "backend/views/blob.h"
 
 /* The kernel's read-ahead asks a little out of order. */
 #define WINDOW_BYTES (2 * MIB)
@@ -14,8 +14,7 @@ struct checkpoint {
 	uint64_t made, at;
 };
 
-struct export
-{
+struct exporter {
 	struct blob_source source;
 	const struct recording *recording;
 	int lane;
@@ -31,12 +30,12 @@ struct export
 
 static int read_file(struct blob_source *source, uint64_t offset, void *bytes, size_t size)
 {
-	return recording_read(CONTAINER_OF(source, struct export, source)->recording, offset, bytes, size);
+	return recording_read(CONTAINER_OF(source, struct exporter, source)->recording, offset, bytes, size);
 }
 
 static void export_free(struct blob_source *source)
 {
-	struct export *export = CONTAINER_OF(source, struct export, source);
+	struct exporter *export = CONTAINER_OF(source, struct exporter, source);
 
 	scanner_fini(&export->scanner);
 	buf_fini(&export->window);
@@ -45,12 +44,12 @@ static void export_free(struct blob_source *source)
 	free(export);
 }
 
-static bool holds(const struct export *export, int owner)
+static bool holds(const struct exporter *export, int owner)
 {
 	return owner != NO_OWNER && (owner == ALL_CPUS || export->lane == ALL_CPUS || owner == export->lane);
 }
 
-static int copy_payload(struct export *export)
+static int copy_payload(struct exporter *export)
 {
 	size_t size = min_u64(export->payload.size, STRETCH_BYTES);
 	char *room = buf_room(&export->window, size);
@@ -63,7 +62,7 @@ static int copy_payload(struct export *export)
 	return 0;
 }
 
-static int copy_stretch(struct export *export)
+static int copy_stretch(struct exporter *export)
 {
 	uint64_t last = export->checkpoints.count ? vec_last(&export->checkpoints)->made : 0;
 	struct stretch stretch;
@@ -93,7 +92,7 @@ static int copy_stretch(struct export *export)
 }
 
 /* Goes to the last checkpoint at or before the offset, unless going on from here is as good. */
-static void seek_near(struct export *export, uint64_t offset)
+static void seek_near(struct exporter *export, uint64_t offset)
 {
 	struct checkpoint best = { 0, export->recording->data.offset };
 
@@ -109,7 +108,7 @@ static void seek_near(struct export *export, uint64_t offset)
 }
 
 /* Makes the data up to `end`, and keeps it from `start`. */
-static int make_data(struct export *export, uint64_t start, uint64_t end)
+static int make_data(struct exporter *export, uint64_t start, uint64_t end)
 {
 	int result = 0;
 
@@ -126,7 +125,7 @@ static int make_data(struct export *export, uint64_t start, uint64_t end)
 	return result;
 }
 
-static int read_aux_index(struct export *export, uint64_t offset, void *bytes, size_t size)
+static int read_aux_index(struct exporter *export, uint64_t offset, void *bytes, size_t size)
 {
 	int result = export->aux_offsets.count < export->aux_count
 			     ? make_data(export, export->data_size, export->data_size)
@@ -146,7 +145,7 @@ static int read_aux_index(struct export *export, uint64_t offset, void *bytes, s
 /* The source is the data, and after it the entries of the AUX index. No read spans both. */
 static int read_made(struct blob_source *source, uint64_t offset, void *bytes, size_t size)
 {
-	struct export *export = CONTAINER_OF(source, struct export, source);
+	struct exporter *export = CONTAINER_OF(source, struct exporter, source);
 	int result;
 
 	GUARD(&export->lock);
@@ -158,22 +157,22 @@ static int read_made(struct blob_source *source, uint64_t offset, void *bytes, s
 	return result;
 }
 
-static struct export *export_new(const struct recording *recording, int lane, struct blob **blob)
+static struct exporter *export_new(const struct recording *recording, int lane, struct blob **blob)
 {
-	struct export *export = (*blob = blob_new()) ? malloc(sizeof(*export)) : NULL;
+	struct exporter *export = (*blob = blob_new()) ? malloc(sizeof(*export)) : NULL;
 
 	if (!export)
 		return NULL;
-	*export = (struct export){ { read_file, export_free },
-				   recording,
-				   lane,
-				   PTHREAD_MUTEX_INITIALIZER,
-				   .scanner = { .recording = recording, .at = recording->data.offset } };
+	*export = (struct exporter){ { read_file, export_free },
+				     recording,
+				     lane,
+				     PTHREAD_MUTEX_INITIALIZER,
+				     .scanner = { .recording = recording, .at = recording->data.offset } };
 	(*blob)->source = &export->source;
 	return export;
 }
 
-static uint64_t total_of(const struct export *export, const struct map *totals)
+static uint64_t total_of(const struct exporter *export, const struct map *totals)
 {
 	uint64_t total = 0;
 
@@ -189,7 +188,7 @@ static bool is_copied(const struct recording *recording, int feature)
 	       (!recording->swapped || feature == FEATURE_TRACING_DATA);
 }
 
-static void add_features(struct export *export, struct file_header *header, struct blob *blob)
+static void add_features(struct exporter *export, struct file_header *header, struct blob *blob)
 {
 	const struct recording *recording = export->recording;
 	struct buf features[FEATURE_COUNT] = { 0 };
@@ -216,7 +215,7 @@ static void add_features(struct export *export, struct file_header *header, stru
 int recording_perf_data(const struct recording *recording, int lane, struct blob **finished)
 {
 	struct blob *blob;
-	struct export *export = export_new(recording, lane, &blob);
+	struct exporter *export = export_new(recording, lane, &blob);
 	struct file_header header;
 	uint8_t *header_bytes;
 

@@ -250,8 +250,7 @@ static int compare_lanes(const void *a, const void *b)
 	return (*(struct lane *const *)a)->cpu - (*(struct lane *const *)b)->cpu;
 }
 
-/* So that a CPU that recorded nothing has its folder too. Only a machine with all its CPUs online says which they are.
- */
+/* A CPU that recorded nothing gets its folder too. Only a machine with all its CPUs online says which they are. */
 static bool add_quiet_cpus(struct indexer *indexer)
 {
 	const struct recording *recording = indexer->recording;

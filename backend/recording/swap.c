@@ -94,8 +94,7 @@ static void swap_sample(const struct perf_event_attr *attr, uint8_t *record)
 	}
 }
 
-/* NULL for a record that is all 64-bit words. What a string leaves uncovered is text, or is read from the file's order.
- */
+/* NULL for a record that is all 64-bit words. What a string leaves out is text, or is read in the file's order. */
 static const char *layout_of(struct perf_event_header header)
 {
 	static const char *const layouts[] = {

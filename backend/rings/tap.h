@@ -65,11 +65,3 @@ int tap_connect(struct tap *tap, int event_fd);
 void tap_unmap(struct tap *tap);
 /* Sends one ioctl to each of the tracer's descriptors. */
 void tap_switch_tracer(const struct tap *tap, bool on);
-
-/* perf's clock against CLOCK_MONOTONIC, and the hardware's clock against the latter. */
-struct perf_clock {
-	int64_t offset_ns;
-	struct time_conv conv;
-};
-
-int perf_clock_measure(struct perf_clock *clock);

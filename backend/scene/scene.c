@@ -2,14 +2,9 @@
 #include "backend/scene/scene.h"
 
 #include "backend/instance/instance.h"
-#include "backend/recording/recording.h"
-#include "backend/symbols/symbols.h"
 #include "credentials.h"
 
 #include <time.h>
-
-#define FINISH_NS (5 * NS_PER_S)
-#define LAST_WRITES_NS (60 * NS_PER_S)
 
 struct scene *scene_new(enum scene_kind kind)
 {
@@ -49,54 +44,6 @@ static int make_instance(const struct scene *parent, const char *name, struct sc
 	if (!result)
 		*made = scene_get(scene);
 	return result;
-}
-
-int scenes_start_live(struct error *err)
-{
-	SCOPED_SCENE(root) = NULL;
-
-	probes_sweep();
-	hotplug_start();
-	return make_instance(NULL, "default", &root, err);
-}
-
-int scenes_start_recording(const struct recording_options *options, struct error *err)
-{
-	SCOPED_SCENE(root) = scene_new(SCENE_RECORDING);
-
-	if (!root || !(root->notices = text_log_new(NOTICES_HEADER, 0)) ||
-	    !(root->intervals = text_log_new(INTERVALS_HEADER, 0)))
-		return error_oom(err);
-	symbols_hold_kernel();
-	text_log_set_running(root->notices, false, true);
-	text_log_set_running(root->intervals, false, true);
-	return recording_open(options, root, err) ? error_result(err) : scenes_add(NULL, root, "default", err);
-}
-
-void scenes_set_own_device(uint64_t device)
-{
-	open_regular_exclude(device);
-}
-
-static void close_for_good(struct scene *scene, void *keep)
-{
-	instance_close(scene->instance, *(bool *)keep);
-}
-
-void scenes_shut_down(void)
-{
-	scenes_each_live(close_for_good, &(bool){ true });
-	spools_await(EVERY_SPOOL, now_ns() + LAST_WRITES_NS);
-}
-
-/* A uprobe's definition outlives us, and can be removed only once its events are closed. */
-void scenes_finish(void)
-{
-	if (!probes_exist())
-		return;
-	scenes_each_live(close_for_good, &(bool){ false });
-	units_await_closing(now_ns() + FINISH_NS);
-	probes_sweep();
 }
 
 int scene_make(struct scene *parent, enum scene_kind kind, const char *name, struct scene **made, struct error *err)
@@ -262,44 +209,4 @@ int scene_blob(struct scene *scene, uint64_t key, blob_builder build, const void
 		slot->pointer = built;
 	*blob = slot->pointer;
 	return result;
-}
-
-void control_show(struct scene *scene, int cpu, struct buf *out)
-{
-	if (scene->kind == SCENE_RECORDING) {
-		buf_str(out, "# This is a recording. counters lists its events, and status has its command line.\n");
-		return;
-	}
-	if (!scene->instance) {
-		config_print(&scene->config, cpu, out);
-		return;
-	}
-	GUARD(&scene->instance->state);
-	config_print(&scene->instance->setup->config, cpu, out);
-}
-
-void status_show(struct scene *scene, int cpu, struct buf *out)
-{
-	(void)cpu;
-	if (scene->instance) {
-		instance_status(scene->instance, true, out);
-	} else {
-		buf_printf(out, "state %s\n", run_state_names[STATE_STOPPED]);
-		buf_append(out, &scene->status);
-	}
-}
-
-struct stream *notices_open(struct scene *scene, int cpu, struct job *wake)
-{
-	(void)cpu;
-	return text_log_open(scene->instance ? scene->instance->notices : scene->notices, wake);
-}
-
-struct stream *intervals_open(struct scene *scene, int cpu, struct job *wake)
-{
-	(void)cpu;
-	if (!scene->instance)
-		return text_log_open(scene->intervals, wake);
-	GUARD(&scene->instance->state);
-	return text_log_open(scene->instance->intervals, wake);
 }

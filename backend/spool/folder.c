@@ -97,6 +97,6 @@ void spool_folder_settle(struct spool_folder *folder, bool keep)
 {
 	if (!keep)
 		remove_file(folder, folder->number--);
-	else if (folder->settings.keep && !vec_push(&folder->finished, folder->number))
-		errno = ENOMEM; /* the file then outstays keep= */
+	else if (folder->settings.keep)
+		(void)vec_push(&folder->finished, folder->number); /* without memory, the file outstays keep= */
 }

@@ -13,6 +13,17 @@
 /* Narrower frames are left out. They would be invisible even after zooming in fifty times. */
 #define NARROWEST 0.02
 
+/* Adds text that buf_escaped has made printable. */
+static void buf_xml(struct buf *out, const char *text, size_t size)
+{
+	for (size_t i = 0; i < size; i++) {
+		if (strchr("<>&\"'", text[i]))
+			buf_printf(out, "&#%d;", text[i]);
+		else
+			buf_char(out, text[i]);
+	}
+}
+
 static const char style[] = "<style>text{font:12px monospace;fill:#111}#title{font:bold 16px sans-serif}"
 			    "#frames text{pointer-events:none}#frames g,.button{cursor:pointer}.button{fill:#05a}"
 			    "#frames g:hover rect{stroke:#000;stroke-width:.7}.match rect{fill:#d65cff}"

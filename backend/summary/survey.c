@@ -96,35 +96,3 @@ const char *survey_advice(const struct survey *survey)
 		       "cpu-clock' > control";
 	return "Nothing is sampled; write: echo 'stack fp; sample cpu-clock' > control";
 }
-
-void buf_xml(struct buf *out, const char *text, size_t size)
-{
-	for (size_t i = 0; i < size; i++) {
-		if (strchr("<>&\"'", text[i]))
-			buf_printf(out, "&#%d;", text[i]);
-		else
-			buf_char(out, text[i]);
-	}
-}
-
-void buf_json(struct buf *out, const char *name)
-{
-	size_t start = out->size + 1, special = 0;
-	char *room;
-
-	buf_char(out, '"');
-	buf_escaped(out, name, strlen(name), "");
-	for (size_t i = start; i < out->size; i++)
-		special += out->data[i] == '"' || out->data[i] == '\\';
-	room = buf_room(out, special);
-	if (!room)
-		return;
-	out->size += special;
-	/* From the end, so that each byte moves once. */
-	for (char *from = room - 1; special; from--) {
-		from[special] = *from;
-		if (*from == '"' || *from == '\\')
-			from[--special] = '\\';
-	}
-	buf_char(out, '"');
-}

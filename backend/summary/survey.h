@@ -24,8 +24,3 @@ bool survey_takes(struct survey *survey, const struct item *item);
 void survey_describe(const struct survey *survey, struct buf *out);
 /* Why there is nothing to show, and what to write. */
 const char *survey_advice(const struct survey *survey);
-
-/* Adds text that buf_escaped has made printable, as XML. */
-void buf_xml(struct buf *out, const char *text, size_t size);
-/* Adds a JSON string that holds a raw name as the tables write it. */
-void buf_json(struct buf *out, const char *name);

@@ -29,6 +29,29 @@ struct events_stream {
 };
 
 /* Microseconds, exactly. */
+/* Adds a string that holds a raw name as the tables write it. */
+static void buf_json(struct buf *out, const char *name)
+{
+	size_t start = out->size + 1, special = 0;
+	char *room;
+
+	buf_char(out, '"');
+	buf_escaped(out, name, strlen(name), "");
+	for (size_t i = start; i < out->size; i++)
+		special += out->data[i] == '"' || out->data[i] == '\\';
+	room = buf_room(out, special);
+	if (!room)
+		return;
+	out->size += special;
+	/* From the end, so that each byte moves once. */
+	for (char *from = room - 1; special; from--) {
+		from[special] = *from;
+		if (*from == '"' || *from == '\\')
+			from[--special] = '\\';
+	}
+	buf_char(out, '"');
+}
+
 static void add_time(struct buf *out, const char *key, uint64_t ns)
 {
 	buf_printf(out, ",\"%s\":%" PRIu64 ".%03u", key, ns / 1000, (unsigned)(ns % 1000));

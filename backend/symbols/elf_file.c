@@ -1,38 +1,11 @@
 #include "backend/symbols/elf_file.h"
 
-#include "credentials.h"
 #include "events.h"
 #include "files.h"
 
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
-
-static uint64_t own_device;
-
-void open_regular_exclude(uint64_t device)
-{
-	__atomic_store_n(&own_device, device, __ATOMIC_RELAXED);
-}
-
-int open_regular(const char *path)
-{
-	/* O_PATH first: merely opening a device or a FIFO can block or act. */
-	int handle SCOPED(fd_close) = user_open(AT_FDCWD, path, O_PATH, 0);
-	struct statx file;
-
-	if (handle < 0)
-		return handle;
-	if (statx(handle, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &file))
-		return -errno;
-	if (!S_ISREG(file.stx_mode) ||
-	    makedev(file.stx_dev_major, file.stx_dev_minor) == __atomic_load_n(&own_device, __ATOMIC_RELAXED))
-		return -EINVAL;
-	return user_reopen(handle, O_RDONLY | O_NONBLOCK);
-}
 
 int elf_open_named(const char *path, struct error *err)
 {

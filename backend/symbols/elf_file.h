@@ -17,11 +17,7 @@ struct build_id_text build_id_text(const struct build_id *id);
 /* Older recordings pad a short id with zeros, and do not give its size. */
 bool build_id_equal(const struct build_id *a, const struct build_id *b);
 
-/* Opens a regular file that is not inside our own mount. A descriptor, or -errno. */
-int open_regular(const char *path);
-/* Files on this device are ours, and reading one from the daemon could deadlock it. */
-void open_regular_exclude(uint64_t device);
-/* The same for a file that a user named, with the refusal explained. */
+/* open_regular for a file that a user named, with the refusal explained. */
 int elf_open_named(const char *path, struct error *err);
 
 /* NULL if it is no ELF file. The file is read, not mapped, so it may shrink without harm. */

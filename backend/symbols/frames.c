@@ -58,12 +58,9 @@ static struct frame_tables *tables_of(struct symbols *symbols, const struct mapp
 		return tables;
 	if (symbols->frames.count >= MAX_TABLES)
 		symbols_drop_frames(symbols);
-	tables = calloc(1, sizeof(*tables));
-	if (!tables || !map_set_pointer(&symbols->frames, key, tables)) {
-		free(tables);
-		return NULL;
-	}
-	tables_load(tables, symbols->capture, mapping);
+	tables = map_add_zeroed(&symbols->frames, key, sizeof(*tables));
+	if (tables)
+		tables_load(tables, symbols->capture, mapping);
 	return tables;
 }
 

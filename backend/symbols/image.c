@@ -3,13 +3,10 @@
 #include "map.h"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
 /* The limits are on what no reader is using. */
 #define IDLE_BYTES (64 * MIB)
 #define IDLE_IMAGES 256
-#define LINE_BYTES (64 * KIB)
-#define MAX_TEXT_BYTES GIB
 
 static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct image *newest;
@@ -96,25 +93,4 @@ const struct image_segment *image_segment(const struct image *image, uint64_t of
 		if (offset - segment->offset < segment->size)
 			return segment;
 	return NULL;
-}
-
-void visit_lines(int fd, line_visitor visit, void *context)
-{
-	char *text = malloc(LINE_BYTES);
-	size_t held = 0;
-	ssize_t got;
-
-	for (uint64_t total = 0;
-	     text && total < MAX_TEXT_BYTES && (got = pread(fd, text + held, LINE_BYTES - held, (off_t)total)) > 0;
-	     total += (uint64_t)got) {
-		char *line = text, *end = text + held + got;
-
-		for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line))); line = newline + 1) {
-			*newline = '\0';
-			visit(context, line);
-		}
-		held = (size_t)(end - line) % LINE_BYTES;
-		memmove(text, line, held);
-	}
-	free(text);
 }

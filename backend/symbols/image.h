@@ -29,7 +29,3 @@ uint64_t image_key(int fd, uint64_t seed);
 struct image *image_of_elf(int fd, int debug_fd);
 /* The segment that holds an offset in the file, or NULL. */
 const struct image_segment *image_segment(const struct image *image, uint64_t offset);
-
-typedef void (*line_visitor)(void *context, char *line);
-/* For the tables that are text. Leaves out a last line that is still being written. */
-void visit_lines(int fd, line_visitor visit, void *context);

@@ -21,19 +21,6 @@ static void add_line(void *table, char *line)
 		symbol_table_add(table, (struct symbol){ start, start + size, .rank = RANK_JIT }, line + 1, "");
 }
 
-/* In a container the process knows itself by the last of these numbers. */
-static unsigned long own_pid(uint32_t pid)
-{
-	SCOPED_BUF(status);
-	const char *ids =
-		file_read(AT_FDCWD, &status, "/proc/%u/status", pid) ? NULL : keyed_value(status.data, "NSpid");
-	unsigned long last = pid;
-
-	for (char *end; ids && *ids >= '0' && *ids <= '9'; ids = end + (*end == '\t'))
-		last = strtoul(ids, &end, 10);
-	return last;
-}
-
 static int open_map(const struct capture *capture, uint32_t pid)
 {
 	const char *root = capture->recording ? recording_symfs(capture->recording) : "";
@@ -41,7 +28,11 @@ static int open_map(const struct capture *capture, uint32_t pid)
 	int fd = -ENOENT;
 
 	if (!capture->recording) {
-		snprintf(path, sizeof(path), "/proc/%u/root/tmp/perf-%lu.map", pid, own_pid(pid));
+		uint32_t own_pid;
+
+		/* In a container the process knows itself by another number. */
+		thread_namespaces(pid, &own_pid);
+		snprintf(path, sizeof(path), "/proc/%u/root/tmp/perf-%u.map", pid, own_pid);
 		fd = open_regular(path);
 	}
 	snprintf(path, sizeof(path), "%s/tmp/perf-%u.map", root, pid);

@@ -78,11 +78,9 @@ static void look_in_jit(struct symbols *symbols, uint32_t pid, uint64_t address,
 	if (!jit) {
 		if (symbols->jits.count >= MAX_JITS)
 			drop_jits(symbols);
-		jit = calloc(1, sizeof(*jit));
-		if (!jit || !map_set_pointer(&symbols->jits, pid, jit)) {
-			free(jit);
+		jit = map_add_zeroed(&symbols->jits, pid, sizeof(*jit));
+		if (!jit)
 			return;
-		}
 	}
 	jit_map_refresh(jit, symbols->capture, pid);
 	symbol = symbol_table_find(&jit->table, address, before, after);

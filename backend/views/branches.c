@@ -87,7 +87,7 @@ static bool only_traces(struct stack_decoder *decoder)
 	if (decoder->has_branches || (decoder->events_seen && decoder->events_seen == decoder->timeline.events.count))
 		return false;
 	for (; (event = capture_event(capture, decoder->events_seen)); decoder->events_seen++)
-		decoder->has_branches |= lbr_has_branches(&event->attr.pe);
+		decoder->has_branches |= samples_branches(&event->attr.pe);
 	tracer = capture_tracer(capture);
 	return decoder->events_seen && !decoder->has_branches &&
 	       (capture->recording || tracer == &tracer_pt || tracer == &tracer_bts);
@@ -105,7 +105,7 @@ static int stack_step(struct source *source)
 	if (decoder->has_branches && table_note_loss(&source->note, &item))
 		return STEP_NOTE;
 	if (item.kind != ITEM_RECORD || item.header.type != PERF_RECORD_SAMPLE ||
-	    !lbr_has_branches(&item.event->attr.pe))
+	    !samples_branches(&item.event->attr.pe))
 		return STEP_BUSY;
 	if (sample_parse(&item.event->attr.pe, item.record, &decoder->sample))
 		return STEP_ROW;

@@ -91,9 +91,8 @@ static const struct event_text *event_text_of(struct samples_stream *samples, si
 
 	if (!event)
 		return text;
-	text = calloc(1, sizeof(*text));
-	if (!text || !map_set_pointer(&samples->events, index, text)) {
-		free(text);
+	text = map_add_zeroed(&samples->events, index, sizeof(*text));
+	if (!text) {
 		samples->stream.text.failed = true;
 		return NULL;
 	}
@@ -151,20 +150,15 @@ static void add_row(struct samples_stream *samples, const struct sample *sample,
 	buf_char(out, '\n');
 }
 
-static size_t words_of(uint64_t bits)
-{
-	return 8 * (size_t)__builtin_popcountll(bits);
-}
-
 /* A leader that reads its group stands for a sample of each member, weighed by how far that has counted since. */
 static void add_members(struct samples_stream *samples, const struct item *item, const struct sample *sample)
 {
 	const struct perf_event_attr *attr = &item->event->attr.pe;
-	const uint8_t *at = item->record + HEADER_BYTES + words_of(attr->sample_type & BEFORE_COUNTS);
+	const uint8_t *at = item->record + HEADER_BYTES + field_bytes(attr->sample_type & BEFORE_COUNTS);
 	uint64_t members = load_u64(at);
 
-	at += 8 + words_of(attr->read_format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
-	for (; members; members--, at += 16 + words_of(attr->read_format & PERF_FORMAT_LOST)) {
+	at += 8 + field_bytes(attr->read_format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+	for (; members; members--, at += 16 + field_bytes(attr->read_format & PERF_FORMAT_LOST)) {
 		uint64_t value = load_u64(at), id = load_u64(at + 8);
 		uint64_t index = capture_event_index(samples->timeline.capture, id);
 		struct map_slot *last = index == UNKNOWN ? NULL : map_insert(&samples->counts, id);

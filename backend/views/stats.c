@@ -1,5 +1,6 @@
 /* The files stats and gaps. */
 #include "backend/scene/scene.h"
+#include "backend/views/table.h"
 
 #include <inttypes.h>
 
@@ -50,15 +51,6 @@ void stats_show(struct scene *scene, int cpu, struct buf *out)
 	buf_printf(out, "complete %d\n", !stats.incomplete);
 }
 
-static void add_number(struct buf *out, uint64_t value, char end)
-{
-	if (value == UNKNOWN)
-		buf_char(out, '-');
-	else
-		buf_decimal(out, value);
-	buf_char(out, end);
-}
-
 void gaps_show(struct scene *scene, int cpu, struct buf *out)
 {
 	struct capture *capture = fresh_capture(scene, cpu);
@@ -69,11 +61,11 @@ void gaps_show(struct scene *scene, int cpu, struct buf *out)
 	capture_put(capture);
 	buf_str(out, "time_ns\tcpu\tstream\toffset\tsize\tcause\n");
 	vec_each(gap, &gaps) {
-		add_number(out, gap->time_ns, '\t');
-		add_number(out, gap->cpu < 0 || scene_is_per_thread(scene) ? UNKNOWN : (uint64_t)gap->cpu, '\t');
+		table_number(out, gap->time_ns, gap->time_ns != UNKNOWN);
+		table_number(out, (uint64_t)gap->cpu, gap->cpu >= 0 && !scene_is_per_thread(scene));
 		buf_printf(out, "%s\t", gap->aux && tracer ? tracer->file : "perf.data");
-		add_number(out, gap->offset, '\t');
-		add_number(out, gap->size, '\t');
+		table_number(out, gap->offset, gap->offset != UNKNOWN);
+		table_number(out, gap->size, gap->size != UNKNOWN);
 		buf_printf(out, "%s\n", gap_cause_name(gap->cause));
 	}
 	vec_fini(&gaps);

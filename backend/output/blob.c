@@ -1,4 +1,4 @@
-#include "backend/views/blob.h"
+#include "backend/output/blob.h"
 
 #include "views.h"
 

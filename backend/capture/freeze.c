@@ -1,0 +1,78 @@
+/* The unchanging copy of a capture that a snapshot holds. */
+#include "backend/capture/capture.h"
+#include "budget.h"
+
+static uint64_t retained_bytes(const struct lane *lane)
+{
+	const struct chunk *previous = NULL;
+	uint64_t bytes = 0;
+
+	for (uint64_t position = lane_start(lane); position < lane->published; position++) {
+		const struct chunk *chunk = lane_segment(lane, position)->chunk;
+
+		bytes += chunk && chunk != previous ? chunk->capacity : 0;
+		previous = chunk;
+	}
+	return bytes;
+}
+
+static bool copy_lane(struct lane *copy, const struct lane *lane)
+{
+	if (!copy || !vec_reserve(&copy->segments, lane->published - lane_start(lane)))
+		return false;
+	for (uint64_t position = lane_start(lane); position < lane->published; position++) {
+		copy->segments.items[copy->segments.count++] = *lane_segment(lane, position);
+		chunk_get(vec_last(&copy->segments)->chunk);
+	}
+	copy->published = copy->segments.count;
+	copy->record_bytes = lane->record_bytes;
+	copy->aux_bytes = lane->aux_bytes;
+	copy->aux_floor = lane->aux_floor;
+	copy->aux_clean = lane->aux_clean;
+	copy->stats = lane->stats;
+	copy->held = retained_bytes(lane);
+	budget_force(copy->held);
+	vec_each(gap, &lane->gaps)
+		if (!vec_push(&copy->gaps, *gap))
+			return false;
+	return true;
+}
+
+static bool copy_capture(struct capture *copy, const struct capture *capture)
+{
+	bool whole = journal_copy(&copy->journal, &capture->journal) && copy_lane(copy->common, capture->common);
+
+	copy->seq = capture->seq;
+	copy->sealed = true;
+	copy->sideband_id = capture->sideband_id;
+	copy->tracer = capture->tracer;
+	copy->traced_tid = capture->traced_tid;
+	copy->stopped_ns = capture_end_time_locked(capture);
+	for (; whole && copy->published_events < capture->published_events; copy->published_events++)
+		whole = capture_add_event(copy, capture->events.items[copy->published_events]);
+	for (size_t i = 0; whole && i < capture->lanes.count; i++) {
+		struct lane *lane = lane_new(copy, capture->lanes.items[i]->cpu);
+
+		if (lane)
+			copy->lanes.items[copy->lanes.count++] = lane;
+		whole = copy_lane(lane, capture->lanes.items[i]);
+	}
+	return whole;
+}
+
+struct capture *capture_freeze(struct capture *capture, uint64_t *needed_bytes)
+{
+	struct capture *copy;
+	uint64_t needed;
+
+	GUARD(&capture->lock);
+	needed = journal_bytes(&capture->journal);
+	vec_each(lane, &capture->lanes)
+		needed += retained_bytes(*lane);
+	*needed_bytes += needed;
+	copy = *needed_bytes <= budget_room() ? capture_new() : NULL;
+	if (copy && copy_capture(copy, capture))
+		return copy;
+	capture_put(copy);
+	return NULL;
+}

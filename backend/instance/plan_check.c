@@ -1,0 +1,96 @@
+/* What no machine could do with a configuration, refused before anything is planned. */
+#include "backend/instance/plan.h"
+#include "backend/tracers/tracer.h"
+
+static bool applies(const struct entry *entry, const struct cpuset *active)
+{
+	struct cpuset both = entry->cpus;
+
+	cpuset_and(&both, active);
+	return cpuset_next(&both, 0) >= 0;
+}
+
+const struct entry *plan_tracer(const struct config *config, const struct cpuset *active)
+{
+	vec_each(entry, &config->entries)
+		if (entry->event->tracer && applies(entry, active))
+			return entry;
+	return NULL;
+}
+
+static int check_tracers(const struct plan_input *input, struct error *err)
+{
+	const struct entry *first = plan_tracer(input->config, &input->active);
+	struct cpuset traced = { 0 };
+
+	vec_each(entry, &input->config->entries) {
+		if (!entry->event->tracer || !applies(entry, &input->active))
+			continue;
+		if (applies(entry, &traced))
+			return error_at(err, entry->event->text, EBUSY, "a CPU can run only one tracer at a time");
+		if (entry->event->tracer != first->event->tracer)
+			return error_at(
+				err, entry->event->text, EBUSY,
+				"perf decodes one kind of trace from a file, so give this one its own instance");
+		cpuset_or(&traced, &entry->cpus);
+	}
+	return 0;
+}
+
+static int check_lbr_stack(const struct plan_input *input, const struct event *event, struct error *err)
+{
+	if (input->config->fixed.branches)
+		return error_at(err, "lbr", EINVAL, "the LBR holds either a call stack or recent branches, not both");
+	if (event && event->names_levels ? event->attr.exclude_user : input->config->levels == LEVELS_KERNEL)
+		return error_at(err, "lbr", EINVAL, "the LBR keeps call stacks for user level only");
+	return 0;
+}
+
+static int check_sampling(const struct plan_input *input, struct error *err)
+{
+	const struct fixed_settings *fixed = &input->config->fixed;
+	const struct entry *software = NULL;
+	bool hardware = false;
+
+	if (fixed->stack == STACK_LBR && check_lbr_stack(input, NULL, err))
+		return error_result(err);
+	if (fixed->stack == STACK_DWARF && !UNWIND_REGISTERS)
+		return error_at(err, "dwarf", ENODEV, "DWARF stacks are built only for x86-64 and arm64");
+	vec_each(entry, &input->config->entries) {
+		if (entry_is_sampled(entry) && (fixed->stack ? fixed->stack : entry->event->stack) == STACK_LBR &&
+		    check_lbr_stack(input, entry->event, err))
+			return error_result(err);
+		hardware |= entry_is_sampled(entry) && entry->event->kind == EVENT_CORE;
+		software = !software && entry_is_sampled(entry) ? entry : software;
+	}
+	if ((fixed->stack == STACK_LBR || fixed->branches) && software && !hardware)
+		return error_at(
+			err, software->event->text, ENODEV,
+			"LBR branches come only with samples of a hardware event such as cycles, on a CPU that has "
+			"them (see lbr in capabilities)");
+	return 0;
+}
+
+static int check_target(const struct plan_input *input, struct error *err)
+{
+	const struct config *config = input->config;
+	bool tasks = target_is_tasks(&config->target);
+
+	if (config->fixed.onexec && !tasks && config->entries.count)
+		return error_at(err, "onexec", EINVAL,
+				"onexec waits for a process to exec, so it needs target pid or tid");
+	vec_each(entry, &config->entries) {
+		const struct filter *filter = config_filter_of(config, entry->event);
+
+		if (filter && entry->event->tracer && !tasks && strchr(filter->kernel_text, '@'))
+			return error_at(err, filter->text, EINVAL,
+					"the kernel filters by a file's addresses only for target pid or tid");
+	}
+	return 0;
+}
+
+int plan_check(const struct plan_input *input, struct error *err)
+{
+	return check_tracers(input, err) || check_sampling(input, err) || check_target(input, err) ? error_result(err)
+												   : 0;
+}
