@@ -107,6 +107,7 @@ void lane_reset(struct lane *lane)
 	GUARD(&lane->capture->lock);
 	lane->stats = (struct stats){ 0 };
 	vec_fini(&lane->gaps);
+	lane->names_expired = false;
 	lane_raise_floor(lane, lane->published);
 }
 

@@ -105,6 +105,7 @@ struct lane {
 	uint64_t record_bytes, aux_bytes;
 	uint64_t aux_floor; /* new readers take no AUX bytes before this offset */
 	uint64_t aux_clean; /* an offset known to begin a packet */
+	bool names_expired; /* the journal has forgotten some of the time since the lane began */
 	uint64_t stall_ns;
 	/* Only the producer touches the bytes past `filled`. */
 	struct chunk *current;
@@ -232,7 +233,8 @@ struct aux_piece {
 	const uint8_t *bytes[2]; /* two parts, for a ring that wraps */
 	size_t size[2];
 	uint64_t reference;
-	bool replaces, starts_clean; /* for the copy of an overwriting ring, which repeats older ones */
+	/* For the copy of an overwriting ring, which repeats older ones. */
+	bool replaces, starts_clean, never_wrapped;
 };
 
 /* Copies and publishes all of the piece, or nothing. */

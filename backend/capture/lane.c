@@ -190,6 +190,10 @@ static void publish_piece(struct lane *lane, const struct aux_piece *piece)
 		lane->aux_floor = lane->aux_bytes - total;
 		lane->aux_clean = piece->starts_clean ? lane->aux_floor : UNKNOWN;
 		lane->stats.values[STAT_AUX_BYTES] = 0;
+		/* Its first bytes are still there, and may be older than all that the journal knows. */
+		if (lane->names_expired && total && piece->never_wrapped)
+			lane_add_gap(lane, &(struct gap){ now_ns(), lane->aux_floor, UNKNOWN, lane->cpu, true,
+							  GAP_SIDEBAND_EXPIRED });
 	}
 	lane->stats.values[STAT_AUX_BYTES] += total;
 	publish(lane);

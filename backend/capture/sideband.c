@@ -20,6 +20,7 @@ static void expire(struct lane *lane, uint64_t time_ns)
 		unread += end >= read ? lane_segment(lane, end)->size : 0;
 	if (unread)
 		lane_add_gap(lane, &(struct gap){ now_ns(), 0, UNKNOWN, lane->cpu, false, GAP_SIDEBAND_EXPIRED });
+	lane->names_expired = true;
 	lane_raise_floor(lane, min_u64(end, read));
 }
 

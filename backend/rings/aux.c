@@ -170,5 +170,6 @@ bool drain_history(const struct drain *drain, struct aux_piece *piece)
 				     .reference = hardware_clock(),
 				     .replaces = true,
 				     .starts_clean = history.starts_clean };
+	piece->never_wrapped = !piece->size[0] && !ring_has_wrapped(tap->aux.bytes, history.usable, history.head);
 	return true;
 }

@@ -40,6 +40,34 @@ EngineTest(waiting, a_few_samples_reach_a_reader_without_flush_or_stop)
 	check(job_running(reader), "the stream ended while its capture ran");
 }
 
+static long drain_turns(void)
+{
+	return to_number(sh("cat $(grep -l tracefs-drain /proc/%d/task/*/comm | sed s/comm$/schedstat/) | "
+			    "awk '{ sum += $3 } END { print sum }'",
+			    daemon_pid()));
+}
+
+/* Longer than any timer of the drain's. */
+static bool drain_sleeps(void)
+{
+	long before = drain_turns();
+
+	poll(NULL, 0, 1200);
+	return drain_turns() == before;
+}
+
+EngineTest(waiting, an_unread_capture_sleeps_until_a_reader_comes)
+{
+	control("target pid %d; sample $HIT", getpid());
+	workload("calls=1");
+	eventually(drain_sleeps());
+	struct job *reader = parked_reader("perf.data");
+
+	eventually(samples_so_far(reader) == 1);
+	workload("calls=1");
+	eventually(samples_so_far(reader) == 2);
+}
+
 EngineTest(waiting, perf_script_follows_a_live_stream)
 {
 	control("sample $HIT");

@@ -132,3 +132,27 @@ UnitTest(journal, unread_samples_that_lose_their_names_stay_and_are_flagged)
 	vec_fini(&gaps);
 	capture_put(capture);
 }
+
+static bool is_complete_with_trace(uint32_t lives, bool wrapped)
+{
+	static const uint8_t ring[64];
+	const struct aux_piece history = {
+		{ ring, ring }, { 0, sizeof(ring) }, .replaces = true, .never_wrapped = !wrapped
+	};
+	struct capture *capture = begin(true);
+	bool complete;
+
+	for (uint32_t i = 0; i < lives; i++)
+		live(capture, i, BEFORE_EXIT_IS_PUBLISHED);
+	check(lane_append_aux(capture_lane(capture, 0), &history, true), "there is no room");
+	complete = is_complete(capture);
+	capture_put(capture);
+	return complete;
+}
+
+UnitTest(journal, a_flight_recorders_trace_that_outlives_its_names_is_flagged)
+{
+	check(!is_complete_with_trace(LIVES, false), "nothing says so");
+	check(is_complete_with_trace(10, false), "it is flagged though nothing was forgotten");
+	check(is_complete_with_trace(LIVES, true), "it is flagged though the ring has moved on");
+}
