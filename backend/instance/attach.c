@@ -6,6 +6,7 @@
  * marker events on each thread, one opened before the rest and one after. A new thread's first context switch shows
  * which markers it inherited: both, and it needs nothing; neither, and we attach to it; one, and we start over again.
  */
+#include "backend/instance/threads.h"
 #include "backend/instance/unit.h"
 
 #include "files.h"
@@ -17,7 +18,6 @@
 
 #define ATTACH_NS (5 * NS_PER_S)
 #define FIRST_RUN_NS (100 * NS_PER_MS)
-#define CLONE_US 500
 #define MARKER_RING_BYTES (64 * KIB)
 #define SPARE_DESCRIPTORS 64
 
@@ -33,24 +33,6 @@ struct attach {
 	VEC(int) marker_fds;
 	struct map markers; /* from the kernel's id to which marker it is */
 };
-
-typedef VEC(pid_t) tid_list;
-
-static int list_threads(const struct target *target, tid_list *tids, struct error *err)
-{
-	tids->count = 0;
-	for (size_t i = 0; i < target->count; i++) {
-		SCOPED_NAMES(names);
-
-		if (target->kind == TARGET_TID ? !vec_push(tids, target->ids[i])
-					       : dir_list(AT_FDCWD, &names, "/proc/%d/task", target->ids[i]) == -ENOMEM)
-			return error_oom(err);
-		vec_each(name, &names)
-			if (!vec_push(tids, (pid_t)strtol(*name, NULL, 10)))
-				return error_oom(err);
-	}
-	return 0;
-}
 
 static int check_descriptors(const unit_list *units, size_t threads, struct error *err)
 {
@@ -99,8 +81,10 @@ static int open_markers(struct attach *attach, pid_t tid, int which, struct erro
 }
 
 /* -EAGAIN if a ring overflowed, so that a thread's silence proves nothing. */
-static int read_markers(struct attach *attach)
+static int read_markers(void *context)
 {
+	struct attach *attach = context;
+
 	vec_each(tap, &attach->marker_taps) {
 		struct ring *ring = &(*tap)->data;
 		uint64_t head = ring_head(ring), tail = ring_tail(ring);
@@ -187,9 +171,13 @@ static int attach_threads(struct attach *attach, tid_list *tids, uint64_t deadli
 			result = attach_thread(attach, *tid, err);
 	for (bool changed = attach->config->target.kind == TARGET_PID; !result && changed;) {
 		/* A clone that began before our last open shows in /proc only when it ends. */
-		usleep(CLONE_US);
+		result = target_await_clones(&attach->config->target, read_markers, attach);
 		changed = false;
-		result = now_ns() > deadline ? -EAGAIN : list_threads(&attach->config->target, tids, err);
+		result = result                ? result
+			 : now_ns() > deadline ? -EAGAIN
+					       : target_threads(&attach->config->target, tids);
+		if (result == -ENOMEM)
+			return error_oom(err);
 		vec_each(tid, tids)
 			if (!result && !(flags_of(attach, *tid) & (SETTLED | LAST_MARKER)))
 				result = attach->marked ? settle_newcomer(attach, *tid, &changed, err) : -EAGAIN;
@@ -218,7 +206,7 @@ static int try_attach(const unit_list *units, const struct config *config, bool 
 {
 	struct attach attach = { .units = units, .config = config, .marked = marked };
 	tid_list tids = { 0 };
-	int result = list_threads(&config->target, &tids, err);
+	int result = target_threads(&config->target, &tids) ? error_oom(err) : 0;
 
 	result = result ? result : check_descriptors(units, tids.count, err);
 	if (!result && marked)

@@ -66,6 +66,8 @@ void instance_commit(struct instance *instance, struct setup *setup);
 bool instance_evict(struct instance *instance, const struct setup *next, bool rings);
 /* Stops, flushes, resets and starts CPUs until they are as the setup's configuration and `change` say. */
 void instance_run(struct instance *instance, const struct change *change);
+/* After events were switched on those CPUs, if any, reaches the children born meanwhile. Lets go of `state` to wait. */
+void instance_switch_newborns(struct instance *instance, const struct cpuset *switched);
 /* Reads a site's units, and counts their drops. Needs `state`. */
 void site_read(struct site *site);
 void site_read_unit(struct site *site, struct unit *unit);

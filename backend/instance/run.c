@@ -1,5 +1,6 @@
 /* Starting, stopping, flushing and resetting the CPUs of the setup in force. */
 #include "backend/instance/instance.h"
+#include "backend/instance/threads.h"
 
 static void switch_units(const struct setup *setup, struct site *site, bool on, bool pinned)
 {
@@ -51,6 +52,27 @@ static bool switch_sideband(struct setup *setup, bool on)
 	return switched;
 }
 
+void instance_switch_newborns(struct instance *instance, const struct cpuset *switched)
+{
+	const struct setup *setup = instance->setup;
+
+	if (!cpuset_count(switched) || !target_is_tasks(&setup->config.target) || setup->awaiting_exec)
+		return;
+	pthread_mutex_unlock(&instance->state);
+	target_await_clones(&setup->config.target, NULL, NULL);
+	pthread_mutex_lock(&instance->state);
+	cpuset_each(cpu, &setup->known) {
+		vec_each(unit, &setup->sites[cpu].units) {
+			if (!(*unit)->plan.members.items[0].attr.pe.inherit)
+				continue;
+			if ((*unit)->plan.role == ROLE_TRACER)
+				drain_switch_again(setup->sites[cpu].drain);
+			else
+				unit_switch_again(*unit);
+		}
+	}
+}
+
 static void load_tasks(struct setup *setup)
 {
 	const struct target *target = &setup->config.target;
@@ -89,10 +111,11 @@ static uint64_t stop_cpus(struct instance *instance, const struct cpuset *cpus, 
 	cpuset_each(cpu, cpus)
 		switch_site(setup, &setup->sites[cpu], false);
 	off_ns = now_ns();
-	if (all) {
+	if (all)
 		switch_sideband(setup, false);
+	instance_switch_newborns(instance, cpus);
+	if (all)
 		recorder_stop(setup->recorder);
-	}
 	recorder_drain_sideband(setup->recorder);
 	cpuset_each(cpu, cpus) {
 		struct site *site = &setup->sites[cpu];
@@ -178,6 +201,8 @@ static void flush_and_reset(struct instance *instance, const struct change *chan
 	}
 	if (all)
 		lane_reset(setup->capture->common);
+	if (setup->tracer)
+		instance_switch_newborns(instance, cpuset_count(&change->reset) ? &change->reset : &change->flushed);
 }
 
 static void start_cpus(struct instance *instance, const struct cpuset *cpus)
@@ -200,6 +225,7 @@ static void start_cpus(struct instance *instance, const struct cpuset *cpus)
 		switch_tracer(setup, &setup->sites[cpu], true);
 		setup->sites[cpu].running = true;
 	}
+	instance_switch_newborns(instance, cpus);
 }
 
 static void set_state(struct instance *instance, enum run_state state)

@@ -125,6 +125,10 @@ static int freeze(struct instance *instance, struct scene *scene, bool hurry, ui
 	live = instance_refresh(instance, ALL_CPUS);
 	scene->capture = capture_freeze(live, &needed);
 	capture_put(live);
+	if (setup->tracer) {
+		GUARD(&instance->state);
+		instance_switch_newborns(instance, &setup->active);
+	}
 	if (!scene->capture)
 		return needed > budget_room() ? no_room(needed, err) : error_oom(err);
 	scene->cpus = setup->known;

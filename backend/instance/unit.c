@@ -212,20 +212,22 @@ static void switch_each(const int *fds, size_t count, size_t step, bool on)
 		ioctl(fds[i], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
+void unit_switch_again(const struct unit *unit)
+{
+	bool on = unit->enabled;
+
+	/* The clock runs inside the events' time, so that its own slack never looks like multiplexing. */
+	switch_each(unit->clock_fds.items, on ? 0 : unit->clock_fds.count, 1, false);
+	switch_each(unit->fds.items, unit->fds.count, unit->plan.members.count, on);
+	switch_each(unit->clock_fds.items, on ? unit->clock_fds.count : 0, 1, true);
+}
+
 void unit_switch(struct unit *unit, bool on)
 {
-	/* Twice where there are children: one that is being born copies the old state and misses the first. */
-	int rounds = unit->plan.members.items[0].attr.pe.inherit ? 2 : 1;
-
 	if (unit->enabled == on)
 		return;
 	unit->enabled = on;
-	/* The clock runs inside the events' time, so that its own slack never looks like multiplexing. */
-	while (rounds--) {
-		switch_each(unit->clock_fds.items, on ? 0 : unit->clock_fds.count, 1, false);
-		switch_each(unit->fds.items, unit->fds.count, unit->plan.members.count, on);
-		switch_each(unit->clock_fds.items, on ? unit->clock_fds.count : 0, 1, true);
-	}
+	unit_switch_again(unit);
 }
 
 bool unit_fits(const struct unit *unit, const struct unit_plan *plan, bool awaiting_exec)

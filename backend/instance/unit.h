@@ -37,6 +37,8 @@ struct subject {
 int unit_open(struct unit *unit, struct subject subject, struct error *err);
 void unit_close(struct unit *unit);
 void unit_switch(struct unit *unit, bool on);
+/* For the children that were being born at the last switch, and copied the state before it. */
+void unit_switch_again(const struct unit *unit);
 /* Updates each member's counts. Gives the records dropped since the last reading. */
 uint64_t unit_read(struct unit *unit);
 struct counts member_total(const struct member *member);

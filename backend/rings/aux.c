@@ -141,6 +141,13 @@ void drain_set_tracing(struct drain *drain, bool on)
 	tap_switch_tracer(tap, on);
 }
 
+void drain_switch_again(struct drain *drain)
+{
+	GUARD(&drain->lock);
+	if (drain->trace->page && !(drain->trace->tracing && drain->trace->must_restart))
+		tap_switch_tracer(drain->trace, drain->trace->tracing);
+}
+
 void drain_note_pause(struct drain *drain, enum gap_cause cause)
 {
 	const struct tap *tap = drain->trace;

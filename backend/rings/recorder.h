@@ -62,6 +62,8 @@ void drain_run(struct drain *drain, enum drain_mode mode);
 void drain_note_lost(struct drain *drain, struct tap *tap, uint64_t lost);
 /* Turns the tracer on or off, and lets the drain restart it only while it is on. */
 void drain_set_tracing(struct drain *drain, bool on);
+/* Repeats that for the children that missed it. */
+void drain_switch_again(struct drain *drain);
 /* Notes the hole that a pause, now in force, leaves in the trace. */
 void drain_note_pause(struct drain *drain, enum gap_cause cause);
 /* Like drain_set_tracing, for a tracer that the kernel will turn on by itself. */

@@ -64,6 +64,19 @@ MountTest(targets, threads_that_start_during_the_attach_are_counted_once)
 	}
 }
 
+MountTest(targets, threads_born_as_the_events_start_are_counted)
+{
+	control_at(instance_new("warm"), "$HIT");
+	for (int round = 0; round < 30; round++) {
+		struct job *target = job_start("exec workload threads=8 rate=1500 threads=40 rate=0 wait calls=10");
+
+		workload_await(target, 1);
+		control("target pid %d; $HIT", target->pid);
+		job_finish(target);
+		assert_number(count("counters", "$HIT"), ==, 3200);
+	}
+}
+
 MountTest(targets, tid_takes_one_thread_and_lists_take_several)
 {
 	struct job *threaded = job_start("exec workload threads=3 wait calls=100");

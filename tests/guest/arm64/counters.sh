@@ -17,10 +17,12 @@ rows() {
 	awk -v name="(^|name=)$2[0-9]+" '$1 ~ name { print $2, $3, $4, $5 }' "t/$1"
 }
 
-# expect_twelve_scaled FILE INSTRUCTIONS
+# expect_twelve_scaled FILE INSTRUCTIONS [NS]: with NS, that many retire in each NS for which an event is enabled
 expect_twelve_scaled() {
-	local expected=$2 value raw error worst=0 count=0
-	while read -r value raw _; do
+	local expected value raw enabled_ns error worst=0 count=0
+	while read -r value raw enabled_ns _; do
+		expected=$(($2 * (enabled_ns / 1000) / (${3:-$enabled_ns} / 1000)))
+		expect "its enabled time" "$enabled_ns" -ge $((${3:-0} * 3 / 4))
 		expect_within "a scaled count in $1" "$value" "$expected" 2
 		expect "its raw count" "$raw" -lt $((expected * 6 / 10))
 		error=$(((value - expected) * 1000000 / expected))
@@ -71,11 +73,14 @@ test_a_target_that_moves_is_not_scaled_for_its_time_elsewhere() {
 test_twelve_events_on_a_busy_cpu_are_each_scaled() {
 	keep_cpu_1_busy
 	mount_tracefs
-	# The cycle counter is the seventh, so it runs all the time and gives the true count.
+	# The cycle counter is the seventh, so it runs all the time and gives the true rate. Not the true count: events
+	# are switched one by one, and under emulation each switch waits tens of milliseconds for the busy CPU.
 	control "cpus 1; cycles:uD $(instruction_events n 12 u)"
 	nap 3
 	control stop
-	expect_twelve_scaled cpu1/counters $(($(field cpu1/counters cycles:uD 2) / CYCLES_PER_INSTRUCTION))
+	expect_twelve_scaled cpu1/counters $(($(field cpu1/counters cycles:uD 2) / CYCLES_PER_INSTRUCTION)) \
+		"$(field cpu1/counters cycles:uD 3)"
+	note "enabled for $(rows cpu1/counters n | awk 'NR == 1 { print $3 }') of $(field cpu1/counters cycles:uD 3) ns"
 }
 
 test_twelve_events_of_a_target_that_moves_are_each_scaled() {

@@ -1,0 +1,74 @@
+#include "backend/instance/threads.h"
+
+#include "files.h"
+#include "map.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+/* More processor time than a clone takes. */
+#define CLONE_US 500
+#define PATIENCE_NS (250 * NS_PER_MS)
+
+int target_threads(const struct target *target, tid_list *tids)
+{
+	tids->count = 0;
+	for (size_t i = 0; i < target->count; i++) {
+		SCOPED_NAMES(names);
+
+		if (target->kind == TARGET_TID ? !vec_push(tids, target->ids[i])
+					       : dir_list(AT_FDCWD, &names, "/proc/%d/task", target->ids[i]) == -ENOMEM)
+			return -ENOMEM;
+		vec_each(name, &names)
+			if (!vec_push(tids, (pid_t)strtol(*name, NULL, 10)))
+				return -ENOMEM;
+	}
+	return 0;
+}
+
+/* The processor time of a thread that is running or waiting to, or blocked as on a kernel mutex. Otherwise -1. */
+static int64_t time_if_busy(pid_t tid)
+{
+	char line[128], *name_end;
+	int64_t run_ns = -1;
+
+	if (tid != gettid() && !file_line(AT_FDCWD, line, sizeof(line), "/proc/%d/task/%d/stat", tid, tid) &&
+	    (name_end = strrchr(line, ')')) && (has_prefix(name_end, ") R") || has_prefix(name_end, ") D")))
+		file_number(AT_FDCWD, 10, &run_ns, "/proc/%d/schedstat", tid);
+	return run_ns;
+}
+
+/* Whether the thread may still be in the clone that it may have been in when it was first asked about. */
+static bool may_be_cloning(struct map *first_seen, pid_t tid)
+{
+	const struct map_slot *first = map_find(first_seen, (uint64_t)tid);
+	int64_t run_ns = time_if_busy(tid);
+
+	if (run_ns >= 0 && !first)
+		map_set_number(first_seen, (uint64_t)tid, (uint64_t)run_ns);
+	return run_ns >= 0 && (!first || (uint64_t)run_ns - first->number < CLONE_US * NS_PER_MS / 1000);
+}
+
+int target_await_clones(const struct target *target, int (*meanwhile)(void *), void *context)
+{
+	uint64_t deadline = now_ns() + PATIENCE_NS;
+	struct map first_seen = { 0 };
+	tid_list tids = { 0 };
+	int result = target_threads(target, &tids);
+
+	/* The first sleep is all that the target's child processes get. */
+	do {
+		size_t busy = 0;
+
+		usleep(CLONE_US);
+		for (size_t i = 0; i < tids.count && !result; i++) {
+			if (may_be_cloning(&first_seen, tids.items[i]))
+				tids.items[busy++] = tids.items[i];
+			result = meanwhile ? meanwhile(context) : 0;
+		}
+		tids.count = busy;
+	} while (tids.count && !result && now_ns() < deadline);
+	map_fini(&first_seen);
+	vec_fini(&tids);
+	return result;
+}
