@@ -31,9 +31,18 @@ static int set_loops(struct options *options, const char *value, struct error *e
 	return 0;
 }
 
+struct mount_option {
+	const char *name, *value, *help;
+	enum { FOR_ANY, FOR_LIVE, FOR_RECORDING } source;
+	/* Either this parses it, or it is text that goes to `field`, an offset in struct options. */
+	int (*set)(struct options *options, const char *value, struct error *err);
+	size_t field;
+};
+
 #define TEXT(member) .field = offsetof(struct options, member)
 
-const struct mount_option mount_options[] = {
+/* Ended by a NULL name. */
+static const struct mount_option mount_options[] = {
 	{ "group", "NAME", "that group may read and control", TEXT(group) },
 	{ "readers", "NAME", "that group may read counters, stats, status and metrics.prom", TEXT(readers) },
 	{ "config", "FILE", "control commands to apply at mount", FOR_LIVE, TEXT(config) },

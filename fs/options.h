@@ -14,17 +14,6 @@ struct options {
 	enum { ACTION_MOUNT, ACTION_HELP, ACTION_VERSION } action;
 };
 
-struct mount_option {
-	const char *name, *value, *help;
-	enum { FOR_ANY, FOR_LIVE, FOR_RECORDING } source;
-	/* Either this parses it, or it is text that goes to `field`, an offset in struct options. */
-	int (*set)(struct options *options, const char *value, struct error *err);
-	size_t field;
-};
-
-/* Ended by a NULL name. */
-extern const struct mount_option mount_options[];
-
 /* The options point into `argv`, and cut it up. */
 int options_parse(int argc, char **argv, struct options *options, struct error *err);
 void options_help(struct buf *out);

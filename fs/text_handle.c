@@ -1,21 +1,14 @@
-/* Small files: rendered at offset 0 and kept, so that partial reads agree. Also control, which takes writes. */
-#include "fs/handle.h"
-
-#include "error_log.h"
-#include "fs/script.h"
+/* Small files: rendered at offset 0 and kept, so that partial reads agree. */
+#include "fs/control_writer.h"
 
 #include <poll.h>
-
-/* stdio cuts a long script at multiples of this, wherever the lines end. */
-#define STDIO_BLOCK 4096
 
 struct text_handle {
 	struct handle handle;
 	pthread_mutex_t lock;
 	struct buf text;
 	bool rendered;
-	struct buf tail; /* the start of a line that a later write finishes */
-	bool refused;
+	struct control_writer writer;
 	uint64_t version; /* of the scene, when last read */
 	struct job wake;
 	struct waiter waiter;
@@ -44,47 +37,16 @@ static void text_read(struct handle *handle, fuse_req_t request, size_t size, ui
 	reply_part(request, &file->text, size, offset);
 }
 
-static int run(struct text_handle *file, fuse_req_t request, size_t size)
-{
-	const struct origin origin = { file->handle.node.cpu, fuse_req_ctx(request)->pid };
-	struct error err;
-	SCOPED_BUF(path);
-	int result;
-
-	ACTING_FOR(&file->handle.user);
-	node_path(&file->handle.node, &path);
-	result = file->tail.failed
-			 ? -ENOMEM
-			 : script_run(file->handle.node.scene, file->tail.data, size, &origin, buf_text(&path), &err);
-	/* A shell carries on after an error, and a refused `target` must not be followed by tracing everyone. */
-	file->refused = result;
-	file->tail.size = result ? 0 : file->tail.size - size;
-	if (file->tail.size)
-		memmove(file->tail.data, file->tail.data + size, file->tail.size);
-	return result;
-}
-
 static int text_write(struct handle *handle, fuse_req_t request, const char *bytes, size_t size)
 {
-	struct text_handle *file = text_of(handle);
-	const char *newline;
-
-	GUARD(&file->lock);
-	if (file->refused)
-		return -ECANCELED;
-	buf_add(&file->tail, bytes, size);
-	if (size % STDIO_BLOCK || file->tail.size > MAX_SCRIPT_BYTES || file->tail.failed)
-		return run(file, request, file->tail.size);
-	newline = size ? memrchr(file->tail.data, '\n', file->tail.size) : NULL;
-	return newline ? run(file, request, (size_t)(newline + 1 - file->tail.data)) : 0;
+	GUARD(&text_of(handle)->lock);
+	return control_write(&text_of(handle)->writer, handle, request, bytes, size);
 }
 
 static int text_flush(struct handle *handle, fuse_req_t request)
 {
-	struct text_handle *file = text_of(handle);
-
-	GUARD(&file->lock);
-	return file->tail.size ? run(file, request, file->tail.size) : 0;
+	GUARD(&text_of(handle)->lock);
+	return control_flush(&text_of(handle)->writer, handle, request);
 }
 
 static void text_wake(struct job *job)
@@ -123,7 +85,7 @@ static void text_release(struct handle *handle)
 		fuse_pollhandle_destroy(file->notify);
 	node_fini(&handle->node);
 	buf_fini(&file->text);
-	buf_fini(&file->tail);
+	buf_fini(&file->writer.tail);
 	free(file);
 }
 

@@ -1,7 +1,7 @@
 /* Putting a built setup in force. Nothing here can fail. */
 #include "backend/instance/instance.h"
 
-bool site_has_unit(const struct site *site, const struct unit *unit)
+static bool site_has_unit(const struct site *site, const struct unit *unit)
 {
 	/* Setups hold the only references, and there are at most two. */
 	if (__atomic_load_n(&unit->refs, __ATOMIC_RELAXED) == 1)

@@ -71,7 +71,6 @@ void instance_switch_newborns(struct instance *instance, const struct cpuset *sw
 /* Reads a site's units, and counts their drops. Needs `state`. */
 void site_read(struct site *site);
 void site_read_unit(struct site *site, struct unit *unit);
-bool site_has_unit(const struct site *site, const struct unit *unit);
 
 /* The target's exit, the trigger and the interval: each is a watch that posts a job. */
 void alarms_init(struct instance *instance);

@@ -57,7 +57,7 @@ static void add_from(const struct text_log *log, uint64_t from, uint64_t to, str
 		buf_add(out, log->text.data + (from - log->base), to - from);
 }
 
-void text_log_read(struct text_log *log, struct buf *out)
+static void text_log_read(struct text_log *log, struct buf *out)
 {
 	GUARD(&log->lock);
 	add_from(log, max_u64(log->floor, log->base), end_of(log), out);

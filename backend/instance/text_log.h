@@ -17,5 +17,4 @@ void text_log_add(struct text_log *log, const struct buf *lines);
 void text_log_clear(struct text_log *log);
 /* While it is not running, a new reader ends at the last line. With `end_readers`, so do those already open. */
 void text_log_set_running(struct text_log *log, bool running, bool end_readers);
-void text_log_read(struct text_log *log, struct buf *out);
 struct stream *text_log_open(struct text_log *log, struct job *wake);

@@ -26,7 +26,7 @@ static int load(const struct recording *recording, struct section section, const
 	return 0;
 }
 
-int feature_load(struct recording *recording, int feature, struct section section, struct error *err)
+static int feature_load(struct recording *recording, int feature, struct section section, struct error *err)
 {
 	buf_fini(&recording->features[feature]);
 	recording->present[feature / 64] |= (uint64_t)1 << feature % 64;

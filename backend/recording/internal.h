@@ -69,7 +69,6 @@ int header_read(struct recording *recording, struct error *err);
 /* Takes in a record by which a pipe says what a file's header would. */
 int header_take_record(struct recording *recording, const uint8_t *record, uint64_t offset, struct section payload,
 		       struct error *err);
-int feature_load(struct recording *recording, int feature, struct section section, struct error *err);
 /* The event that a kernel record belongs to, or NULL. */
 const struct recorded_event *recorded_event_of(const struct recording *recording, const uint8_t *record);
 struct recorded_event *recorded_event_by_id(const struct recording *recording, uint64_t id);

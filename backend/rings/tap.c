@@ -72,7 +72,8 @@ static void account(const struct tap_shape *shape, int64_t sign)
 		budget_promise(sign * (int64_t)bytes);
 }
 
-void tap_shape_attr(const struct tap_shape *shape, struct perf_event_attr *attr)
+/* All the events of a ring must agree on the clock. */
+static void tap_shape_attr(const struct tap_shape *shape, struct perf_event_attr *attr)
 {
 	attr->use_clockid = shape->monotonic;
 	attr->clockid = shape->monotonic ? CLOCK_MONOTONIC : 0;

@@ -58,8 +58,6 @@ uint64_t tap_bytes(const struct tap_shape *shape);
 uint64_t taps_locked_bytes(void);
 uint64_t taps_descriptors(void);
 
-/* All the events of a ring must agree on the clock. */
-void tap_shape_attr(const struct tap_shape *shape, struct perf_event_attr *attr);
 /* Sends an event's records here. The first maps the ring. -EPERM is the limit on locked memory. */
 int tap_connect(struct tap *tap, int event_fd);
 void tap_unmap(struct tap *tap);

@@ -85,7 +85,7 @@ Elf_Scn *elf_section(Elf *elf, const char *name, GElf_Shdr *header)
 	return NULL;
 }
 
-bool elf_file_offset(Elf *elf, uint64_t address, uint64_t *offset)
+static bool elf_file_offset(Elf *elf, uint64_t address, uint64_t *offset)
 {
 	GElf_Phdr segment;
 

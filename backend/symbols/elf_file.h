@@ -26,7 +26,6 @@ void elf_release(Elf **elf);
 bool elf_build_id(Elf *elf, struct build_id *id);
 /* The section of that name, if the file holds its bytes. */
 Elf_Scn *elf_section(Elf *elf, const char *name, GElf_Shdr *header);
-bool elf_file_offset(Elf *elf, uint64_t address, uint64_t *offset);
 /* The separate debug file, found under `root` by build id or by debug link. A descriptor, or -errno. */
 int elf_open_debug_file(Elf *elf, const char *root, const char *path);
 

@@ -2,7 +2,8 @@
 
 #include <inttypes.h>
 
-uint64_t item_lost_records(const struct item *item)
+/* How many records the item says were lost. */
+static uint64_t item_lost_records(const struct item *item)
 {
 	if (item->kind != ITEM_RECORD)
 		return item->kind == ITEM_OVERRUN ? item->missed : 1;

@@ -39,5 +39,3 @@ static inline void table_end(struct buf *out)
 
 /* If the item tells of a loss or is malformed, adds the # line for it. */
 bool table_note_loss(struct buf *out, const struct item *item);
-/* How many records the item says were lost. */
-uint64_t item_lost_records(const struct item *item);
