@@ -51,7 +51,8 @@ SpoolTest(spool_disk, direct_writes_of_large_samples_keep_every_byte)
 
 SpoolTest(spool_disk, a_full_disk_is_counted_and_logged_and_stops_nothing_else)
 {
-	sh("mkdir $TMP/small; mount -t tmpfs -o size=1M tmpfs $TMP/small");
+	/* A full disk costs a file its last segment, so this must hold a whole one: up to 2 MiB. */
+	sh("mkdir $TMP/small; mount -t tmpfs -o size=3M tmpfs $TMP/small");
 	spool_mount("$TMP/small", engine);
 	control("spool run; sample $HIT");
 	struct job *reader = reader_start("cat", "perf.data");
