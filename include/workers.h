@@ -5,7 +5,8 @@
 
 enum pool_kind {
 	POOL_PROMPT, /* short work: raw replies, triggers, timers */
-	POOL_HEAVY,  /* decoding, at a lower priority, so that it delays nothing in the prompt pool */
+	POOL_HEAVY,  /* decoding and faulting memory in, at a lower priority, so that they delay nothing in the prompt
+			pool */
 };
 
 /* Lives in its owner, so posting cannot fail. One job never runs twice at once. */

@@ -234,7 +234,8 @@ void recorder_start(struct recorder *recorder)
 			continue;
 		first_cpu = first_cpu < 0 ? drain->cpu : first_cpu;
 		drain->resume = (struct job){ .run = on_room };
-		drain->grow = (struct job){ .run = on_growth };
+		/* At a low priority, so that the drain and its readers get the CPU back after each chunk. */
+		drain->grow = (struct job){ .run = on_growth, .pool = POOL_HEAVY };
 		lane_set_jobs(drain->lane, &drain->resume, &drain->grow);
 		drain->timer = (struct tap_watch){ { .fd = -1, .deadline_ns = first, .fire = on_timer }, drain };
 		loop_add(&drain->timer.watch, drain->cpu);
