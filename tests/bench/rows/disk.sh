@@ -15,10 +15,11 @@ records_of() {
 	dd if="$1" bs=1M iflag=skip_bytes,count_bytes skip="$offset" count="$size" status=none
 }
 
-# Removing the file at once keeps its write-back out of the next run.
+# The next run must not share the disk with this file's write-back, or with its removal.
 report_file() {
 	records_of "$1" | count-samples >got
 	rm -r "$1"
+	sync --file-system .
 	report_transfer
 }
 
