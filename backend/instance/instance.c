@@ -274,8 +274,10 @@ struct capture *instance_refresh(struct instance *instance, int cpu)
 		struct site *site = &instance->setup->sites[each];
 		bool wanted = cpu == ALL_CPUS || cpu == each;
 
-		if (wanted && site->running)
+		if (wanted && site->running) {
+			recorder_expect_data(instance->setup->recorder);
 			drain_run(site->drain, DRAIN_AS_ROOM_ALLOWS);
+		}
 		/* Sideband lost on any CPU makes every CPU incomplete. */
 		vec_each(unit, &site->units)
 			if ((*unit)->tap && (wanted || (*unit)->plan.role == ROLE_SIDEBAND))

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #define TICK_NS (25 * NS_PER_MS)
-#define TRACER_TICK_NS NS_PER_S
+#define SLOW_TICK_NS NS_PER_S
 /* The kernel stamps a record before it publishes it, and a virtual CPU can be taken away in between. */
 #define IN_FLIGHT_NS (10 * NS_PER_MS)
 
@@ -75,7 +75,13 @@ static uint64_t next_tick(struct recorder *recorder, uint64_t now)
 {
 	if (capture_is_watched(recorder->capture, &recorder->sleeper))
 		return round_up(now + 1, TICK_NS);
-	return capture_tracer(recorder->capture) ? round_up(now + 1, TRACER_TICK_NS) : 0;
+	return capture_tracer(recorder->capture) ? round_up(now + 1, SLOW_TICK_NS) : 0;
+}
+
+void recorder_expect_data(struct recorder *recorder)
+{
+	if (__atomic_exchange_n(&recorder->asleep, false, __ATOMIC_RELAXED))
+		job_post(&recorder->rouse);
 }
 
 static bool on_ring(struct watch *watch, unsigned events)
@@ -86,6 +92,7 @@ static bool on_ring(struct watch *watch, unsigned events)
 	if (drain->muted && watch == &drain->on_samples.watch)
 		return true;
 	lane_count(drain->lane, STAT_WAKEUPS, 1);
+	recorder_expect_data(drain->recorder);
 	drain_run(drain, DRAIN_AS_ROOM_ALLOWS);
 	/* If draining is what fills the ring, answering each wake-up would never end. Leave it to the timer. */
 	GUARD(&drain->lock);
@@ -135,18 +142,21 @@ static bool on_tick(struct watch *watch, unsigned events)
 	recorder_drain_sideband(recorder);
 	capture_tick(recorder->capture, horizon - min_u64(horizon, IN_FLIGHT_NS));
 	watch->deadline_ns = next_tick(recorder, now);
+	__atomic_store_n(&recorder->asleep, !watch->deadline_ns, __ATOMIC_RELAXED);
 	return true;
 }
 
-static void on_watched(struct job *job)
+static void on_roused(struct job *job)
 {
 	struct recorder *recorder = CONTAINER_OF(job, struct recorder, rouse);
-	uint64_t now = now_ns();
+	uint64_t due = now_ns();
 
+	if (!capture_is_watched(recorder->capture, &recorder->sleeper))
+		due = round_up(due + 1, SLOW_TICK_NS);
 	GUARD(&recorder->starting);
 	vec_each(drain, &recorder->drains)
-		loop_hasten(&(*drain)->timer.watch, now);
-	loop_hasten(&recorder->ticker, now);
+		loop_hasten(&(*drain)->timer.watch, due);
+	loop_hasten(&recorder->ticker, due);
 }
 
 static void on_room(struct job *job)
@@ -224,7 +234,7 @@ void recorder_start(struct recorder *recorder)
 	if (recorder->started)
 		return;
 	recorder->started = true;
-	recorder->rouse = (struct job){ .run = on_watched };
+	recorder->rouse = (struct job){ .run = on_roused };
 	GUARD(&recorder->starting);
 	vec_each(item, &recorder->drains) {
 		struct drain *drain = *item;
@@ -268,5 +278,6 @@ void recorder_stop(struct recorder *recorder)
 			job_cancel(&drain->resume);
 		}
 	}
+	recorder->asleep = false;
 	capture_forget_sleeper(recorder->capture, &recorder->sleeper);
 }

@@ -39,6 +39,7 @@ struct recorder {
 	struct waiter sleeper;
 	struct job rouse;
 	pthread_mutex_t starting; /* keeps `rouse` from watches that are being added */
+	bool asleep;              /* atomic: no tick is due */
 	bool started;
 };
 
@@ -50,6 +51,9 @@ void recorder_free(struct recorder *recorder);
 /* Between these two, the loops drain it. */
 void recorder_start(struct recorder *recorder);
 void recorder_stop(struct recorder *recorder);
+/* Sees that a tick follows a drain that no timer began. Without ticks, a later reader could not sort in bounded memory.
+ */
+void recorder_expect_data(struct recorder *recorder);
 void recorder_drain_sideband(struct recorder *recorder);
 
 enum drain_mode {

@@ -2,6 +2,7 @@
 #include "tests/support/rig.h"
 
 #include <poll.h>
+#include <stdlib.h>
 
 static char block[1 << 20];
 
@@ -66,6 +67,20 @@ EngineTest(waiting, an_unread_capture_sleeps_until_a_reader_comes)
 	eventually(samples_so_far(reader) == 1);
 	workload("calls=1");
 	eventually(samples_so_far(reader) == 2);
+}
+
+/* They are what lets perf, and our tables, sort a large capture in little memory. */
+MountTest(waiting, an_unread_capture_that_passes_the_watermark_still_gets_rounds)
+{
+	control("target pid %d; sample $HIT", getpid());
+	eventually(drain_sleeps());
+	workload("calls=20000");
+	eventually(drain_sleeps());
+	control("stop");
+	const char *offset = sh("perf script -D -i - < perf.data | "
+				"sed -n 's/.*\\(0x[0-9a-f]*\\) .0x8.: PERF_RECORD_FINISHED_ROUND.*/\\1/p' | tail -n 1");
+
+	assert_number(strtol(offset, NULL, 16), >, 500000);
 }
 
 EngineTest(waiting, perf_script_follows_a_live_stream)
