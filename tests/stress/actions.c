@@ -124,7 +124,7 @@ void audit_a_capture(void)
 
 	control("instances/audit", "ring 16K; backlog 64K; target tid %d; sample " HIT, gettid());
 	make_calls(calls);
-	audit("instances/audit", calls);
+	audit("instances/audit", calls, 0);
 }
 
 static void remove_snapshots(const char *folder)

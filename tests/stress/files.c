@@ -82,12 +82,12 @@ long number(const char *folder, const char *file, const char *key)
 	return found;
 }
 
-void audit(const char *folder, long calls)
+void audit(const char *folder, long calls, long may_lack)
 {
 	control(folder, "stop");
 	long count = number(folder, "counters", HIT), samples = number(folder, "stats", "samples");
 	long lost = number(folder, "stats", "lost_records");
 
-	if ((calls >= 0 && count != calls) || samples + lost != count)
+	if ((calls >= 0 && count != calls) || samples + lost > count || samples + lost < count - may_lack)
 		errx(1, "%s: %ld calls, %ld counted, %ld sampled and %ld lost", folder, calls, count, samples, lost);
 }

@@ -32,9 +32,20 @@ static atomic_int caller_tid, caller_may_begin;
 static long pause_us, calls;
 static char daemon_folder[64];
 
+/*
+ * The kernel counts a hit and then samples it, and a stop that falls between the two leaves it without a sample. With
+ * no daemon involved, about one stop in 200 does that to a thread that makes calls flat out, which ours is far from.
+ */
+static void audit_unread(void)
+{
+	static long stops;
+
+	audit("instances/unread", -1, 2 + stops++ / 200);
+}
+
 static void stop_and_start(void)
 {
-	audit("instances/unread", -1);
+	audit_unread();
 	control("instances/unread", "start");
 }
 
@@ -177,8 +188,8 @@ int main(int argc, char **argv)
 	run_rounds(strtol(argv[3], NULL, 10), strtol(argv[4], NULL, 10), *argv[6] == 'w');
 	calling = false;
 	pthread_join(caller, NULL);
-	audit("instances/ledger", calls);
-	audit("instances/unread", -1);
+	audit("instances/ledger", calls, 0);
+	audit_unread();
 	for (size_t i = 0; i < COUNT_OF(actors); i++)
 		printf("%ld %s, ", actors[i].steps, actors[i].name);
 	printf("and the books balance for %ld calls\n", calls);

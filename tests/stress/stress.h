@@ -21,8 +21,8 @@ int try_control(const char *folder, const char *commands);
 void control(const char *folder, const char *format, ...) PRINTF(2);
 /* The number after `key` on the line that begins with it. */
 long number(const char *folder, const char *file, const char *key);
-/* Stops the instance. Its count must be `calls`, unless that is negative, and each call a sample or a loss. */
-void audit(const char *folder, long calls);
+/* Stops the instance. Its count must be `calls`, unless that is negative, and all but `may_lack` a sample or a loss. */
+void audit(const char *folder, long calls, long may_lack);
 
 /* Each is one step of a thread. */
 void change_something(void);
