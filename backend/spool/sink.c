@@ -3,9 +3,12 @@
 #include "loop.h"
 
 #include <fcntl.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define STAGING_BYTES MIB
+/* Most of what a direct write costs is the same at any size. */
+#define WRITE_BYTES (4 * MIB)
 
 static void set_direct(struct sink *sink, bool direct)
 {
@@ -28,20 +31,24 @@ static void fail(struct sink *sink, int error, uint64_t offset)
 /* Writes by plain calls whatever is not yet `done`. That also finds out why a write was short. */
 static void complete(struct sink *sink, struct sink_write *write, size_t done)
 {
-	while (done < write->parts[0].iov_len + write->parts[1].iov_len && write->offset + done < sink->failed_at) {
-		size_t part = done >= write->parts[0].iov_len, skipped = done - part * write->parts[0].iov_len;
-		ssize_t wrote = pwrite(sink->fd, (char *)write->parts[part].iov_base + skipped,
-				       write->parts[part].iov_len - skipped, (off_t)(write->offset + done));
+	struct iovec *part = write->parts, *end = part + write->count;
 
+	for (size_t skip = done; done < write->size && write->offset + done < sink->failed_at; done += skip) {
+		ssize_t wrote;
+
+		for (; skip >= part->iov_len; part++)
+			skip -= part->iov_len;
+		*part = (struct iovec){ (char *)part->iov_base + skip, part->iov_len - skip };
+		wrote = pwritev(sink->fd, part, (int)(end - part), (off_t)(write->offset + done));
+		skip = wrote > 0 ? (size_t)wrote : 0;
 		/* A filesystem may accept the flag, and then want larger blocks. */
 		if (wrote < 0 && errno == EINVAL && sink->direct)
 			set_direct(sink, false);
 		else if (wrote <= 0)
 			fail(sink, wrote ? errno : ENOSPC, write->offset + done);
-		else
-			done += (size_t)wrote;
 	}
-	chunk_put(write->shared);
+	for (size_t i = 0; i < write->count; i++)
+		chunk_put(write->shared[i]);
 	*write = (struct sink_write){ .staging = write->staging };
 }
 
@@ -57,32 +64,43 @@ static void await(struct sink *sink, const struct sink_write *write)
 	}
 }
 
+/* Where the bytes after `gathered` lie. */
 static uint8_t *staging_of(struct sink *sink)
 {
 	struct sink_write *write = &sink->writes[sink->current];
 
 	if (!write->staging && !(write->staging = chunk_new(STAGING_BYTES, false)))
-		fail(sink, ENOMEM, sink->submitted);
-	return sink->error || !write->staging ? NULL : write->staging->bytes;
+		fail(sink, ENOMEM, sink->gathered);
+	return sink->error || !write->staging ? NULL : write->staging->bytes + write->staging_used;
 }
 
-/* Starts writing the first `staged` bytes and then the slice, and moves on to the next staging buffer. */
-static void submit(struct sink *sink, size_t staged, struct slice slice)
+/* Adds whole blocks to the next write. Without a chunk, they are the first of the staged bytes. */
+static void gather(struct sink *sink, struct chunk *chunk, const uint8_t *bytes, size_t size)
+{
+	struct sink_write *write = &sink->writes[sink->current];
+
+	if (sink->error || !size)
+		return;
+	write->offset = sink->gathered - write->size;
+	write->parts[write->count] = (struct iovec){ (void *)bytes, size };
+	write->shared[write->count++] = chunk_get(chunk);
+	write->staging_used += chunk ? 0 : size;
+	write->size += size;
+	sink->gathered += size;
+}
+
+/* Starts writing what is gathered, and moves on to the next staging buffer. */
+static void submit(struct sink *sink)
 {
 	struct sink_write *write = &sink->writes[sink->current];
 	struct io_uring_sqe *sqe;
 
-	if (!staging_of(sink) || !(staged + slice.size))
+	if (!write->count)
 		return;
-	write->parts[0] = (struct iovec){ write->staging->bytes, staged };
-	write->parts[1] = (struct iovec){ (void *)slice.data, slice.size };
-	write->shared = chunk_get(slice.chunk);
-	write->offset = sink->submitted;
-	sink->submitted += staged + slice.size;
 	sqe = sink->has_ring ? io_uring_get_sqe(&sink->ring) : NULL;
 	if (sqe) {
 		write->busy = true;
-		io_uring_prep_writev(sqe, sink->fd, write->parts, 2, write->offset);
+		io_uring_prep_writev(sqe, sink->fd, write->parts, (unsigned)write->count, write->offset);
 		io_uring_sqe_set_data(sqe, write);
 		io_uring_submit(&sink->ring);
 	} else {
@@ -95,14 +113,17 @@ static void submit(struct sink *sink, size_t staged, struct slice slice)
 static void stage(struct sink *sink, const uint8_t *bytes, size_t size)
 {
 	for (uint8_t *staging; size && (staging = staging_of(sink));) {
-		size_t staged = sink->size - sink->submitted, part = min_u64(size, STAGING_BYTES - staged);
+		size_t room = STAGING_BYTES - sink->writes[sink->current].staging_used;
+		size_t staged = sink->size - sink->gathered, part = min_u64(size, room - staged);
 
 		memcpy(staging + staged, bytes, part);
 		sink->size += part;
 		bytes += part;
 		size -= part;
-		if (staged + part == STAGING_BYTES)
-			submit(sink, STAGING_BYTES, (struct slice){ 0 });
+		if (staged + part == room) {
+			gather(sink, NULL, staging, room);
+			submit(sink);
+		}
 	}
 	sink->size += size;
 }
@@ -110,6 +131,7 @@ static void stage(struct sink *sink, const uint8_t *bytes, size_t size)
 static void add_slice(struct sink *sink, const struct slice *slice)
 {
 	size_t head = -(uintptr_t)slice->data % SINK_BLOCK, middle;
+	const struct sink_write *write;
 
 	if (slice->size < SMALLEST_DIRECT || (sink->size + head) % SINK_BLOCK) {
 		stage(sink, slice->data, slice->size);
@@ -117,15 +139,19 @@ static void add_slice(struct sink *sink, const struct slice *slice)
 	}
 	middle = (slice->size - head) / SINK_BLOCK * SINK_BLOCK;
 	stage(sink, slice->data, head);
-	submit(sink, sink->size - sink->submitted, (struct slice){ slice->chunk, slice->data + head, middle });
+	gather(sink, NULL, staging_of(sink), sink->size - sink->gathered);
+	gather(sink, slice->chunk, slice->data + head, middle);
 	sink->size += middle;
+	write = &sink->writes[sink->current];
+	if (write->size >= WRITE_BYTES || write->count + 2 > SINK_PARTS)
+		submit(sink);
 	stage(sink, slice->data + head + middle, slice->size - head - middle);
 }
 
 void sink_take(struct sink *sink, struct stream *stream)
 {
 	if (stream->text.failed)
-		fail(sink, ENOMEM, sink->submitted);
+		fail(sink, ENOMEM, sink->gathered);
 	vec_each(slice, &stream->slices)
 		add_slice(sink, slice);
 	stage(sink, (const uint8_t *)stream->text.data, stream->text.size);
@@ -137,15 +163,19 @@ void sink_take(struct sink *sink, struct stream *stream)
 void sink_flush(struct sink *sink, bool tail)
 {
 	uint8_t *staging = staging_of(sink), *next;
-	size_t staged = sink->size - sink->submitted, rest = staged % SINK_BLOCK;
+	size_t staged = sink->size - sink->gathered, rest = staged % SINK_BLOCK;
 
 	if (staging && tail) {
 		memset(staging + staged, 0, -staged % SINK_BLOCK);
-		submit(sink, round_up(staged, SINK_BLOCK), (struct slice){ 0 });
-		sink->submitted = sink->size - rest;
+		gather(sink, NULL, staging, round_up(staged, SINK_BLOCK));
+		submit(sink);
+		sink->gathered = sink->size - rest;
 		next = staging_of(sink);
 		if (next && rest)
 			memmove(next, staging + staged - rest, rest);
+	} else if (sink->error) {
+		/* What came before the fault is still wanted. */
+		submit(sink);
 	}
 	/* A thread that ends takes its requests with it, and the next turn may be on another. */
 	for (size_t i = 0; i < SINK_DEPTH; i++)
