@@ -13,7 +13,7 @@ $(BUILD)/$(WATCHED): $(OBJECTS) $(BUILD)/tests/stress/ring_mappings.o
 
 .PHONY: check-races soak
 check-races: $(STRESS)
-	$(MAKE) BUILD=$(RACES_BUILD) SANITIZE=thread CFLAGS='-O1 -g' $(RACES_BUILD)/$(WATCHED)
+	$(MAKE) -j$(JOBS) BUILD=$(RACES_BUILD) SANITIZE=thread CFLAGS='-O1 -g' $(RACES_BUILD)/$(WATCHED)
 	for engine in io_uring epoll; do \
 		tests/stress/run $(abspath $(RACES_BUILD)/$(WATCHED) $(STRESS)) $$engine $(STRESS_SEED) 2 4 2 - || exit; \
 	done
