@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # A paced producer, drained to a file.
 
-: "${DD_MB:=1000}" "${RING:=8M}"
+: "${RING:=8M}"
 
 # The records of a file-format perf.data, or of perf's folder of them, as count-samples wants them.
 records_of() {
@@ -54,11 +54,16 @@ best_perf_flag() {
 	done | sort -k1,1g -k2,2g | awk 'NR == 1 { print $3 }'
 }
 
+# For as long as a run, since a disk with a cache takes its first gigabyte much faster than the rest.
+write_zeros() {
+	timeout "$DURATION" dd if=/dev/zero of=zeros bs=1M oflag=direct status=none || [ $? -eq 124 ]
+}
+
 prepare() {
 	local dd_rate
-	timed seconds dd if=/dev/zero of=zeros bs=1M count="$DD_MB" oflag=direct status=none
+	timed seconds write_zeros
+	dd_rate=$(calculate "int($(stat -c %s zeros) / 1e6 / $(<seconds))")
 	rm zeros
-	dd_rate=$(calculate "int($DD_MB * 1.048576 / $(<seconds))")
 	: "${DISK_MB_PER_S:=$((dd_rate * 8 / 10))}" "${PERF_DISK_FLAG=$(best_perf_flag)}"
 	title="$DISK_MB_PER_S MB/s for $DURATION s to a disk where dd writes $dd_rate, beside perf record $PERF_DISK_FLAG -o FILE"
 }
