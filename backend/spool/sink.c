@@ -81,7 +81,6 @@ static void gather(struct sink *sink, struct chunk *chunk, const uint8_t *bytes,
 
 	if (sink->error || !size)
 		return;
-	write->offset = sink->gathered - write->size;
 	write->parts[write->count] = (struct iovec){ (void *)bytes, size };
 	write->shared[write->count++] = chunk_get(chunk);
 	write->staging_used += chunk ? 0 : size;
@@ -97,6 +96,7 @@ static void submit(struct sink *sink)
 
 	if (!write->count)
 		return;
+	write->offset = sink->gathered - write->size;
 	sqe = sink->has_ring ? io_uring_get_sqe(&sink->ring) : NULL;
 	if (sqe) {
 		write->busy = true;
