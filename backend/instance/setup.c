@@ -268,6 +268,29 @@ static bool make_recorder(struct setup *setup)
 	return setup->recorder;
 }
 
+/*
+ * Some tracers need their AUX ring in one block of memory: BTS, and PT before Skylake, when they overwrite. The kernel
+ * has no block as large as our default and says only ENOMEM, so a default size is halved until it is granted.
+ */
+static int open_exclusive(struct builder *builder, struct error *err)
+{
+	const unit_list *units = &builder->exclusive;
+
+	for (;;) {
+		int result = units_attach(units, &builder->setup->config, err);
+		const struct unit *refused = result == -ENOMEM ? units_refused(units) : NULL;
+
+		if (!refused || refused->plan.role != ROLE_TRACER || refused->refusal.what != REFUSED_RING ||
+		    !sizes_can_halve_aux(builder->setup, refused->plan.cpu))
+			return result;
+		vec_each(unit, units) {
+			unit_close(*unit);
+			if ((*unit)->plan.role == ROLE_TRACER)
+				sizes_halve_aux(builder->setup, (*unit)->plan.cpu);
+		}
+	}
+}
+
 static int open_units(struct builder *builder, bool *evicted, struct error *err)
 {
 	struct setup *setup = builder->setup;
@@ -291,7 +314,7 @@ static int open_units(struct builder *builder, bool *evicted, struct error *err)
 	/* Last, so that most refusals come before the old tracer is touched. */
 	if (!result && builder->exclusive.count) {
 		*evicted |= instance_evict(builder->instance, setup, builder->crowded);
-		result = units_attach(&builder->exclusive, &setup->config, err);
+		result = open_exclusive(builder, err);
 	}
 	return result;
 }

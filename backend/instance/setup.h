@@ -63,6 +63,9 @@ int sizes_fit(struct setup *setup, const struct setup *old, int halvings, struct
 uint64_t sizes_locked(const struct setup *setup);
 /* Whether halving once more would lock less memory. */
 bool sizes_can_shrink(const struct setup *setup);
+/* Only a default size can be halved, and only while that CPU's AUX ring is not mapped. */
+bool sizes_can_halve_aux(const struct setup *setup, int cpu);
+void sizes_halve_aux(struct setup *setup, int cpu);
 int sizes_explain_locked(const struct setup *setup, uint64_t allowed, struct error *err);
 struct tap_shape site_tap_shape(const struct setup *setup, int cpu, enum tap_kind kind);
 void sizes_promise(struct setup *setup);

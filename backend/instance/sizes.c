@@ -150,6 +150,23 @@ bool sizes_can_shrink(const struct setup *setup)
 	       (next.ring < now.ring || (setup->tracer && next.aux < now.aux) || next.sideband < now.sideband);
 }
 
+static uint64_t half_aux(const struct setup *setup, int cpu)
+{
+	return choose(setup->config.fixed.aux_bytes, setup->sites[cpu].sizes.aux, smallest.aux, 1);
+}
+
+bool sizes_can_halve_aux(const struct setup *setup, int cpu)
+{
+	return half_aux(setup, cpu) < setup->sites[cpu].sizes.aux;
+}
+
+void sizes_halve_aux(struct setup *setup, int cpu)
+{
+	struct site *site = &setup->sites[cpu];
+
+	site->taps[TAP_TRACE]->shape.aux_bytes = site->sizes.aux = half_aux(setup, cpu);
+}
+
 int sizes_explain_locked(const struct setup *setup, uint64_t allowed, struct error *err)
 {
 	uint64_t needed = demand_of(setup).locked, rings = 0, fixed = 0, fits = MAX_RING_BYTES;

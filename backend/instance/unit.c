@@ -59,6 +59,7 @@ void unit_close(struct unit *unit)
 	close_down_to(unit->fds.items, &unit->fds.count, 0);
 	close_down_to(unit->clock_fds.items, &unit->clock_fds.count, 0);
 	unit->enabled = false;
+	unit->refusal = (struct refusal){ 0 };
 }
 
 static void unit_free(struct unit *unit)
@@ -142,6 +143,26 @@ static bool writes_records(const struct unit *unit, const struct member *member)
 	return unit->tap && (unit->plan.role != ROLE_EVENTS || member->attr.pe.sample_period);
 }
 
+static int refuse(struct unit *unit, struct refusal refusal, struct error *err)
+{
+	/* A thread that has gone is no refusal: the attach goes on with the others. */
+	if (refusal.error != ESRCH)
+		unit->refusal = refusal;
+	if (refusal.what == REFUSED_RING)
+		return explain_ring(unit->tap, refusal.error, err);
+	if (refusal.what == REFUSED_FILTER)
+		return explain_filter(refusal.member, refusal.error, err);
+	return explain_open(&unit->plan, refusal.member, refusal.error, err);
+}
+
+const struct unit *units_refused(const unit_list *units)
+{
+	vec_each(unit, units)
+		if ((*unit)->refusal.what)
+			return *unit;
+	return NULL;
+}
+
 static int open_members(struct unit *unit, struct subject subject, struct error *err)
 {
 	int leader = -1;
@@ -150,16 +171,17 @@ static int open_members(struct unit *unit, struct subject subject, struct error 
 		int fd = open_member(unit, member, subject, leader), result;
 
 		/* When its leader's thread has just exited, a member is refused as if the CPU were offline. */
+		if (fd == -ENODEV && leader >= 0 && unit->plan.per_task)
+			fd = -ESRCH;
 		if (fd < 0)
-			return explain_open(&unit->plan, member,
-					    fd == -ENODEV && leader >= 0 && unit->plan.per_task ? ESRCH : -fd, err);
+			return refuse(unit, (struct refusal){ REFUSED_EVENT, -fd, member }, err);
 		unit->fds.items[unit->fds.count++] = fd;
 		leader = leader < 0 ? fd : leader;
 		result = writes_records(unit, member) ? tap_connect(unit->tap, fd) : 0;
 		if (result)
-			return explain_ring(unit->tap, -result, err);
+			return refuse(unit, (struct refusal){ REFUSED_RING, -result, member }, err);
 		if (member->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, member->filter))
-			return explain_filter(member, errno, err);
+			return refuse(unit, (struct refusal){ REFUSED_FILTER, errno, member }, err);
 	}
 	return 0;
 }

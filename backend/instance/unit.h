@@ -4,6 +4,13 @@
 #include "backend/instance/plan.h"
 #include "backend/rings/tap.h"
 
+/* Why the last attempt to open a unit failed, for those who may find a way round it. */
+struct refusal {
+	enum { REFUSED_NOTHING, REFUSED_EVENT, REFUSED_RING, REFUSED_FILTER } what;
+	int error; /* as the kernel gave it */
+	const struct member *member;
+};
+
 struct unit {
 	int refs;
 	struct unit_plan plan;
@@ -12,6 +19,7 @@ struct unit {
 	VEC(int) clock_fds; /* for a timed unit, one a task */
 	bool enabled, evicted, in_error;
 	bool has_begun; /* the kernel has had it enabled */
+	struct refusal refusal;
 	struct unit *next_to_close;
 };
 
@@ -36,6 +44,8 @@ struct subject {
 /* -ESRCH, with nothing left open for it, if the thread has gone. */
 int unit_open(struct unit *unit, struct subject subject, struct error *err);
 void unit_close(struct unit *unit);
+/* The unit at which units_attach() stopped, or NULL if it failed for another reason. */
+const struct unit *units_refused(const unit_list *units);
 void unit_switch(struct unit *unit, bool on);
 /* For the children that were being born at the last switch, and copied the state before it. */
 void unit_switch_again(const struct unit *unit);
