@@ -5,7 +5,7 @@ GUEST_ALL := $(sort $(wildcard tests/guest/x86/*.sh))
 # These start perf many times, which is slow under emulation, and mostly confirm what other tests hold.
 GUEST_SLOW := $(patsubst %,tests/guest/x86/%.sh,attrs qualifying stand_in)
 GUEST_SUITES ?= $(if $(ONLY),$(GUEST_ALL),$(filter-out $(GUEST_SLOW),$(GUEST_ALL)))
-GUEST_TOOLS := $(addprefix $(GUEST)/bin/,play pt-subject pt-truth spin) $(BUILD)/tests/tools/workload
+GUEST_TOOLS := $(addprefix $(GUEST)/bin/,play pt-subject pt-truth spin stamps) $(BUILD)/tests/tools/workload
 TRACEFS ?= $(BUILD)/tracefs
 
 .PHONY: check-guest check-guest-all check-scale check-arm64 lint-guest
@@ -29,21 +29,31 @@ $(GUEST)/bin/pt-truth: $(wildcard tests/guest/pt-truth/*)
 # The stem of these rules is a kernel flavour, such as amd64 or 6.12-amd64, whose last word is the architecture.
 guest_arch = $(lastword $(subst -, ,$1))
 guest_parts = $(GUEST)/$1/vmlinuz $(GUEST)/$1/module/test_pmu.ko
-guest_boot = KERNEL=$(GUEST)/$1 MODULE=$(GUEST)/$1/module/test_pmu.ko LOG=$(GUEST)/$1/console.log ONLY='$(ONLY)' \
+guest_boot = KERNEL=$(GUEST)/$1 MODULES=$(GUEST)/$1/module LOG=$(GUEST)/$1/console.log ONLY='$(ONLY)' \
 	tests/guest/boot $(call guest_arch,$1)
 
-.PRECIOUS: $(GUEST)/%/vmlinuz $(GUEST)/%/headers/build
+.PRECIOUS: $(GUEST)/%/vmlinuz $(GUEST)/%/headers/build $(GUEST)/%/sources/.unpacked
 $(GUEST)/%/vmlinuz:
 	tests/guest/fetch kernel $(call guest_arch,$*) $* $(@D)
 
 $(GUEST)/%/headers/build:
 	tests/guest/fetch headers $(call guest_arch,$*) $* $(@D)
 
+# The drivers are the kernel's own, so they come from its source package and are not kept in this project.
+$(GUEST)/%/sources/.unpacked: tests/guest/kernel-files
+	tests/guest/fetch sources $(call guest_arch,$*) $* $(@D) $$(cat $<)
+	@touch $@
+
+# Both architectures are built from one source.
+$(GUEST)/arm64/sources/.unpacked: $(GUEST)/amd64/sources/.unpacked
+	mkdir -p $(@D) && cp -r $(<D)/. $(@D)
+
 # An empty environment keeps our own variables, such as CC and CFLAGS, away from kbuild.
-$(GUEST)/%/module/test_pmu.ko: $(wildcard tests/guest/module/*) | $(GUEST)/%/headers/build
-	@mkdir -p $(@D) && cp $^ $(@D)
-	env -i PATH="$$PATH" make -s -C $| M=$(abspath $(@D)) CONFIG_DEBUG_INFO_BTF_MODULES= \
+$(GUEST)/%/module/test_pmu.ko: $(wildcard tests/guest/module/*) $(GUEST)/%/sources/.unpacked | $(GUEST)/%/headers/build
+	@mkdir -p $(@D) && cp -rup tests/guest/module/. $(GUEST)/$*/sources/* $(@D)
+	env -i PATH="$$PATH" make -s -j$(JOBS) -C $| M=$(abspath $(@D)) CONFIG_DEBUG_INFO_BTF_MODULES= \
 		$(if $(filter %arm64,$*),ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-) modules
+	@touch $@
 
 ifeq ($(shell uname -m),x86_64)
 check-guest: $(TRACEFS) $(GUEST_TOOLS) $(call guest_parts,$(GUEST_FLAVOUR))

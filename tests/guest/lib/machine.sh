@@ -33,7 +33,10 @@ set_paranoid() {
 }
 
 unload_tracer() {
-	[[ ! -d /sys/module/test_pmu ]] || busybox rmmod test_pmu 2>/dev/null
+	local module
+	for module in test_pmu real_{pt,spe,bts}; do
+		[[ ! -d /sys/module/$module ]] || busybox rmmod "$module" 2>/dev/null || return
+	done
 }
 
 restore_machine() {
