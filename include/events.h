@@ -49,6 +49,9 @@ struct encoding {
 	char pmu[64];
 };
 
+/* Whether only the CPU that it is opened on tells the kernel which PMU is meant, so that CPU -1 will not do. */
+bool encoding_needs_cpu(const struct encoding *encoding);
+
 struct tracer;
 struct probe;
 
@@ -62,6 +65,8 @@ struct event {
 	struct perf_event_attr attr; /* all but type and configs */
 	VEC(struct encoding) encodings;
 	bool names_levels, most_precise, is_level;
+	bool names_guest; /* G or H was written, so exclude_guest is the user's choice and must stay */
+	bool optional;    /* the default set's tracer, which is left out if it cannot open */
 	enum stack_kind stack;
 	double scale;
 	char unit[32];
@@ -94,6 +99,11 @@ void word_list_fini(word_list *words);
 /* Appends the events that a list names. */
 int event_list_parse(const char *text, event_list *list, struct error *err);
 void event_list_fini(event_list *list);
+/* These append a set that suits this machine: the usual counters; those with a profile and the tracer; and the first
+ * level of the top-down method, which fails with ENODEV on a CPU that has no events for it. */
+int event_list_counters(event_list *list, struct error *err);
+int event_list_default(event_list *list, struct error *err);
+int event_list_topdown(event_list *list, struct error *err);
 /* The text of the default set for this machine. */
 void event_default_set(struct buf *out);
 void available_events_show(struct buf *out);

@@ -52,12 +52,46 @@ static int explain(const char *name, int code, struct error *err)
 	return error_at(err, name, EINVAL, "libpfm4 cannot encode '%.100s': %s", name, pfm_strerror(code));
 }
 
-/* A raw code means the same on every kind of core; a model's own event does not. */
-static bool is_raw_code(int index)
+/* Raw codes and Intel's architectural events are for every kind of core; a model's own event is not. */
+static bool suits_every_core(int index)
 {
 	pfm_event_info_t info = { .size = sizeof(info) };
 
-	return pfm_get_event_info(index, PFM_OS_NONE, &info) == PFM_SUCCESS && info.pmu == PFM_PMU_PERF_EVENT_RAW;
+	return pfm_get_event_info(index, PFM_OS_NONE, &info) == PFM_SUCCESS &&
+	       (info.pmu == PFM_PMU_PERF_EVENT_RAW || info.pmu == PFM_PMU_INTEL_X86_ARCH);
+}
+
+static bool has_unit_mask(int index, const char *name)
+{
+	pfm_event_attr_info_t mask = { .size = sizeof(mask) };
+
+	for (int i = 0; pfm_get_event_attr_info(index, i, PFM_OS_NONE, &mask) == PFM_SUCCESS; i++)
+		if (mask.type == PFM_ATTR_UMASK && !strcasecmp(mask.name, name))
+			return true;
+	return false;
+}
+
+/*
+ * The library ignores case, so it would read perf's H as "hypervisor only", G as AMD's guest bit and I as "invert".
+ * Failing here makes the caller cut the modifiers off the end and try again. A unit mask such as L2_LINES_IN:I stays
+ * the library's, and so does an I that is followed by more of the library's own words.
+ */
+static int refuse_perfs_modifiers(const char *name, int index, struct error *err)
+{
+	char copy[MAX_NAME_BYTES];
+	bool at_end = true;
+
+	snprintf(copy, sizeof(copy), "%s", name);
+	for (char *colon; (colon = strrchr(copy, ':')) && colon > copy && colon[-1] != ':'; *colon = '\0') {
+		const char *part = colon + 1;
+		bool ours = modifiers_valid(part) && !has_unit_mask(index, part);
+
+		at_end &= ours;
+		if (ours && strpbrk(part, at_end ? "GHI" : "GH"))
+			return error_at(err, name, EINVAL, "the modifiers :%.32s must come last in '%.100s'", part,
+					name);
+	}
+	return 0;
 }
 
 static int place(struct event *event, const struct perf_event_attr *attr, int index, const pmu_list *pmus,
@@ -65,7 +99,7 @@ static int place(struct event *event, const struct perf_event_attr *attr, int in
 {
 	const uint64_t config[4] = { attr->config, attr->config1, attr->config2 };
 
-	if (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE || is_raw_code(index))
+	if (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE || suits_every_core(index))
 		return event_add_generic(event, pmus, attr->type, config, err);
 	event->kind = attr->type == PERF_TYPE_SOFTWARE ? EVENT_SOFTWARE : EVENT_CORE;
 	vec_each(pmu, pmus) {
@@ -93,6 +127,8 @@ int pfm_resolve(struct event *event, const char *name, const pmu_list *pmus, str
 	/* The library sees tracepoints only through debugfs; we read them ourselves. */
 	if (attr.type == PERF_TYPE_TRACEPOINT)
 		return -ENOENT;
+	if (refuse_perfs_modifiers(name, index, err))
+		return error_result(err);
 	result = place(event, &attr, index, pmus, err);
 	/* If the default level made no difference, the name has its own. */
 	event->names_levels = attr.exclude_user == as_kernel.exclude_user && event->kind != EVENT_PACKAGE;
@@ -104,6 +140,8 @@ int pfm_resolve(struct event *event, const char *name, const pmu_list *pmus, str
 	if (event->kind == EVENT_CORE) {
 		event->attr.exclude_guest = attr.exclude_guest;
 		event->attr.exclude_host = attr.exclude_host;
+		/* The library's words for G and H are mg and mh, and it excludes guests unless it sees the first. */
+		event->names_guest = !attr.exclude_guest || strcasestr(name, ":mh");
 	}
 	event->attr.sample_period = attr.sample_period;
 	event->attr.freq = attr.freq;
@@ -111,6 +149,32 @@ int pfm_resolve(struct event *event, const char *name, const pmu_list *pmus, str
 	event->attr.pinned = attr.pinned;
 	event->attr.exclusive = attr.exclusive;
 	return result;
+}
+
+bool pfm_find_generic(const char *name, uint32_t *type, uint64_t *config)
+{
+	struct perf_event_attr attr;
+	int index;
+
+	GUARD(&lock);
+	if (strpbrk(name, ":.") || !library_ready() || encode(name, PFM_PLM3, &attr, &index) != PFM_SUCCESS)
+		return false;
+	*type = attr.type;
+	*config = attr.config;
+	return attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE;
+}
+
+const char *pfm_model_absence(void)
+{
+	pfm_pmu_info_t pmu;
+
+	GUARD(&lock);
+	for (int id = 0; id < PFM_PMU_MAX && library_ready(); id++)
+		if (pmu_info(id, &pmu) && pmu.is_present && pmu.type == PFM_PMU_TYPE_CORE &&
+		    id != PFM_PMU_INTEL_X86_ARCH)
+			return NULL;
+	return "the installed libpfm4 has no table for this CPU, so give its own events by their codes, as "
+	       "cpu/event=0xc0,umask=0x0/ on x86 or cpu/event=0x8/ on Arm";
 }
 
 static void visit_event(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event, event_visitor visit, void *context)

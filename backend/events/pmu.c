@@ -62,6 +62,22 @@ void pmu_list_fini(pmu_list *pmus)
 	vec_fini(pmus);
 }
 
+int pmu_core_kinds(const pmu_list *pmus)
+{
+	int kinds = 0;
+
+	vec_each(pmu, pmus)
+		kinds += pmu->core;
+	return kinds;
+}
+
+bool pmu_has_event(const char *pmu, const char *name)
+{
+	char terms[512];
+
+	return !file_line(machine_sysfs(), terms, sizeof(terms), PMU_DEVICES "/%s/events/%s", pmu, name);
+}
+
 bool pmu_answers_to(const char *pmu, const char *written)
 {
 	const char *rest;

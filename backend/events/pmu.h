@@ -18,12 +18,15 @@ typedef VEC(struct pmu) pmu_list;
 
 int pmu_list_read(pmu_list *pmus);
 void pmu_list_fini(pmu_list *pmus);
+/* How many kinds of core have a PMU: 0 without hardware counters, and 2 or more on a hybrid or big.LITTLE. */
+int pmu_core_kinds(const pmu_list *pmus);
 /* Whether a name as written means this PMU: "imc" and "uncore_imc" both mean uncore_imc_0. */
 bool pmu_answers_to(const char *pmu, const char *written);
 int pmu_line(const char *pmu, const char *file, char *line, size_t size);
 uint64_t pmu_number(const char *pmu, const char *file, int base);
 /* Finds NAME in the PMU's format/ or events/, in any case, and gives its true spelling and its text. */
 int pmu_lookup(const char *pmu, const char *folder, const char *name, char spelling[256], char text[512]);
+bool pmu_has_event(const char *pmu, const char *name);
 /* False for the files in events/ that describe another event. */
 bool pmu_is_event_file(const char *name);
 

@@ -66,13 +66,13 @@ static int resolve_pmu(struct event *event, const struct spelling *name, const p
 	return -ENOENT;
 }
 
-/* A name in some PMU's events/, written without the PMU. */
-static int resolve_alias(struct event *event, const char *name, const pmu_list *pmus, struct error *err)
+/* A name in the events/ of the cores' PMUs, or of the others, written without the PMU. */
+static int resolve_alias(struct event *event, const char *name, const pmu_list *pmus, bool core, struct error *err)
 {
 	char spelling[256], text[512];
 
 	vec_each(pmu, pmus) {
-		int result = pmu_lookup(pmu->name, "events", name, spelling, text);
+		int result = pmu->core == core ? pmu_lookup(pmu->name, "events", name, spelling, text) : -ENOENT;
 
 		if (result == -ENOMEM)
 			return error_oom(err);
@@ -130,8 +130,11 @@ static int resolve_base(struct event *event, const struct spelling *name, const 
 		result = pfm_resolve(event, base, pmus, err);
 	if (result == -ENOENT)
 		result = resolve_software(event, base, err);
+	/* The cores come first, since an Arm cluster's PMU repeats some of their names. */
 	if (result == -ENOENT && !colon)
-		result = resolve_alias(event, base, pmus, err);
+		result = resolve_alias(event, base, pmus, true, err);
+	if (result == -ENOENT && !colon)
+		result = resolve_alias(event, base, pmus, false, err);
 	return result;
 }
 
@@ -143,22 +146,29 @@ static void offer(void *context, const char *name, const char *pmu, const char *
 }
 
 /* Explains a name that no source took. `result` is libpfm4's verdict if it knew the event but not the rest. */
-static int unknown(const struct spelling *name, int result, struct error *err)
+static int unknown(const struct spelling *name, int result, const pmu_list *pmus, struct error *err)
 {
 	struct suggestions near = { .wanted = name->base };
 	const char *colon = strchr(name->base, ':');
+	const char *no_table = result == -ENOENT && pmu_core_kinds(pmus) ? pfm_model_absence() : NULL;
 
 	if (result == -ENOENT && name->terms && pmu_is_well_known(name->base))
 		return error_at(err, name->base, ENODEV, "this machine has no PMU '%.64s': %s", name->base,
 				core_pmu_absence());
-	if (result == -ENOENT && colon && colon[1] != ':' && machine_tracing() < 0)
-		return tracing_unreachable(name->base, err);
+	if (result == -ENOENT && colon && colon[1] != ':' && machine_tracing() < 0) {
+		result = tracing_unreachable(name->base, err);
+		if (no_table)
+			error_append(err, "; if it is no tracepoint, %s", no_table);
+		return result;
+	}
 	if (result == -ENOENT)
 		error_format(err, EINVAL, "unknown event '%.100s'", name->base);
 	error_blame(err, name->base);
 	events_visit(offer, &near);
 	suggestions_append(&near, err);
 	error_append(err, "; available_events lists them all");
+	if (no_table)
+		error_append(err, "; %s", no_table);
 	return -EINVAL;
 }
 
@@ -177,7 +187,7 @@ static int resolve_with_modifiers(struct event *event, struct spelling *name, co
 		result = resolve_base(event, name, pmus, err);
 	}
 	if (result == -ENOENT || (result == -EINVAL && !name_literal_length(name->base) && !event->encodings.count))
-		return unknown(name, result, err);
+		return unknown(name, result, pmus, err);
 	return result ? result : modifiers_apply(event, all, err);
 }
 

@@ -24,9 +24,16 @@ int modifiers_apply(struct event *event, const char *letters, struct error *err)
 int terms_apply(struct event *event, const char *terms, struct error *err);
 
 int pfm_resolve(struct event *event, const char *name, const pmu_list *pmus, struct error *err);
+/* Whether the name is one of the kernel's generic hardware or cache events, and if so which. */
+bool pfm_find_generic(const char *name, uint32_t *type, uint64_t *config);
+/* NULL if libpfm4 has this model's own events; otherwise it says so, and what to write instead. */
+const char *pfm_model_absence(void);
 /* Adds a generic event, or a raw code, for each kind of core that the machine has. */
 int event_add_generic(struct event *event, const pmu_list *pmus, uint32_t type, const uint64_t config[4],
 		      struct error *err);
+/* Makes a core PMU's encoding that of a generic event, of type HARDWARE or HW_CACHE. */
+void encoding_set_generic(struct encoding *encoding, uint32_t type, uint64_t config);
+bool encoding_is_generic(const struct encoding *encoding);
 int breakpoint_resolve(struct event *event, const char *spec, struct error *err);
 int probe_resolve(struct event *event, const char *spec, bool on_return, struct error *err);
 void probe_free(struct probe *probe);
@@ -35,6 +42,9 @@ void probe_free(struct probe *probe);
 int tracepoints_match(const char *pattern, name_list *matches);
 int tracepoint_resolve(struct event *event, const char *name, struct error *err);
 int tracing_unreachable(const char *part, struct error *err);
+
+/* Opens the encoding on this thread, at user level, without ever counting. A descriptor, or -errno. */
+int encoding_try(const struct encoding *encoding, uint64_t period, int group_fd);
 
 /* The catalogue: every event that has a name. */
 typedef void (*event_visitor)(void *context, const char *name, const char *pmu, const char *description);

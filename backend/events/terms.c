@@ -36,8 +36,9 @@ int modifiers_apply(struct event *event, const char *letters, struct error *err)
 	/* One P is perf's "as precise as possible"; several are p in capitals. */
 	event->most_precise |= precise == 1 && strchr(letters, 'P');
 	attr->precise_ip = event->most_precise ? 3 : precise & 3;
-	attr->exclude_guest |= precise > 0;
+	attr->exclude_guest |= precise > 0 && !event->names_guest;
 	if (strpbrk(letters, "GH")) {
+		event->names_guest = true;
 		attr->exclude_guest = !strchr(letters, 'G');
 		attr->exclude_host = !strchr(letters, 'H');
 	}
@@ -133,6 +134,15 @@ static int unknown_term(const struct encoding *encoding, const char *key, struct
 	return -EINVAL;
 }
 
+/* The config of a generic event is its number in the kernel's list, so a field there would make it another event. */
+static int refuse_mixture(const char *key, struct error *err)
+{
+	return error_at(err, key, EINVAL,
+			"'%.64s' cannot be combined: a generic event such as cycles takes no fields of the PMU's own; "
+			"give the event by its code or by its name in sysfs",
+			key);
+}
+
 /* -ENOENT if the key is no field of this PMU. */
 static int set_field(struct encoding *encoding, const char *key, const char *value, struct error *err)
 {
@@ -152,6 +162,8 @@ static int set_field(struct encoding *encoding, const char *key, const char *val
 		if (!format_parse(text, &format))
 			return error_at(err, key, EINVAL, "%s gives %s a format we cannot read: '%.64s'", encoding->pmu,
 					spelling, text);
+		if (!format.word && encoding_is_generic(encoding))
+			return refuse_mixture(key, err);
 	}
 	result = term_number(key, value, &number, err);
 	if (!result && !format_set(&format, encoding->config, number))
@@ -203,10 +215,54 @@ static int set_alias(struct event *event, struct encoding *encoding, const char 
 	return result;
 }
 
+/* CoreSight's @NAME. The kernel knows a sink by the hash of its name, which it shows in sinks/NAME. */
+static int set_sink(struct encoding *encoding, const char *key, struct error *err)
+{
+	char spelling[256], id[512];
+	SCOPED_NAMES(sinks);
+	int result;
+
+	if (!pmu_format(encoding->pmu, "sinkid").mask)
+		return -ENOENT;
+	result = pmu_lookup(encoding->pmu, "sinks", key + 1, spelling, id);
+	if (!result)
+		return set_field(encoding, "sinkid", id, err);
+	if (result == -ENOMEM || dir_list(machine_sysfs(), &sinks, PMU_DEVICES "/%s/sinks", encoding->pmu) == -ENOMEM)
+		return error_oom(err);
+	error_format(err, EINVAL, "%s has no sink '%.64s'; it has%s", encoding->pmu, key + 1,
+		     sinks.count ? "" : " none");
+	error_blame(err, key);
+	vec_each(sink, &sinks)
+		error_append(err, "%s @%s", sink == sinks.items ? "" : ",", *sink);
+	return -EINVAL;
+}
+
+/* A term without a value that is no field: a sink, a named event, a raw code or a generic event. */
+static int set_word(struct event *event, struct encoding *encoding, const char *key, struct error *err)
+{
+	int result = key[0] == '@' ? set_sink(encoding, key, err) : set_alias(event, encoding, key, err);
+	uint64_t config;
+	uint32_t type;
+
+	if (result != -ENOENT)
+		return result;
+	if ((key[0] | 0x20) == 'r' && parse_digits(key + 1, strlen(key) - 1, 16, &config)) {
+		if (encoding_is_generic(encoding))
+			return refuse_mixture(key, err);
+		encoding->config[0] = config;
+		return 0;
+	}
+	if (event->kind != EVENT_CORE || !pfm_find_generic(key, &type, &config))
+		return -ENOENT;
+	if (encoding->config[0] || encoding_is_generic(encoding))
+		return refuse_mixture(key, err);
+	encoding_set_generic(encoding, type, config);
+	return 0;
+}
+
 static int apply_term(struct event *event, char *key, struct error *err)
 {
 	const char *value = cut_value(key);
-	uint64_t raw;
 
 	for (size_t i = 0; i < COUNT_OF(general_terms); i++)
 		if (!strcasecmp(key, general_terms[i].key))
@@ -214,18 +270,19 @@ static int apply_term(struct event *event, char *key, struct error *err)
 	/* A tracepoint's config is its id: changing it would open another event under this one's name. */
 	if (event->kind == EVENT_TRACEPOINT || event->kind == EVENT_BREAKPOINT)
 		return unknown_term(&event->encodings.items[0], key, err);
-	vec_each(encoding, &event->encodings) {
+	for (size_t i = 0; i < event->encodings.count;) {
+		struct encoding *encoding = &event->encodings.items[i];
 		int result = set_field(encoding, key, value, err);
 
 		if (result == -ENOENT && !value)
-			result = set_alias(event, encoding, key, err);
-		if (result == -ENOENT && !value && (key[0] | 0x20) == 'r' &&
-		    parse_digits(key + 1, strlen(key) - 1, 16, &raw)) {
-			encoding->config[0] = raw;
-			result = 0;
-		}
-		if (result)
+			result = set_word(event, encoding, key, err);
+		/* The event does not exist on a kind of core that lacks the term, but it may on the others. */
+		if (result == -ENOENT && event->kind == EVENT_CORE && event->encodings.count > 1)
+			vec_remove(&event->encodings, i, 1);
+		else if (result)
 			return result == -ENOENT ? unknown_term(encoding, key, err) : result;
+		else
+			i++;
 	}
 	return 0;
 }

@@ -30,10 +30,29 @@ static void show_verdict(struct buf *out, const char *key, bool works, const cha
 	buf_printf(out, "%s %s%s\n", key, works ? "yes" : "no: ", works ? "" : reason);
 }
 
+/* Zen 3's branch sampling (BRS) shows a depth as an LBR does, but works with one event only. */
+static void show_branches(struct buf *out, const pmu_list *pmus)
+{
+	const char *absence = "the CPU records no branches, or a hypervisor hides it";
+	uint64_t depth = 0;
+	bool brs = false;
+
+	vec_each(pmu, pmus) {
+		depth = max_u64(depth, pmu->core ? pmu_number(pmu->name, "caps/branches", 10) : 0);
+		brs |= pmu->core && pmu_has_event(pmu->name, "branch-brs");
+	}
+	if (brs)
+		absence = "this CPU has AMD's branch sampling instead, which takes only `branches any` with "
+			  "cpu/branch-brs,period=N/, where N is above lbr_depth";
+	buf_printf(out, "lbr_depth %" PRIu64 "\n", depth);
+	show_verdict(out, "lbr", depth && !brs, pmu_core_kinds(pmus) ? absence : core_pmu_absence());
+	show_verdict(out, "brs", brs, "it exists only on AMD's Zen 3, and needs CONFIG_PERF_EVENTS_AMD_BRS");
+}
+
 static void show_pmus(struct buf *out, const pmu_list *pmus)
 {
-	uint64_t depth = 0;
-	bool core = false;
+	const char *no_table = pfm_model_absence();
+	bool core = pmu_core_kinds(pmus);
 
 	vec_each(pmu, pmus) {
 		buf_printf(out, "pmu %s type=%u", pmu->name, pmu->type);
@@ -41,25 +60,24 @@ static void show_pmus(struct buf *out, const pmu_list *pmus)
 			show_cpus(out, " cpus=", &pmu->cpus);
 		show_caps(out, pmu->name);
 		buf_char(out, '\n');
-		core |= pmu->core;
-		depth = max_u64(depth, pmu->core ? pmu_number(pmu->name, "caps/branches", 10) : 0);
 	}
 	show_verdict(out, "hardware_counters", core, core_pmu_absence());
 	pfm_describe_cores(out);
-	buf_printf(out, "lbr_depth %" PRIu64 "\n", depth);
-	show_verdict(out, "lbr", depth,
-		     core ? "the CPU records no branches, or a hypervisor hides it" : core_pmu_absence());
+	show_verdict(out, "model_events", core && !no_table, core ? no_table : core_pmu_absence());
+	show_branches(out, pmus);
 }
 
 static void show_tracers(struct buf *out, const pmu_list *pmus)
 {
 	for (const struct tracer *const *tracer = tracers; *tracer; tracer++) {
 		const struct pmu *found = NULL;
+		const char *reason;
 
 		vec_each(pmu, pmus)
 			found = !found && tracer_of_pmu(pmu->name) == *tracer ? pmu : found;
-		if (!found) {
-			show_verdict(out, (*tracer)->name, false, tracer_absence(*tracer));
+		reason = found ? tracer_defect(*tracer, found->name) : tracer_absence(*tracer);
+		if (!found || reason) {
+			show_verdict(out, (*tracer)->name, false, reason);
 			continue;
 		}
 		buf_printf(out, "%s yes", (*tracer)->name);

@@ -1,6 +1,7 @@
 /* Arm CoreSight: the raw stream, and the registers that a decoder needs with it. */
 #include "backend/events/pmu.h"
 #include "backend/tracers/tracer.h"
+#include "machine.h"
 
 #include <stdio.h>
 
@@ -10,11 +11,45 @@
 #define MAGIC_ETE 0x5050505050505050
 #define DEVARCH_ETE 0x5a13
 
+/* The PMU's folder has a link cpuN for each CPU with a trace unit. */
+static void find_trace_units(const char *pmu, struct cpuset *cpus)
+{
+	SCOPED_NAMES(names);
+	uint64_t cpu;
+
+	*cpus = (struct cpuset){ 0 };
+	dir_list(machine_sysfs(), &names, PMU_DEVICES "/%s", pmu);
+	vec_each(name, &names)
+		if (has_prefix(*name, "cpu") && parse_u64(*name + strlen("cpu"), &cpu) && cpu < MAX_CPUS)
+			cpuset_put(cpus, (int)cpu, true);
+}
+
+/* The CoreSight core registers the PMU whenever it is loaded, whatever hardware there is. */
+static const char *etm_defect(const char *pmu)
+{
+	struct cpuset units;
+	SCOPED_NAMES(sinks);
+
+	find_trace_units(pmu, &units);
+	if (!cpuset_count(&units))
+		return "CoreSight is loaded, but no CPU has a trace unit: the firmware describes none, or the module "
+		       "coresight-etm4x is not loaded";
+	dir_list(machine_sysfs(), &sinks, PMU_DEVICES "/%s/sinks", pmu);
+	return sinks.count ? NULL
+			   : "CoreSight has trace units but no sink: the firmware describes none, or the module "
+			     "coresight-tmc or coresight-trbe is not loaded";
+}
+
 static void etm_defaults(struct encoding *encoding, struct perf_event_attr *attr)
 {
 	/* CPUs share a sink, so a decoder needs both to tell threads apart and to put CPUs in order. */
 	struct format context = pmu_format(encoding->pmu, "contextid"), time = pmu_format(encoding->pmu, "timestamp");
+	struct cpuset units;
 
+	/* A CPU without a trace unit would fail the whole write when its ring is mapped. */
+	find_trace_units(encoding->pmu, &units);
+	if (cpuset_count(&units))
+		cpuset_and(&encoding->cpus, &units);
 	format_set(&context, encoding->config, 1);
 	format_set(&time, encoding->config, 1);
 	attr->sample_period = 1;
@@ -28,15 +63,27 @@ static uint64_t cpu_register(const char *pmu, int cpu, const char *name)
 	return pmu_number(pmu, file, 16);
 }
 
-/* TRCCONFIGR, as the driver derives it from the attr. */
-static uint64_t config_register(uint64_t config)
+/* ETMv3's ETMCR or ETMv4's TRCCONFIGR, as the driver derives it. The hardware fixes these bits, but not the attr's. */
+static uint64_t config_register(const struct encoding *encoding, bool is_etm3)
 {
-	static const uint8_t moves[][2] = { { 8, 3 },   { 12, 4 },  { 14, 6 }, { 15, 7 },
-					    { 15, 15 }, { 28, 11 }, { 29, 12 } };
+	/* Where the kernel has contextid1 and contextid2, plain contextid is another name for one of them. */
+	const char *context = pmu_format(encoding->pmu, "contextid1").mask ? "contextid1" : "contextid";
+	const struct {
+		const char *term;
+		uint32_t etm3, etm4;
+	} options[] = {
+		{ "branch_broadcast", 1 << 8, 1 << 3 }, { "cycacc", 1 << 12, 1 << 4 },
+		{ context, 1 << 14, 1 << 6 },           { "contextid2", 0, 1 << 7 | 1 << 15 },
+		{ "timestamp", 1 << 28, 1 << 11 },      { "retstack", 1 << 29, 1 << 12 },
+	};
 	uint64_t value = 0;
 
-	for (size_t i = 0; i < COUNT_OF(moves); i++)
-		value |= (config >> moves[i][0] & 1) << moves[i][1];
+	for (size_t i = 0; i < COUNT_OF(options); i++) {
+		struct format format = pmu_format(encoding->pmu, options[i].term);
+
+		if (format_get(&format, encoding->config))
+			value |= is_etm3 ? options[i].etm3 : options[i].etm4;
+	}
 	return value;
 }
 
@@ -62,7 +109,7 @@ static void describe_cpu(const struct encoding *encoding, int cpu, struct buf *w
 	buf_u64(words, is_etm3 ? MAGIC_ETM3 : is_ete ? MAGIC_ETE : MAGIC_ETM4);
 	buf_u64(words, (uint64_t)cpu);
 	buf_u64(words, 2 + count);
-	buf_u64(words, is_etm3 ? encoding->config[0] : config_register(encoding->config[0]));
+	buf_u64(words, config_register(encoding, is_etm3));
 	/* The trace id that older kernels fix; newer ones say theirs in AUX_OUTPUT_HW_ID records. */
 	buf_u64(words, 0x10 + 2 * (uint64_t)cpu);
 	for (; *registers; registers++)
@@ -93,6 +140,7 @@ const struct tracer tracer_etm = {
 		   "does not get it",
 	.auxtrace_type = 3,
 	.address_filters = true,
+	.defect = etm_defect,
 	.defaults = etm_defaults,
 	.describe = etm_describe,
 	.unwrap = etm_unwrap,

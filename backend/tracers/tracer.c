@@ -43,6 +43,11 @@ void tracer_cpus(const struct tracer *tracer, struct cpuset *cpus)
 			cpuset_or(cpus, &pmu->cpus);
 }
 
+const char *tracer_defect(const struct tracer *tracer, const char *pmu)
+{
+	return tracer->defect ? tracer->defect(pmu) : NULL;
+}
+
 const struct tracer *tracer_preferred(void)
 {
 	struct cpuset cpus;
@@ -50,7 +55,7 @@ const struct tracer *tracer_preferred(void)
 	/* BTS slows a CPU many times over, so it has to be asked for by name. */
 	for (const struct tracer *const *tracer = tracers; *tracer != &tracer_bts; tracer++) {
 		tracer_cpus(*tracer, &cpus);
-		if (cpuset_count(&cpus))
+		if (cpuset_count(&cpus) && !tracer_defect(*tracer, (*tracer)->name))
 			return *tracer;
 	}
 	return NULL;

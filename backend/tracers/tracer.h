@@ -34,6 +34,8 @@ struct tracer {
 	uint32_t auxtrace_type;
 	size_t entry_bytes; /* if it writes entries of one size */
 	bool address_filters;
+	/* Why its PMU cannot trace although sysfs lists it, or NULL. */
+	const char *(*defect)(const char *pmu);
 	void (*defaults)(struct encoding *encoding, struct perf_event_attr *attr);
 	int (*check)(struct encoding *encoding, struct perf_event_attr *attr, struct error *err);
 	/* The words of its AUXTRACE_INFO record. */
@@ -54,6 +56,8 @@ const struct tracer *tracer_of_auxtrace_type(uint32_t type);
 void tracer_cpus(const struct tracer *tracer, struct cpuset *cpus);
 /* The tracer of the default set, or NULL. */
 const struct tracer *tracer_preferred(void);
+/* Why this PMU of the tracer's cannot trace, or NULL if it can. */
+const char *tracer_defect(const struct tracer *tracer, const char *pmu);
 const char *tracer_absence(const struct tracer *tracer);
 /* The kernel does not say whether a ring has wrapped, but its pages start as zeros. */
 bool ring_has_wrapped(const uint8_t *ring, size_t size, size_t head);
