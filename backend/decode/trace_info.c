@@ -46,12 +46,16 @@ static uint64_t pmu_type_of(const struct trace_info *info)
 bool trace_info_read(struct capture *capture, struct trace_info *info)
 {
 	const struct declared_event *event;
+	uint64_t type;
 
 	*info = (struct trace_info){ .tracer = capture_tracer(capture) };
 	for (size_t i = 0; (event = capture_event(capture, i)); i++)
 		read_records(&event->trace_info, info);
-	for (size_t i = 0; !info->event && (event = capture_event(capture, i)); i++)
-		info->event = event->attr.pe.type == pmu_type_of(info) ? event : NULL;
+	/* A tracer's PMU gets its type at boot, above the fixed ones. A missing word reads as 0, the type of `cycles`.
+	 */
+	type = pmu_type_of(info);
+	for (size_t i = 0; type >= PERF_TYPE_MAX && !info->event && (event = capture_event(capture, i)); i++)
+		info->event = event->attr.pe.type == type ? event : NULL;
 	/* Intel's records carry the conversion themselves, and older files have it nowhere else. */
 	if (info->tracer == &tracer_pt || info->tracer == &tracer_bts)
 		info->conv = (struct time_conv){ .shift = trace_info_word(info, PT_INFO_TIME_SHIFT),

@@ -33,6 +33,7 @@ struct recording {
 	struct section data;
 	bool piped, swapped, compressed, unfinished, cut;
 	bool lanes_decided;
+	bool cores_apart;
 	size_t long_bytes;
 	char *symfs, *kallsyms;
 	struct capture *capture; /* which owns this */

@@ -1,5 +1,6 @@
 /* Opening a recording as a scene. */
 #include "backend/events/resolve.h"
+#include "backend/recording/event_names.h"
 #include "backend/recording/internal.h"
 #include "backend/scene/scene.h"
 
@@ -14,6 +15,11 @@ const char *recording_symfs(const struct recording *recording)
 const char *recording_kallsyms(const struct recording *recording)
 {
 	return recording->kallsyms;
+}
+
+bool recording_keeps_cores_apart(const struct recording *recording)
+{
+	return recording->cores_apart;
 }
 
 bool recording_is_big_endian(const struct recording *recording)
@@ -106,15 +112,31 @@ static int read_recording(struct recording *recording, const char *path, struct 
 	return features_interpret(recording, &scene->status) && publish_events(recording, scene) ? 0 : error_oom(err);
 }
 
-/* The modifiers may be left out: "cycles" finds "cycles:ppp". */
+/* The modifiers may be left out: "cycles" finds "cycles:ppp". With `plain`, it finds "cpu_core/cycles:ppp/" too. */
+static int find_event(struct scene *scene, const char *name, bool plain)
+{
+	const struct declared_event *event;
+	SCOPED_BUF(known);
+
+	for (size_t i = 0; (event = capture_event(scene->capture, i)); i++) {
+		known.size = 0;
+		(plain ? event_name_add_plain : buf_str)(&known, event->name);
+		if (!strcasecmp(buf_text(&known), name) ||
+		    (!scene->chosen_event && event_name_begins(buf_text(&known), name)))
+			scene->chosen_event = event;
+	}
+	return known.failed ? -ENOMEM : 0;
+}
+
 static int choose_event(struct scene *scene, const char *name, struct error *err)
 {
 	const struct declared_event *event;
 
-	for (size_t i = 0; (event = capture_event(scene->capture, i)); i++)
-		if (!strcasecmp(event->name, name) || (!scene->chosen_event && has_prefix_nocase(event->name, name) &&
-						       strchr(":/", event->name[strlen(name)])))
-			scene->chosen_event = event;
+	if (find_event(scene, name, false))
+		return error_oom(err);
+	scene->capture->recording->cores_apart = scene->chosen_event;
+	if (!scene->chosen_event && find_event(scene, name, true))
+		return error_oom(err);
 	if (scene->chosen_event)
 		return 0;
 	error_format(err, EINVAL, "the recording has no event '%.100s'; it has", name);

@@ -9,6 +9,7 @@ struct sample_source {
 	struct timeline timeline;
 	struct symbols *symbols;
 	struct stack stack;
+	struct buf name;
 };
 
 static void add_sample(struct sample_source *samples, struct profile *profile, const struct item *item)
@@ -45,9 +46,8 @@ static int step(struct profile_source *source, struct profile *profile)
 	struct item item;
 	int result = 1;
 
-	/* By name, since one event has an attr for each kind of core. */
 	for (int i = 0; i < SAMPLES_PER_STEP && (result = timeline_next(&samples->timeline, &item)) > 0; i++)
-		if (survey_takes(survey, &item) && !strcmp(item.event->name, survey->event->name) &&
+		if (survey_takes(survey, &item) && survey_is_about(survey, item.event) &&
 		    survey_covers(survey, item.stamp.time_ns))
 			add_sample(samples, profile, &item);
 	return result;
@@ -57,6 +57,7 @@ static void source_free(struct profile_source *source)
 {
 	struct sample_source *samples = CONTAINER_OF(source, struct sample_source, source);
 
+	buf_fini(&samples->name);
 	symbols_free(samples->symbols);
 	timeline_fini(&samples->timeline);
 	free(samples);
@@ -69,13 +70,14 @@ struct profile_source *profile_from_samples(struct profile *profile)
 
 	if (!samples)
 		return NULL;
-	profile->subject = profile->survey.event->name;
+	survey_name_event(&profile->survey, &samples->name);
+	profile->subject = buf_text(&samples->name);
 	if (attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK)
 		profile->weight_unit = "nanoseconds";
 	samples->source = (struct profile_source){ step, source_free };
 	if (!timeline_init(&samples->timeline, profile->survey.scene, ALL_CPUS, TIMELINE_SAMPLES, CURSOR_RETAINED,
 			   NULL) &&
-	    (samples->symbols = symbols_new(samples->timeline.capture)))
+	    !samples->name.failed && (samples->symbols = symbols_new(samples->timeline.capture)))
 		return &samples->source;
 	source_free(&samples->source);
 	return NULL;

@@ -1,6 +1,8 @@
 #include "backend/summary/survey.h"
 
 #include "backend/decode/trace_info.h"
+#include "backend/recording/event_names.h"
+#include "backend/recording/recording.h"
 
 #include <inttypes.h>
 
@@ -8,8 +10,29 @@ static bool is_sampled(const struct declared_event *event, const struct trace_in
 {
 	const struct perf_event_attr *attr = &event->attr.pe;
 
-	return attr->sample_period && !(attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY) &&
-	       !(trace->event && attr->type == trace->event->attr.pe.type);
+	if (!attr->sample_period || (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY))
+		return false;
+	/* Each kind of core has an SPE PMU of its own, and the trace's records give the type of only one. */
+	return !trace->event || (attr->type != trace->event->attr.pe.type && !event_name_is_tracer(event->name));
+}
+
+bool survey_is_about(const struct survey *survey, const struct declared_event *event)
+{
+	const struct recording *recording = survey->capture->recording;
+
+	if (recording && recording_keeps_cores_apart(recording))
+		return !strcmp(event->name, survey->event->name);
+	return event_names_join(event->name, survey->event->name);
+}
+
+void survey_name_event(const struct survey *survey, struct buf *out)
+{
+	const struct declared_event *event;
+	bool joined = false;
+
+	for (size_t i = 0; !joined && (event = capture_event(survey->capture, i)); i++)
+		joined = survey_is_about(survey, event) && strcmp(event->name, survey->event->name) != 0;
+	(joined ? event_name_add_plain : buf_str)(out, survey->event->name);
 }
 
 void survey_init(struct survey *survey, struct scene *scene)

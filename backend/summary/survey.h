@@ -16,6 +16,10 @@ struct survey {
 
 void survey_init(struct survey *survey, struct scene *scene);
 void survey_fini(struct survey *survey);
+/* Whether this is the sampled event, on any kind of core. These two need `event`. */
+bool survey_is_about(const struct survey *survey, const struct declared_event *event);
+/* Adds its name, which mentions no kind of core if several are joined. */
+void survey_name_event(const struct survey *survey, struct buf *out);
 /* Whether something at this time is in the window. If so, the span grows to hold it. */
 bool survey_covers(struct survey *survey, uint64_t time_ns);
 /* Whether the item is a sample, in the window. Counts what the reader missed. */
