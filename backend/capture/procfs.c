@@ -75,54 +75,92 @@ void tasks_load_all(struct tasks *tasks)
 			tasks_load_process(tasks, (uint32_t)pid);
 }
 
-static uint64_t kernel_text;
+static struct kernel_text running_text;
 
-/* _text comes early, and the rest of the file is slow to produce. */
+/*
+ * perf looks the symbol up by name, so it must be one that the list has. On arm64, _text lies before the code, and
+ * is listed only with CONFIG_KALLSYMS_ALL. Both come early, and the rest of the file is slow to produce.
+ */
 static void find_kernel_text(void)
 {
 	FILE *file = fopen("/proc/kallsyms", "re");
 	char line[600];
 
 	while (file && fgets(line, sizeof(line), file)) {
-		if (strstr(line, " _text\n") || strstr(line, " _stext\n"))
-			kernel_text = strtoull(line, NULL, 16);
-		if (strstr(line, " _text\n") || (kernel_text && strtoull(line, NULL, 16) > kernel_text))
+		uint64_t address = strtoull(line, NULL, 16);
+
+		if (strstr(line, " _text\n")) {
+			running_text = (struct kernel_text){ "_text", address };
+			break;
+		}
+		if (strstr(line, " _stext\n"))
+			running_text = (struct kernel_text){ "_stext", address };
+		if (running_text.address && address > running_text.address)
 			break;
 	}
 	if (file)
 		fclose(file);
 }
 
-static void add_kernel_mapping(struct buf *records, const char *name, uint64_t start, uint64_t length, uint64_t offset)
-{
-	struct mmap_record record = {
-		{ PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, 0 }, NO_PID, 0, start, length, .offset = offset,
-	};
+struct kernel_part {
+	uint64_t start, size, offset;
+	char name[80];
+};
 
-	if (start)
-		record_add(records, &record, offsetof(struct mmap_record, identity), name, &no_trailer);
+static int compare_parts(const void *a, const void *b)
+{
+	return compare_u64(((const struct kernel_part *)a)->start, ((const struct kernel_part *)b)->start);
+}
+
+/* One line of /proc/modules: NAME SIZE USES USERS STATE ADDRESS */
+static struct kernel_part module_of(char *line)
+{
+	const char *address = strstr(line, " 0x");
+	struct kernel_part part = { .start = address ? strtoull(address, NULL, 16) : 0 };
+
+	snprintf(part.name, sizeof(part.name), "[%s]", take_word(&line));
+	part.size = strtoull(line, NULL, 10);
+	return part;
+}
+
+void tasks_map_kernel(struct tasks *tasks, struct kernel_text text, char *modules)
+{
+	struct kernel_part part = { .start = text.address, .size = UINT64_MAX - text.address, .offset = text.address };
+	VEC(struct kernel_part) parts = { 0 };
+	SCOPED_BUF(records);
+
+	/* Those who may not know an address are shown 0. */
+	if (part.start) {
+		snprintf(part.name, sizeof(part.name), KERNEL_MAP_NAME "%s", text.symbol);
+		records.failed |= !vec_push(&parts, part);
+	}
+	for (char *line; (line = strsep(&modules, "\n"));) {
+		part = module_of(line);
+		records.failed |= part.start && !vec_push(&parts, part);
+	}
+	/* Since Linux 6.4 a module's size includes its data, which lies elsewhere, so each ends at the next. */
+	vec_sort(&parts, compare_parts);
+	vec_each(each, &parts) {
+		uint64_t room = (each == vec_last(&parts) ? UINT64_MAX : each[1].start) - each->start;
+		struct mmap_record record = { .header = { PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, 0 },
+					      .pid = NO_PID,
+					      .start = each->start,
+					      .length = min_u64(each->size, room),
+					      .offset = each->offset };
+
+		record_add(&records, &record, offsetof(struct mmap_record, identity), each->name, &no_trailer);
+	}
+	vec_fini(&parts);
+	tasks_replay(tasks, &records);
 }
 
 void tasks_load_kernel(struct tasks *tasks)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	uint64_t text_end = UINT64_MAX;
-	SCOPED_BUF(records);
 	SCOPED_BUF(modules);
 
 	pthread_once(&once, find_kernel_text);
 	file_read(AT_FDCWD, &modules, "/proc/modules");
-	/* NAME SIZE USES USERS STATE ADDRESS */
-	for (char *rest = modules.size ? modules.data : NULL, *line; (line = strsep(&rest, "\n"));) {
-		const char *address = strstr(line, " 0x");
-		uint64_t start = address ? strtoull(address, NULL, 16) : 0;
-		char name[80];
-
-		snprintf(name, sizeof(name), "[%s]", take_word(&line));
-		add_kernel_mapping(&records, name, start, strtoull(line, NULL, 10), 0);
-		if (start > kernel_text)
-			text_end = min_u64(text_end, start);
-	}
-	add_kernel_mapping(&records, KERNEL_MAP_NAME "_text", kernel_text, text_end - kernel_text, kernel_text);
-	tasks_replay(tasks, &records);
+	tasks->failed |= modules.failed;
+	tasks_map_kernel(tasks, running_text, modules.size && !modules.failed ? modules.data : NULL);
 }

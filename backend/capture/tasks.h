@@ -70,3 +70,12 @@ void tasks_describe(const struct tasks *tasks, const struct tasks *known, const 
 void tasks_load_process(struct tasks *tasks, uint32_t pid);
 void tasks_load_all(struct tasks *tasks);
 void tasks_load_kernel(struct tasks *tasks);
+
+/* Where the kernel's code begins, and the symbol that kallsyms has there. */
+struct kernel_text {
+	const char *symbol;
+	uint64_t address;
+};
+
+/* What tasks_load_kernel does with what it read. `modules` is the text of /proc/modules, or NULL, and is cut up. */
+void tasks_map_kernel(struct tasks *tasks, struct kernel_text text, char *modules);

@@ -191,13 +191,25 @@ void decoder_free(struct source *source)
 	free(input);
 }
 
-static struct source *decoder_new(const struct decoder_type *type, struct scene *scene, int cpu, struct job *wake)
+/* All CPUs run much the same code, so a table's decoders use the symbols and the copies of code of the first. */
+static bool share_symbols(struct input *input, struct symbols **common)
+{
+	struct capture *capture = input->timeline.capture;
+
+	if (!*common)
+		return (*common = symbols_share(input->names.symbols, capture));
+	symbols_free(input->names.symbols);
+	return (input->names.symbols = symbols_share(*common, capture));
+}
+
+static struct source *decoder_new(const struct decoder_type *type, struct scene *scene, int cpu, struct job *wake,
+				  struct symbols **common)
 {
 	struct input *input = calloc(1, type->size);
 
 	if (!input)
 		return NULL;
-	if (input_init(input, scene, cpu, CURSOR_ALL, wake)) {
+	if (input_init(input, scene, cpu, CURSOR_ALL, wake) || !share_symbols(input, common)) {
 		decoder_free(&input->source);
 		return NULL;
 	}
@@ -208,12 +220,14 @@ static struct source *decoder_new(const struct decoder_type *type, struct scene 
 void merge_add_decoders(struct stream *stream, const struct decoder_type *type, struct scene *scene, int cpu,
 			struct job *wake)
 {
+	struct symbols *common = NULL;
 	lane_list lanes = { 0 };
 
 	if (!(cpu == ALL_CPUS ? scene_lanes(scene, &lanes) : vec_push(&lanes, cpu)))
 		merge_add(stream, NULL);
 	vec_each(lane, &lanes)
-		merge_add(stream, decoder_new(type, scene, *lane, wake));
+		merge_add(stream, decoder_new(type, scene, *lane, wake, &common));
+	symbols_free(common);
 	vec_fini(&lanes);
 }
 

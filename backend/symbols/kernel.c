@@ -130,6 +130,15 @@ static bool is_module(const char *path, const char *module)
 	return *name == '.' && *module == ']';
 }
 
+/* Whether the list still has the mapping's module at the mapping's start, and so describes the same layout. */
+static bool is_in_place(const struct symbol_table *table, const struct mapping *mapping)
+{
+	size_t first = vec_bisect(&table->symbols, start, <, mapping->start);
+
+	return first < table->symbols.count &&
+	       is_module(mapping->file->path, symbol_module(table, &table->symbols.items[first]));
+}
+
 void kernel_lookup(const struct kernel *kernel, const struct mapping *mapping, uint64_t address,
 		   struct location *location, uint64_t *before, uint64_t *after)
 {
@@ -141,8 +150,17 @@ void kernel_lookup(const struct kernel *kernel, const struct mapping *mapping, u
 	location->kernel = true;
 	location->dso = in_module ? mapping->file->path : mapping ? KERNEL_MAP_NAME : NULL;
 	/* Modules do not move with the kernel, so a list from another boot says nothing about them. */
-	if (!symbol || (*module && kernel->shift) || (in_module && !is_module(mapping->file->path, module)))
+	if (!symbol || (*module && kernel->shift))
 		return;
+	/*
+	 * A module's mapping can be longer than its code, and cover other modules or BPF programs. The list knows
+	 * better, unless the module has gone and something else has taken its place.
+	 */
+	if (in_module && !is_module(mapping->file->path, module)) {
+		if (!*module || symbol->start < mapping->start || !is_in_place(table, mapping))
+			return;
+		in_module = false;
+	}
 	location->symbol = symbol_name(table, symbol);
 	if (!in_module)
 		location->dso = *module ? module : KERNEL_MAP_NAME;

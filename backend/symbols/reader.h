@@ -4,6 +4,7 @@
 #include "backend/symbols/kernel.h"
 
 struct symbols {
+	int refs;
 	struct capture *capture;
 	struct map images; /* by locate_key; NULL for a file that was not found */
 	struct map jits;   /* by pid */

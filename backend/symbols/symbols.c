@@ -12,7 +12,15 @@ struct symbols *symbols_new(struct capture *capture)
 	struct symbols *symbols = calloc(1, sizeof(*symbols));
 
 	if (symbols)
-		symbols->capture = capture_get(capture);
+		*symbols = (struct symbols){ .refs = 1, .capture = capture_get(capture) };
+	return symbols;
+}
+
+struct symbols *symbols_share(struct symbols *symbols, struct capture *capture)
+{
+	if (!symbols || symbols->capture != capture)
+		return symbols_new(capture);
+	symbols->refs++;
 	return symbols;
 }
 
@@ -36,6 +44,10 @@ static void drop_jits(struct symbols *symbols)
 void symbols_free(struct symbols *symbols)
 {
 	if (!symbols)
+		return;
+	/* The part that leaves may take with it the tasks that the last answer was for. */
+	symbols->last.tasks = NULL;
+	if (--symbols->refs)
 		return;
 	drop_images(symbols);
 	drop_jits(symbols);

@@ -25,6 +25,11 @@ struct symbols;
 void symbols_hold_kernel(void);
 
 struct symbols *symbols_new(struct capture *capture);
+/*
+ * For another part of the same reader, such as the next CPU's decoder, so that code is copied once for all of them.
+ * Gives a new one if `symbols` is NULL or of another capture. Each part calls symbols_free.
+ */
+struct symbols *symbols_share(struct symbols *symbols, struct capture *capture);
 void symbols_free(struct symbols *symbols);
 /* Looks in the process's mappings, then the kernel's, then perf-PID.map. */
 void symbols_lookup(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,

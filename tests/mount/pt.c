@@ -32,6 +32,18 @@ UnmountedTest(pt, follows_the_real_paths_of_processes_that_take_turns)
 		    "return leaf\n");
 }
 
+UnmountedTest(pt, a_table_of_all_cpus_copies_their_code_once)
+{
+	step_programs();
+	/* So much trace that both decoders are still at work when the reader stops. */
+	mount_trace("pt $(for cpu in 0 1; do echo time=1 cpu=$cpu pid=10 maps=$TMP/a/maps;"
+		    " printf 'time=%s000 trace=a/trace.pt ' {1..5000}; done)");
+	assert_same(sh("exec < branches; head -n 100 | cut -f 2 | sort -u | xargs;"
+		       "ls -l /proc/%d/fd | grep -c memfd:code",
+		       daemon_pid()),
+		    "0 1 cpu\n1\n");
+}
+
 UnmountedTest(pt, tells_of_each_hole_and_goes_on)
 {
 	static const char *const holes[][2] = { { "trace=overflow", "# overflow" }, { "truncated", "# lost trace" } };

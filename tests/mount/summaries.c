@@ -85,6 +85,77 @@ UnmountedTest(summaries, event_chooses_among_a_recordings_events)
 	assert_has(svg_title(), "page-faults");
 }
 
+/* Two kinds of core, on CPUs 0 and 1. Their event "hit" is to the kernel this test's tracepoint, so counts are exact.
+ */
+static void mount_hybrid(void)
+{
+	sh("mkdir -p kernel sys/devices/system/cpu; mount -n -t tracefs none kernel; "
+	   "id=$(<kernel/events/${HIT/://}/id);"
+	   "echo 0-1 | tee sys/devices/system/cpu/{online,present,possible}; from=/sys/bus/event_source/devices;"
+	   "for pmu in software tracepoint; do install -D $from/$pmu/type .$from/$pmu/type; done; cd .$from; cpu=0;"
+	   "for pmu in cpu_core cpu_atom; do mkdir -p $pmu/{format,events}; cp tracepoint/type $pmu;"
+	   "echo $((cpu++)) > $pmu/cpus; echo config:0-15 > $pmu/format/event; echo event=$id > $pmu/events/hit; done");
+	mount_with("sysfs=$TMP/sys");
+}
+
+UnmountedTest(summaries, an_event_on_both_kinds_of_core_is_one_profile)
+{
+	static const char *const spellings[][2] = {
+		{ "cpu/hit,period=1/", "cpu/hit,period=1/: 8 " },
+		{ "cpu_core/hit,period=1/,cpu_atom/hit,period=1/", "hit,period=1: 8 " },
+	};
+
+	mount_hybrid();
+	for (size_t i = 0; i < sizeof(spellings) / sizeof(*spellings); i++) {
+		const char *instance = text("i%zu", i);
+
+		control_at(instance_new(instance), "%s", spellings[i][0]);
+		workload("cpu=0 calls=3 cpu=1 calls=5");
+		sh("echo stop > instances/%s/control", instance);
+		assert_number(folded_total(text("instances/%s/folded", instance)), ==, 8);
+		assert_has(slurp(text("instances/%s/flame.svg", instance)), spellings[i][1]);
+	}
+}
+
+#define LONG_NAME "a_name_that_is_long_enough_"
+
+/* For sed: the name, and enough NULs to replace LONG_NAME and a digit. */
+static const char *padded(const char *name)
+{
+	for (size_t length = strlen(name); length < sizeof(LONG_NAME); length++)
+		name = text("%s\\x00", name);
+	return name;
+}
+
+UnmountedTest(summaries, join_the_kinds_of_core_of_a_recording_unless_event_names_one)
+{
+	static const struct {
+		const char *first, *second, *options, *title;
+	} cases[] = {
+		{ "cpu_core/cycles:ppp/", "cpu_atom/cycles:ppp/", "ro", "cycles:ppp: 8 " },
+		{ "cpu_core/cycles:ppp/", "cpu_atom/cycles:ppp/", "event=cycles", "cycles:ppp: 8 " },
+		{ "cpu_core/cycles:ppp/", "cpu_atom/cycles:ppp/", "event=cpu_atom/cycles/",
+		  "cpu_atom/cycles:ppp/: 5 " },
+		{ "cpu_atom/cycles/P", "cpu_core/cycles/P", "event=cycles:P", "cycles:P: 8 " },
+		{ "cpu_atom/cycles/P", "cpu_core/cycles/P", "event=cpu_core/cycles/", "cpu_core/cycles/P: 5 " },
+		{ "armv8_cortex_a53/cycles/", "armv8_cortex_a72/cycles/", "ro", "cycles: 8 " },
+		{ "cpu_core/cycles/u", "cpu_atom/cycles/k", "ro", "cpu_core/cycles/u: 3 " },
+		{ "ibs_op//", "ibs_fetch//", "ro", "ibs_op//: 3 " },
+	};
+
+	/* perf cannot record a hybrid CPU's events here, so its names for them are put into a file of ours. */
+	mount_hybrid();
+	control("cpu_core/hit,period=1,name=" LONG_NAME "1/,cpu_atom/hit,period=1,name=" LONG_NAME "2/");
+	workload("cpu=0 calls=3 cpu=1 calls=5");
+	sh("echo stop > control; cat perf.data > $TMP/both.data");
+	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+		sh("sed 's|" LONG_NAME "1|%s|g; s|" LONG_NAME "2|%s|g' $TMP/both.data > $TMP/run.data",
+		   padded(cases[i].first), padded(cases[i].second));
+		mount_recording(cases[i].options);
+		assert_same(text("%.*s", (int)strlen(cases[i].title), svg_title()), cases[i].title);
+	}
+}
+
 MountTest(summaries, the_title_states_what_was_lost)
 {
 	control("ring 64K; backlog 256K; sample $HIT");

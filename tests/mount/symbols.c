@@ -119,6 +119,32 @@ UnmountedTest(symbols, of_the_kernel_come_from_a_list_made_at_another_address)
 	assert_same(sh("tail -n +2 samples | cut -f 9 | sed 's/.moved$//'"), own);
 }
 
+/* As on arm64 without CONFIG_KALLSYMS_ALL. Both the daemon and perf see the changed list. */
+UnmountedTest(symbols, of_a_kernel_that_lists_no_text_are_found_by_perf_too)
+{
+	if (!*sh("grep -m 1 '^ffff' /proc/kallsyms || true"))
+		skip("the kernel hides its addresses");
+	sh("grep -v ' _text$' /proc/kallsyms > list; mount -n --bind list /proc/kallsyms");
+	mount_with("rw");
+	sh("echo 'target self; onexec on; page-faults/period=1/k' > control; exec workload calls=1");
+	control("stop");
+	assert_lacks(sample_columns("9"), "-\n");
+	assert_same(sh("perf script -i - -F ip,sym < perf.data | awk '{ print $2 }'"), sample_columns("9"));
+}
+
+/* The release wrote such mappings from Linux 6.4 on, where a module's size reaches over its neighbours. */
+UnmountedTest(symbols, of_a_module_that_anothers_mapping_covers_come_from_the_list)
+{
+	sh("forge-recording module samples=4 > run.data");
+	put_file("$TMP/list", "1000 t big_one [big]\n1001 t ext4_one [ext4]\n1002 t bpf_prog_1 [bpf]\n1003 t own\n");
+	mount_recording("kallsyms=$TMP/list");
+	assert_same(sample_columns("9,10"), "big_one\t[big]\next4_one\t[ext4]\nbpf_prog_1\t[bpf]\n-\t[big]\n");
+	/* Here the module has gone, and what lies in its place says nothing of the recording. */
+	put_file("$TMP/list", "1000 t later_one [later]\n1001 t ext4_one [ext4]\n");
+	mount_recording("kallsyms=$TMP/list");
+	assert_same(sample_columns("9,10"), "-\t[big]\n-\t[big]\n-\t[big]\n-\t[big]\n");
+}
+
 UnmountedTest(symbols, of_cpp_read_as_in_perf)
 {
 	static const char *const names[][2] = {

@@ -1,7 +1,8 @@
 /*
  * Writes a small perf.data in the shapes that this machine's perf cannot: the other byte order, other attr sizes,
  * either kind of compressed record, and records and features from the future. Sample N is at time 1000 * (N + 1), on
- * CPU N % 2, at address 0x1000 + N in the thread 77 called "forged".
+ * CPU N % 2, at address 0x1000 + N in the thread 77 called "forged". With `module`, the kernel's module "big" is
+ * mapped at those addresses.
  */
 #include <err.h>
 #include <linux/perf_event.h>
@@ -16,7 +17,7 @@
 #define SAMPLE_ID_ALL_BIT 18
 #define PIECE_BYTES 1001
 
-static bool big_endian, piped, future;
+static bool big_endian, piped, future, module;
 static unsigned long attr_size = 128, samples = 10, compression;
 
 static void put(FILE *out, uint64_t value, int bytes)
@@ -59,6 +60,20 @@ static void put_attr(FILE *out)
 	pad(out, attr_size - 48);
 }
 
+static void put_module(FILE *out)
+{
+	put(out, PERF_RECORD_MMAP, 4);
+	put(out, PERF_RECORD_MISC_KERNEL, 2);
+	put(out, 8 + 40 + 24, 2);
+	put(out, UINT32_MAX, 4);
+	put(out, 0, 4);
+	put(out, 0x1000, 8);
+	put(out, samples, 8);
+	put(out, 0, 8);
+	fwrite("[big]\0\0", 8, 1, out);
+	put_stamp(out, 1, 0);
+}
+
 static void put_records(FILE *out)
 {
 	put_header(out, PERF_RECORD_COMM, 16 + 24);
@@ -66,6 +81,8 @@ static void put_records(FILE *out)
 	put(out, 77, 4);
 	fwrite("forged\0", 8, 1, out);
 	put_stamp(out, 1, 0);
+	if (module)
+		put_module(out);
 	for (uint64_t i = 0; i < samples; i++) {
 		if (future) {
 			put_header(out, i % 2 ? 40 : 200, 32);
@@ -149,6 +166,7 @@ int main(int argc, char **argv)
 
 		big_endian |= !strcmp(argv[i], "big-endian");
 		piped |= !strcmp(argv[i], "pipe");
+		module |= !strcmp(argv[i], "module");
 		future |= !strcmp(argv[i], "future");
 		if (equals)
 			*(argv[i][0] == 'a'   ? &attr_size

@@ -114,3 +114,38 @@ UnitTest(tasks, only_the_latest_exits_are_remembered)
 	check(tasks_thread(&tasks, last), "a thread is forgotten at its exit");
 	tasks_fini(&tasks);
 }
+
+static void assert_kernel_part(const struct tasks *tasks, uint64_t address, const char *name)
+{
+	const struct mapping *found = space_find(tasks_space(tasks, NO_PID), address);
+
+	assert_same(found ? found->file->path : "nothing", name);
+}
+
+/* As from Linux 6.4 on: the newest module first, with sizes that reach over the neighbours' code. */
+UnitTest(tasks, a_module_ends_where_the_next_begins)
+{
+	char modules[] = "nvme 65536 3 - Live 0xffffffffc0050000\n"
+			 "ext4 1130496 1 - Live 0xffffffffc0020000 (E)\n"
+			 "hidden 4096 0 - Live 0x0000000000000000\n"
+			 "below 1048576 0 - Live 0xffffffff80ff0000\n"
+			 "big 8388608 2 ext4,nvme, Live 0xffffffffc0000000\n";
+	struct tasks tasks = { 0 }, reread = { 0 };
+	SCOPED_BUF(records);
+
+	tasks_map_kernel(&tasks, (struct kernel_text){ "_stext", 0xffffffff81000000 }, modules);
+	/* These records are what perf.data gets. */
+	tasks_describe(&tasks, NULL, &(struct live_trailer){ 0 }, &records);
+	tasks_replay(&reread, &records);
+	assert_number(tasks_space(&reread, NO_PID)->mappings.count, ==, 5);
+	assert_kernel_part(&reread, 0xffffffff80ffffff, "[below]");
+	assert_kernel_part(&reread, 0xffffffff81000000, "[kernel.kallsyms]_stext");
+	assert_kernel_part(&reread, 0xffffffffbfffffff, "[kernel.kallsyms]_stext");
+	assert_kernel_part(&reread, 0xffffffffc001ffff, "[big]");
+	assert_kernel_part(&reread, 0xffffffffc0020000, "[ext4]");
+	assert_kernel_part(&reread, 0xffffffffc004ffff, "[ext4]");
+	assert_kernel_part(&reread, 0xffffffffc005ffff, "[nvme]");
+	assert_kernel_part(&reread, 0xffffffffc0060000, "nothing");
+	tasks_fini(&reread);
+	tasks_fini(&tasks);
+}
