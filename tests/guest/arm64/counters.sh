@@ -22,7 +22,7 @@ expect_twelve_scaled() {
 	local expected value raw enabled_ns error worst=0 count=0
 	while read -r value raw enabled_ns _; do
 		expected=$(($2 * (enabled_ns / 1000) / (${3:-$enabled_ns} / 1000)))
-		expect "its enabled time" "$enabled_ns" -ge $((${3:-0} * 3 / 4))
+		expect "its enabled time" "$enabled_ns" -ge $((${3:-0} * 95 / 100))
 		expect_within "a scaled count in $1" "$value" "$expected" 2
 		expect "its raw count" "$raw" -lt $((expected * 6 / 10))
 		error=$(((value - expected) * 1000000 / expected))
@@ -39,12 +39,6 @@ count_loop() {
 	control "${1//PID/$SUBJECT}"
 	resume_subject
 	control stop
-}
-
-keep_cpu_1_busy() {
-	taskset -p 1 "$BASHPID" >/dev/null
-	start_waiting spin $((1 << 60)) 1
-	echo >&"$TO_SUBJECT"
 }
 
 test_libpfm4s_inst_retired_counts_a_known_loop() {
@@ -70,14 +64,18 @@ test_a_target_that_moves_is_not_scaled_for_its_time_elsewhere() {
 	expect_within "the sum" "$(field counters INST_RETIRED:u)" $((3 * LOOP)) 1
 }
 
+# The daemon shares the busy CPU. QEMU runs one CPU at a time, for up to 100 ms, so from the other CPU each event would
+# take tens of milliseconds to switch, and for a good part of the run fewer than twelve would be on.
 test_twelve_events_on_a_busy_cpu_are_each_scaled() {
-	keep_cpu_1_busy
+	taskset -p 2 "$BASHPID" >/dev/null
 	mount_tracefs
-	# The cycle counter is the seventh, so it runs all the time and gives the true rate. Not the true count: events
-	# are switched one by one, and under emulation each switch waits tens of milliseconds for the busy CPU.
+	start_waiting spin $((1 << 60)) 1
+	echo >&"$TO_SUBJECT"
+	# The cycle counter is the seventh, so it runs all the time and gives the true rate.
 	control "cpus 1; cycles:uD $(instruction_events n 12 u)"
-	nap 3
+	nap 2
 	control stop
+	kill "$SUBJECT"
 	expect_twelve_scaled cpu1/counters $(($(field cpu1/counters cycles:uD 2) / CYCLES_PER_INSTRUCTION)) \
 		"$(field cpu1/counters cycles:uD 3)"
 	note "enabled for $(rows cpu1/counters n | awk 'NR == 1 { print $3 }') of $(field cpu1/counters cycles:uD 3) ns"

@@ -3,6 +3,8 @@
 ARM64_ROOT := $(abspath $(GUEST))/arm64/root
 ARM64_CC := aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT) \
 	-isystem $(ARM64_ROOT)/usr/include/aarch64-linux-gnu -isystem $(ARM64_ROOT)/usr/include
+# Not inside a folder named guest, where the Makefile does not look for what each object depends on.
+ARM64_BUILD := $(GUEST)-arm64
 ARM64_TOOLS := $(addprefix $(GUEST)/arm64/bin/,play spin)
 ARM64_LIBRARIES := $(ARM64_ROOT)/usr/lib/aarch64-linux-gnu
 ARM64_PKG_CONFIG := env PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) \
@@ -15,7 +17,23 @@ $(ARM64_ROOT)/.unpacked: tests/guest/arm64/root-packages
 $(GUEST)/arm64/bin/%: tests/guest/tools/%.c $(wildcard tests/guest/tools/device.*) $(ARM64_ROOT)/.unpacked
 	$(call guest_link,$(ARM64_CC))
 
-check-arm64: $(ARM64_TOOLS) $(call guest_parts,arm64)
-	$(MAKE) BUILD=$(GUEST)/arm64/build CC='$(ARM64_CC)' PKG_CONFIG='$(ARM64_PKG_CONFIG)' all
-	@TRACEFS=$(GUEST)/arm64/build/tracefs TOOLS='$(ARM64_TOOLS)' BUSYBOX=$(ARM64_ROOT)/bin/busybox ROOT=$(ARM64_ROOT) \
-		$(call guest_boot,arm64) $(patsubst tests/%,%,$(sort $(wildcard tests/guest/arm64/*.sh)))
+ARM64_PARTS := arm64-daemon $(ARM64_TOOLS) $(GUEST)/arm64/vmlinuz
+arm64_boot = TRACEFS=$(ARM64_BUILD)/tracefs TOOLS='$(ARM64_TOOLS)' BUSYBOX=$(ARM64_ROOT)/bin/busybox \
+	ROOT=$(ARM64_ROOT) $(call guest_boot,arm64) $(1:tests/%=%)
+
+.PHONY: arm64-daemon check-arm64-short
+arm64-daemon: $(ARM64_ROOT)/.unpacked
+	$(MAKE) BUILD=$(ARM64_BUILD) CC='$(ARM64_CC)' PKG_CONFIG='$(ARM64_PKG_CONFIG)' all
+
+ifeq ($(shell uname -m),x86_64)
+check-arm64: $(ARM64_PARTS) $(call guest_parts,arm64)
+	@$(call arm64_boot,$(sort $(wildcard tests/guest/arm64/*.sh)))
+
+# The suites that need only the emulated PMU, and so no kernel headers, sources or test modules.
+check-arm64-short: $(ARM64_PARTS)
+	@$(call arm64_boot,guest/arm64/counters.sh guest/arm64/profiles.sh)
+else
+check-arm64 check-arm64-short:
+	@echo 'The arm64 guest is built by the cross compiler of an x86-64 host.'
+	@echo 'guest: 0 passed, 0 failed, $(shell cat tests/guest/arm64/*.sh | grep -c ^test_) skipped'
+endif

@@ -5,7 +5,8 @@
 
 #include "device.h"
 
-static void spin(uint64_t instructions)
+/* The tests of profiles look for this name. */
+static __attribute__((noinline)) void hot_loop(uint64_t instructions)
 {
 	uint64_t passes = instructions / 2;
 
@@ -26,7 +27,7 @@ int main(int argc, char **argv)
 	getchar();
 	for (int i = 2; i < argc; i++) {
 		move_to_cpu(strtoul(argv[i], NULL, 10));
-		spin(strtoull(argv[1], NULL, 10));
+		hot_loop(strtoull(argv[1], NULL, 10));
 	}
 	return 0;
 }

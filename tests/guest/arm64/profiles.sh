@@ -1,0 +1,91 @@
+# shellcheck shell=bash
+# Sampled hardware events, through every view and summary. An instruction takes 8 cycles, and a cycle 1 ns.
+
+# folded_sum FOLDER [REGEX]: the samples in the stacks that match
+folded_sum() {
+	awk -v stack="${2:-.}" '$0 ~ stack { n += $NF } END { print n + 0 }' "$1/folded"
+}
+
+# copy_files FROM TO: every file of a stopped instance, found by listing it. Only an absent tracer's may refuse.
+copy_files() {
+	local path paths=()
+	for path in "$1"/*; do
+		# A live `notices` has no end.
+		[[ $path == t/@(instances|snapshots|notices) ]] || paths+=("$path")
+	done
+	mkdir "$2"
+	cp -r "${paths[@]}" "$2" 2>refusals || true
+	! grep -v 'No such device$' refusals || fail "a file of $1 cannot be read"
+}
+
+# expect_views FOLDER SAMPLES: each view has that many samples of "hw", nearly all of them in hot_loop
+expect_views() {
+	local hot
+	expect "rows of $1/samples" "$(grep -c $'\thw\t' "$1/samples")" -eq "$2"
+	expect "rows of $1/*/samples" "$(cat "$1"/*/samples | grep -c $'\thw\t')" -eq "$2"
+	expect "the total of $1/folded" "$(folded_sum "$1")" -eq "$2"
+	expect "samples in $1/timeline.json" "$(grep -c '"name":"hw","cat":"sample"' "$1/timeline.json")" -eq "$2"
+	expect_match "$1/flame.svg" "$(<"$1/flame.svg")" "hw: $2 samples .*hot_loop"
+	busybox zcat <"$1/profile.pb.gz" >profile
+	grep -qa hot_loop profile || fail "$1/profile.pb.gz lacks hot_loop"
+	grep -q $'/spin\t[0-9a-f]*\t1$' "$1/dsos" || fail "$1/dsos lacks spin: $(<"$1/dsos")"
+	hot=$(folded_sum "$1" '^spin;(.*;)?hot_loop ')
+	expect_within "samples in hot_loop" "$hot" "$2" 2
+}
+
+test_the_default_set_draws_the_hot_function_from_cycles() {
+	local hot
+	taskset -p 2 "$BASHPID" >/dev/null
+	mount_tracefs
+	start_waiting spin 200000000 1
+	control events
+	resume_subject
+	control stop
+	expect_match flame.svg "$(<t/flame.svg)" 'cycles: [1-9][0-9]* samples .*hot_loop'
+	hot=$(folded_sum t '^spin;(.*;)?hot_loop ')
+	note "$hot samples"
+	# The loop takes 1.6 s, and the rate is 99 Hz once the kernel has found the period.
+	expect_within "samples in hot_loop" "$hot" 158 25
+}
+
+test_every_view_has_the_known_samples_live_in_a_snapshot_and_in_a_recording() {
+	local samples
+	taskset -p 2 "$BASHPID" >/dev/null
+	mount_tracefs
+	start_waiting spin 50250000 1
+	control "target pid $SUBJECT; stack fp; instructions/period=500000,name=hw/u"
+	resume_subject
+	control stop
+	samples=$(field stats samples)
+	expect samples "$samples" -eq 100
+	mkdir t/snapshots/s
+	copy_files t live
+	copy_files t/snapshots/s frozen
+	unmount_tracefs
+	tracefs -f frozen/perf.data "$PWD/t" &
+	# shellcheck disable=SC2034
+	DAEMON=$!
+	await is_mounted
+	copy_files t recorded
+	expect_views live "$samples"
+	expect_views frozen "$samples"
+	expect_views recorded "$samples"
+}
+
+# Debian's arm64 kernel lists no _text, and perf names nothing in the kernel unless it finds the symbol that we give.
+test_the_kernel_and_its_modules_are_named_by_symbols_that_it_lists() {
+	local reference
+	taskset -p 2 "$BASHPID" >/dev/null
+	mount_tracefs
+	control 'cpus 1; cycles/period=200003/k'
+	for _ in {1..30}; do
+		: "$(<t/status)"
+	done
+	control stop
+	cat t/samples >samples
+	reference=$(grep -ao -m 1 'kernel.kallsyms]_s\?text' t/perf.data)
+	grep -q " ${reference#*]}\$" /proc/kallsyms || fail "kallsyms lacks the symbol of [$reference"
+	note "[$reference"
+	grep -q $'\tfuse_[a-z_]*\t\\[fuse\\]' samples || fail "no sample names a function of the fuse module"
+	grep -q $'\t[a-z_]*\t\\[kernel.kallsyms\\]' samples || fail "no sample names a function of the kernel"
+}
