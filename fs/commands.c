@@ -23,14 +23,20 @@ static void mark(const struct command_call *call, struct cpuset *set)
 }
 
 /* A wildcard is short to write and slow to look up, so the size of a write does not bound its work. */
+static int count_resolved(const struct command_call *call, const char *text, const event_list *events,
+			  struct error *err)
+{
+	call->change->resolved += events->count;
+	if (call->change->resolved > MAX_NAMED_EVENTS)
+		return error_at(err, text, E2BIG, "one write may name at most %d events in all", MAX_NAMED_EVENTS);
+	return 0;
+}
+
 static int parse_events(const struct command_call *call, const char *text, event_list *events, struct error *err)
 {
 	int result = event_list_parse(text, events, err);
 
-	call->change->resolved += events->count;
-	if (!result && call->change->resolved > MAX_NAMED_EVENTS)
-		return error_at(err, text, E2BIG, "one write may name at most %d events in all", MAX_NAMED_EVENTS);
-	return result;
+	return result ? result : count_resolved(call, text, events, err);
 }
 
 static int set_events(struct command_call *call, const char *text, bool sampled, struct error *err)
@@ -41,14 +47,40 @@ static int set_events(struct command_call *call, const char *text, bool sampled,
 	return result ? result : change_set_events(call->change, call->cpus, &events, sampled, err);
 }
 
+/* One of the lists that depend on the machine. */
+static int set_ready_list(struct command_call *call, int (*make)(event_list *, struct error *), struct error *err)
+{
+	event_list events SCOPED(event_list_fini) = { 0 };
+	int result = make(&events, err);
+
+	result = result ? result : count_resolved(call, "", &events, err);
+	return result ? result : change_set_events(call->change, call->cpus, &events, false, err);
+}
+
 int command_events(struct command_call *call, struct error *err)
 {
-	SCOPED_BUF(defaults);
-
 	if (*call->arguments)
 		return set_events(call, call->arguments, false, err);
-	event_default_set(&defaults);
-	return defaults.failed ? error_oom(err) : set_events(call, buf_text(&defaults), false, err);
+	return set_ready_list(call, event_list_default, err);
+}
+
+static int command_count(struct command_call *call, struct error *err)
+{
+	word_list words SCOPED(word_list_fini) = { 0 };
+
+	if (!*call->arguments)
+		return set_ready_list(call, event_list_counters, err);
+	if (event_split(call->arguments, &words, err))
+		return error_result(err);
+	vec_each(word, &words) {
+		if (strcasecmp(word->text, "topdown") != 0)
+			continue;
+		if (words.count > 1)
+			return error_at(err, word->text, EINVAL,
+					"topdown is a list of its own; write `count topdown; add EVENTS`");
+		return set_ready_list(call, event_list_topdown, err);
+	}
+	return set_events(call, call->arguments, false, err);
 }
 
 static int command_sample(struct command_call *call, struct error *err)
@@ -118,7 +150,8 @@ static int command_cpus(struct command_call *call, struct error *err)
 	struct cpuset *cpus = &config_of(call)->fixed.cpus, known, missing;
 	SCOPED_BUF(list);
 
-	if (!strcasecmp(call->arguments, "all")) {
+	config_of(call)->fixed.any_cpu = !strcasecmp(call->arguments, "any");
+	if (config_of(call)->fixed.any_cpu || !strcasecmp(call->arguments, "all")) {
 		cpuset_fill(cpus);
 		return 0;
 	}
@@ -291,8 +324,10 @@ static int command_trigger(struct command_call *call, struct error *err)
 		return error_result(err);
 	if (events.count != 1 || events.items[0].event->tracer || events.items[0].event->kind == EVENT_PACKAGE)
 		return error_at(err, name, EINVAL, "a trigger takes one event, of a kind that can be sampled");
-	*trigger = (struct trigger){ (enum trigger_action)(choice + 1), event_get(events.items[0].event), count,
-				     config_serial() };
+	*trigger = (struct trigger){ .action = (enum trigger_action)(choice + 1),
+				     .event = event_get(events.items[0].event),
+				     .count = count,
+				     .serial = config_serial() };
 	return 0;
 }
 
@@ -323,6 +358,7 @@ static int command_spool(struct command_call *call, struct error *err)
 
 const struct command commands[] = {
 	{ "events", "events [EVENTS]", command_events, true, MAY_TAKE_ARGUMENTS },
+	{ "count", "count [EVENTS|topdown]", command_count, true, MAY_TAKE_ARGUMENTS },
 	{ "sample", "sample EVENTS", command_sample, true, TAKES_ARGUMENTS },
 	{ "add", "add EVENTS", command_add, true, TAKES_ARGUMENTS },
 	{ "remove", "remove EVENTS", command_remove, true, TAKES_ARGUMENTS },
@@ -331,7 +367,7 @@ const struct command commands[] = {
 	{ "flush", "flush", command_flush, true, TAKES_NOTHING },
 	{ "reset", "reset", command_reset, true, TAKES_NOTHING },
 	{ "clear", "clear", command_clear, false, TAKES_NOTHING },
-	{ "cpus", "cpus LIST|all", command_cpus, false, TAKES_ARGUMENTS },
+	{ "cpus", "cpus LIST|all|any", command_cpus, false, TAKES_ARGUMENTS },
 	{ "target", "target all|pid N[,N]|tid N[,N]|cgroup PATH|self", command_target, false, TAKES_ARGUMENTS },
 	{ "inherit", "inherit on|off", command_inherit, false, TAKES_ARGUMENTS },
 	{ "onexec", "onexec on|off", command_onexec, false, TAKES_ARGUMENTS },

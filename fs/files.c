@@ -20,6 +20,7 @@ static void write_readme(struct buf *out)
 	buf_str(out, "tracefs: this machine's performance counters and hardware trace, as files.\n"
 		     "\n"
 		     "  echo events > control                  count the usual events, and profile at 99 Hz\n"
+		     "  echo count > control                   only count them\n"
 		     "  echo cycles,instructions > control     count these\n"
 		     "  cat counters cpu0/counters             the totals, and one CPU's\n"
 		     "  echo 'sample cpu-clock' > control      record samples\n"

@@ -124,6 +124,10 @@ static int run_command(char *text, const struct origin *origin, struct change *c
 		cpuset_put(&one, cpu, true);
 		call.cpus = &one;
 	}
+	if (call.cpus && change->config.fixed.any_cpu)
+		return error_at(err, text, EINVAL,
+				"with `cpus any` no CPU has events of its own; write this to the top control file "
+				"without a CPU, or write `cpus all` first");
 	command = find_command(text);
 	call.arguments = command ? trim(text + strlen(command->verb)) : text;
 	if (!command)

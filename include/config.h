@@ -16,6 +16,7 @@ struct entry {
 	bool sampled;   /* by the `sample` command */
 	bool shared;    /* given for all CPUs, not for one */
 	struct cpuset cpus;
+	struct cpuset lacking; /* where the kernel has said that the core does not have it */
 };
 
 enum target_kind { TARGET_ALL, TARGET_PID, TARGET_TID, TARGET_CGROUP };
@@ -37,7 +38,8 @@ struct fixed_settings {
 	uint64_t branches;              /* PERF_SAMPLE_BRANCH_* */
 	uint32_t stack, stack_bytes;
 	uint32_t inherit, onexec;
-	uint32_t overwrite, unused;
+	uint32_t overwrite;
+	uint32_t any_cpu; /* `cpus any`, with which `cpus` has them all */
 };
 
 struct filter {
@@ -52,7 +54,8 @@ struct trigger {
 	enum trigger_action action;
 	struct event *event;
 	uint64_t count;
-	uint64_t serial; /* new with each arming */
+	uint64_t serial;       /* new with each arming */
+	struct cpuset lacking; /* as for an entry */
 };
 
 #define SPOOL_NAME_BYTES 200

@@ -50,7 +50,11 @@ static int append(struct config *config, const struct cpuset *cpus, const event_
 	int last_group = 0;
 
 	vec_each(item, events) {
-		struct entry entry = { item->event, config_serial(), 0, sampled, !cpus, scope_of(cpus) };
+		struct entry entry = { .event = item->event,
+				       .uid = config_serial(),
+				       .sampled = sampled,
+				       .shared = !cpus,
+				       .cpus = scope_of(cpus) };
 
 		if (item->group != last_group)
 			group = item->group ? entry.uid : 0;

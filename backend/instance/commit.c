@@ -80,18 +80,33 @@ bool instance_evict(struct instance *instance, const struct setup *next, bool ri
 	return evicted;
 }
 
-static void carry_total(const struct site *site, const struct member *from)
+static bool carry_to_site(const struct site *site, const struct member *from)
 {
+	struct counts total = member_total(from);
+
 	vec_each(unit, &site->units) {
 		vec_each(to, &(*unit)->plan.members) {
-			if (to->uid == from->uid && to->variant == from->variant) {
-				to->carried = member_total(from);
-				to->ever_ran = from->ever_ran;
-				to->highest = from->highest;
-				return;
-			}
+			if (to->uid != from->uid || to->variant != from->variant)
+				continue;
+			to->carried.raw += total.raw;
+			to->carried.enabled_ns += total.enabled_ns;
+			to->carried.running_ns += total.running_ns;
+			to->ever_ran |= from->ever_ran;
+			to->highest += from->highest;
+			return true;
 		}
 	}
+	return false;
+}
+
+/* With `cpus any`, one event at another site may take over from those of many CPUs. */
+static void carry_total(const struct setup *setup, int cpu, const struct member *from)
+{
+	if (carry_to_site(&setup->sites[cpu], from) || !setup->config.fixed.any_cpu)
+		return;
+	cpuset_each(other, &setup->active)
+		if (carry_to_site(&setup->sites[other], from))
+			return;
 }
 
 static void hand_over_units(struct site *before, const struct setup *setup, int cpu)
@@ -105,7 +120,7 @@ static void hand_over_units(struct site *before, const struct setup *setup, int 
 		vec_each(member, &(*unit)->plan.members)
 			if (member->event && !setup->zeroes &&
 			    (map_find(&setup->entry_of, member->uid) || (*unit)->plan.role == ROLE_TRIGGER))
-				carry_total(after, member);
+				carry_total(setup, cpu, member);
 	}
 }
 

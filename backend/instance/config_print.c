@@ -72,7 +72,9 @@ static void print_settings(const struct config *config, struct buf *out)
 	const struct fixed_settings *fixed = &config->fixed;
 
 	buf_str(out, "clear\ncpus ");
-	if (cpuset_count(&fixed->cpus) == MAX_CPUS)
+	if (fixed->any_cpu)
+		buf_str(out, "any");
+	else if (cpuset_count(&fixed->cpus) == MAX_CPUS)
 		buf_str(out, "all");
 	else
 		cpuset_print(&fixed->cpus, out);

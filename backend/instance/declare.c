@@ -29,7 +29,7 @@ static void describe_tracer(const struct setup *setup, const struct member *memb
 static bool declare_member(struct setup *setup, const struct unit *unit, struct member *member, struct buf *trace_info)
 {
 	bool first_tracer = unit->plan.role == ROLE_TRACER && !setup->capture->tracer && !trace_info->size;
-	union attr attr = member->attr;
+	union attr attr = unit->fds.count ? member->opened : member->attr;
 
 	if (first_tracer)
 		describe_tracer(setup, member, trace_info);

@@ -4,6 +4,11 @@
 
 #include <inttypes.h>
 
+/* Intel's encodings: slots is event 0 with umask 4, and the metrics are event 0 with umasks 0x80 to 0x87. */
+#define TOPDOWN_SLOTS 0x400
+#define TOPDOWN_METRIC 0x8000
+#define TOPDOWN_METRIC_MASK 0xf8ff
+
 static const char *name_of(const struct member *member)
 {
 	return member->event ? member->event->text : "the events that name processes";
@@ -18,6 +23,58 @@ static bool has_core_pmu(void)
 		if (pmu->core)
 			return true;
 	return false;
+}
+
+static const char *pmu_of(const struct member *member)
+{
+	return member->event ? member->event->encodings.items[member->variant].pmu : "";
+}
+
+static bool pmu_has(const char *pmu, const char *file)
+{
+	char line[512];
+
+	return !pmu_line(pmu, file, line, sizeof(line));
+}
+
+/* On AMD the kernel hands a precise event of the core to IBS. With P, the last try was not precise. */
+static bool goes_to_ibs(const struct member *member)
+{
+	return has_prefix(pmu_of(member), "ibs_") ||
+	       (member->opened.pe.precise_ip && member->event->kind == EVENT_CORE && pmu_has("ibs_op", "type"));
+}
+
+static void explain_ibs(const struct member *member, struct error *err)
+{
+	const struct perf_event_attr *attr = &member->opened.pe;
+
+	error_append(err, "AMD samples precisely with IBS, which ");
+	if (attr->exclude_user || attr->exclude_kernel || attr->exclude_hv)
+		error_append(err, "cannot tell levels apart; drop the u or k and write `levels both`, or do without "
+				  "precision");
+	else if (attr->exclude_guest || attr->exclude_host || attr->exclude_idle)
+		error_append(err, "cannot leave out guests, the host or idle time; drop the G, H or I");
+	else if (!attr->sample_period)
+		error_append(err, "cannot only count; give it with `sample`");
+	else if (!attr->freq && attr->sample_period % 16)
+		error_append(err, "needs a period that is a multiple of 16");
+	else
+		error_append(err, "refuses these terms, this group or, before Linux 6.2, any target but `all`");
+}
+
+/* From Ice Lake on, these are shares of `slots` that the CPU keeps in one register, and have no counter. */
+static bool is_topdown_metric(const struct member *member)
+{
+	return member->event && member->event->kind == EVENT_CORE &&
+	       (member->attr.pe.config & TOPDOWN_METRIC_MASK) == TOPDOWN_METRIC &&
+	       pmu_has(pmu_of(member), "events/slots");
+}
+
+static bool is_counted_under_slots(const struct unit_plan *plan, const struct member *member)
+{
+	const struct perf_event_attr *leader = &plan->members.items[0].attr.pe;
+
+	return leader->config == TOPDOWN_SLOTS && !leader->sample_period && !member->attr.pe.sample_period;
 }
 
 static int explain_permission(const struct unit_plan *plan, const struct perf_event_attr *attr, struct error *err)
@@ -62,13 +119,17 @@ static int explain_busy(const struct member *member, struct error *err)
 
 static int explain_unsupported(const struct member *member, int error, struct error *err)
 {
-	const struct perf_event_attr *attr = &member->attr.pe;
+	const struct perf_event_attr *attr = &member->opened.pe;
 	bool core = member->event && member->event->kind == EVENT_CORE;
 
 	if (core && !has_core_pmu())
 		error_append(err,
 			     "there are no hardware counters: %s. Software events and tracepoints work; try cpu-clock",
 			     core_pmu_absence());
+	else if (error != ENODEV && core && goes_to_ibs(member))
+		error_append(err,
+			     "AMD samples precisely with IBS, which takes only cycles, r076 and r0c1, with at most "
+			     "two p and no branches");
 	else if (error == EOPNOTSUPP && attr->branch_sample_type)
 		error_append(err, "this CPU cannot record such branches (see lbr in capabilities)");
 	else if (error == EOPNOTSUPP && attr->precise_ip)
@@ -89,6 +150,16 @@ static int explain_invalid(const struct unit_plan *plan, const struct member *me
 
 	if (attr->freq && attr->sample_freq > (uint64_t)most)
 		error_append(err, "the frequency is above kernel.perf_event_max_sample_rate, which is %" PRId64, most);
+	else if (goes_to_ibs(member))
+		explain_ibs(member, err);
+	else if (attr->branch_sample_type && pmu_has(pmu_of(member), "events/branch-brs"))
+		error_append(err, "this CPU records branches with AMD's BRS, which takes only `branches any`, and only "
+				  "on branch-brs with a period above 16, such as cpu/branch-brs,period=1000003/");
+	else if (is_topdown_metric(member) && !is_counted_under_slots(plan, member))
+		error_append(err,
+			     "a top-down metric can only be counted, in a group that slots leads; write {slots,%.120s} "
+			     "or `count topdown`",
+			     name_of(member));
 	else if (member != plan->members.items)
 		error_append(err,
 			     "it does not fit its group: a group must be of one PMU, and fit its counters all at once");
@@ -96,6 +167,8 @@ static int explain_invalid(const struct unit_plan *plan, const struct member *me
 		error_append(err, "the address must be aligned to the length, and x86 cannot watch reads alone");
 	else if (member->event && member->event->kind != EVENT_CORE && !member->event->tracer && attr->sample_period)
 		error_append(err, "this PMU cannot sample, or refuses these terms; count it with `events` or `add`");
+	else if (attr->type == PERF_TYPE_HW_CACHE)
+		error_append(err, "this CPU has no such cache event, or refuses its modifiers");
 	else
 		error_append(err, "the kernel refuses its terms or modifiers");
 	return EINVAL;
@@ -135,7 +208,10 @@ static int explain_code(const struct unit_plan *plan, const struct member *membe
 
 int explain_open(const struct unit_plan *plan, const struct member *member, int error, struct error *err)
 {
-	error_format(err, error, "cannot open %.120s on CPU %d: ", name_of(member), plan->cpu);
+	if (plan->any_cpu)
+		error_format(err, error, "cannot open %.120s: ", name_of(member));
+	else
+		error_format(err, error, "cannot open %.120s on CPU %d: ", name_of(member), plan->cpu);
 	error_blame(err, name_of(member));
 	err->code = explain_code(plan, member, error, err);
 	return error_result(err);

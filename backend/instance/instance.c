@@ -91,8 +91,17 @@ void instance_notice(struct instance *instance, const char *kind, const char *fo
 	buf_char(&line, '\n');
 	text_log_add(instance->notices, &line);
 	GUARD(&instance->state);
-	instance->version += strcmp(kind, "snapshot") != 0;
+	instance->version += !strcmp(kind, "state") || !strcmp(kind, "trigger");
 	waiters_wake(&instance->waiters);
+}
+
+static void notice_left_out(struct instance *instance)
+{
+	struct buf *lines = &instance->setup->left_out;
+
+	for (size_t at = 0; at < lines->size; at += strlen(lines->data + at) + 1)
+		instance_notice(instance, "left_out", "%s", lines->data + at);
+	buf_fini(lines);
 }
 
 /* Only the run state and the interval differ, so nothing is opened or closed. */
@@ -118,6 +127,7 @@ static void restore(struct instance *instance)
 
 	if (!result) {
 		instance_commit(instance, setup);
+		notice_left_out(instance);
 		instance_run(instance, &change);
 	} else {
 		error_append(&err, "; the events that ran before could not be reopened, so the instance has stopped");
@@ -203,6 +213,7 @@ int instance_apply(struct instance *instance, struct change *change, bool reopen
 		GUARD(&instance->state);
 		instance->triggered = 0;
 	}
+	notice_left_out(instance);
 	instance_run(instance, change);
 	follow_with_spool(instance, new_spool, spool);
 	/* An idle instance should hold no event, but a slow close is no reason to keep the writer waiting. */

@@ -7,7 +7,10 @@ static void add_line(struct buf *out, const struct tally *now, const struct coun
 				now->counts.running_ns - before->running_ns };
 
 	buf_decimal(out, now->time_ns);
-	buf_printf(out, "\t%d\t%s\t", now->cpu, now->event->name);
+	if (now->cpu == ALL_CPUS)
+		buf_printf(out, "\t-\t%s\t", now->event->name);
+	else
+		buf_printf(out, "\t%d\t%s\t", now->cpu, now->event->name);
 	/* Enabled for no time, as when the target slept, it truly counted 0. Enabled and never running, it is unknown.
 	 */
 	if (!now->present || (delta.enabled_ns && !delta.running_ns))
@@ -41,7 +44,7 @@ static void read_interval(struct instance *instance, bool report)
 	vec_each(tally, &now) {
 		const struct counts *counts = map_pointer(&earlier, key_of(tally));
 
-		if (report && cpuset_has(&instance->setup->active, tally->cpu))
+		if (report && (tally->cpu == ALL_CPUS || cpuset_has(&instance->setup->active, tally->cpu)))
 			add_line(&lines, tally, counts ? counts : &zero);
 	}
 	map_fini(&earlier);

@@ -157,9 +157,43 @@ static struct member member_for(const struct planner *planner, struct event *eve
 				.attr = event_attr(planner, event, encoding) };
 }
 
+/*
+ * For `cpus any`: whether one copy of the group for each kind of core can follow a task everywhere. If some CPU lacked
+ * a member, the task's time there would look like multiplexing, so such a group is opened on each CPU as usual.
+ */
+static bool follows_tasks(const struct planner *planner, const struct entry *first, const struct entry *end)
+{
+	if (!planner->config->fixed.any_cpu)
+		return false;
+	for (const struct entry *entry = first; entry < end; entry++) {
+		const struct event *event = entry->event;
+		struct cpuset without = planner->input->active;
+
+		vec_each(encoding, &event->encodings) {
+			if (encoding_needs_cpu(encoding))
+				return false;
+			cpuset_minus(&without, &encoding->cpus);
+		}
+		if (event->kind == EVENT_PACKAGE || cpuset_count(&without) || cpuset_count(&entry->lacking) ||
+		    event->encodings.count != first->event->encodings.count ||
+		    (event->encodings.count > 1 && event->kind != EVENT_CORE))
+			return false;
+	}
+	return true;
+}
+
+static bool is_first_of_its_kind(const struct planner *planner, const struct encoding *encoding, int cpu)
+{
+	struct cpuset kind = encoding->cpus;
+
+	cpuset_and(&kind, &planner->input->active);
+	return cpu == cpuset_next(&kind, 0);
+}
+
 /* False if no member has an nth encoding here. */
 static bool plan_group(struct planner *planner, const struct entry *first, const struct entry *end, int cpu, size_t n)
 {
+	bool any_cpu = follows_tasks(planner, first, end);
 	struct unit_plan *unit = NULL;
 
 	for (const struct entry *entry = first; entry < end; entry++) {
@@ -167,15 +201,17 @@ static bool plan_group(struct planner *planner, const struct entry *first, const
 		bool package = entry->event->kind == EVENT_PACKAGE;
 		struct member member;
 
-		if (!encoding || !cpuset_has(&entry->cpus, cpu))
+		if (!encoding || !cpuset_has(&entry->cpus, cpu) || cpuset_has(&entry->lacking, cpu) ||
+		    (any_cpu && !is_first_of_its_kind(planner, encoding, cpu)))
 			continue;
 		if (!unit && !(unit = add_unit(planner, ROLE_EVENTS, cpu, planner->tasks && !package)))
 			return false;
+		unit->any_cpu = any_cpu;
 		member = member_for(planner, entry->event, entry->uid, encoding);
 		if (entry_is_sampled(entry))
 			set_sampling(planner, entry->event, &member.attr.pe);
 		unit->sampled |= entry_is_sampled(entry);
-		unit->timed |= unit->per_task && entry->event->kind == EVENT_CORE;
+		unit->timed |= unit->per_task && !any_cpu && entry->event->kind == EVENT_CORE;
 		/* The kernel moves a package's events to another of its CPUs. */
 		unit->dormant &= !package;
 		unit->outages = package ? 0 : unit->outages;
@@ -223,7 +259,7 @@ static void plan_trigger(struct planner *planner, int cpu)
 	struct perf_event_attr *attr;
 	struct member member;
 
-	if (!encoding)
+	if (!encoding || cpuset_has(&trigger->lacking, cpu))
 		return;
 	member = member_for(planner, trigger->event, trigger->serial, encoding);
 	attr = &member.attr.pe;

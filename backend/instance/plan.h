@@ -33,6 +33,7 @@ struct member {
 	union attr attr;
 	const char *filter; /* the configuration's; valid only until the unit is open */
 	/* The rest belongs to the unit that is opened from this plan. */
+	union attr opened; /* `attr`, less what the kernel refused */
 	uint64_t capture_id;
 	struct counts carried, read; /* the total is their sum */
 	uint64_t lost_read;
@@ -45,6 +46,7 @@ struct unit_plan {
 	enum role role;
 	int cpu;
 	bool per_task;
+	bool any_cpu;   /* it follows its task to every CPU, and `cpu` only says which site keeps it */
 	bool dormant;   /* its CPU is offline: it keeps the totals, and opens nothing */
 	bool sampled;   /* some member is */
 	bool exclusive; /* holds what only one can: it must be closed before its successor opens */

@@ -89,8 +89,42 @@ static int check_target(const struct plan_input *input, struct error *err)
 	return 0;
 }
 
+/* The kernel gives no ring to an inherited event that is not bound to a CPU, so `cpus any` can only count. */
+static int check_any_cpu(const struct plan_input *input, struct error *err)
+{
+	const struct config *config = input->config;
+	struct cpuset running = input->active;
+
+	if (!config->fixed.any_cpu || !config->entries.count)
+		return 0;
+	if (!target_is_tasks(&config->target))
+		return error_at(err, "any", EINVAL,
+				"`cpus any` follows threads, so it needs target pid or tid; or write `cpus all`");
+	vec_each(entry, &config->entries) {
+		if (entry->event->tracer || entry_is_sampled(entry))
+			return error_at(
+				err, entry->event->text, EINVAL,
+				"`cpus any` only counts, and %.120s %s; write `count` for the usual counters, or "
+				"`cpus all`",
+				entry->event->name, entry->event->tracer ? "traces" : "is sampled");
+		if (cpuset_count(&entry->cpus) < MAX_CPUS)
+			return error_at(
+				err, "any", EINVAL,
+				"`cpus any` needs one list for all CPUs, and %.120s is set for only some; write the "
+				"events again",
+				entry->event->name);
+	}
+	cpuset_minus(&running, &config->stopped);
+	if (cpuset_count(&running) && !cpuset_equal(&running, &input->active))
+		return error_at(err, "any", EINVAL,
+				"`cpus any` cannot leave only some CPUs stopped; write `start` or `stop` first");
+	return 0;
+}
+
 int plan_check(const struct plan_input *input, struct error *err)
 {
-	return check_tracers(input, err) || check_sampling(input, err) || check_target(input, err) ? error_result(err)
-												   : 0;
+	if (check_any_cpu(input, err) || check_tracers(input, err) || check_sampling(input, err) ||
+	    check_target(input, err))
+		return error_result(err);
+	return 0;
 }

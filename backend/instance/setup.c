@@ -1,5 +1,6 @@
 #include "backend/instance/instance.h"
 
+#include "backend/instance/fallbacks.h"
 #include "files.h"
 
 struct builder {
@@ -60,6 +61,7 @@ void setup_free(struct setup *setup)
 	config_fini(&setup->config);
 	map_fini(&setup->entry_of);
 	vec_fini(&setup->row_of);
+	buf_fini(&setup->left_out);
 	free(setup->sites);
 	free(setup);
 }
@@ -346,22 +348,39 @@ static bool ease_locked_memory(struct builder *builder, int *halvings, uint64_t 
 	return true;
 }
 
-int setup_build(struct instance *instance, const struct change *change, struct setup **built, bool *evicted,
+static bool leave_out_refused(const struct builder *builder, struct config *config, const struct error *err,
+			      struct buf *left_out)
+{
+	const struct unit *refused = units_refused(&builder->ordinary);
+
+	return fallbacks_leave_out(config, &builder->setup->active,
+				   refused ? refused : units_refused(&builder->exclusive), err, left_out);
+}
+
+int setup_build(struct instance *instance, struct change *change, struct setup **built, bool *evicted,
 		struct error *err)
 {
 	uint64_t held_by_others = taps_locked_bytes() - min_u64(taps_locked_bytes(), sizes_locked(instance->setup));
 	bool crowded = false, again = true;
+	SCOPED_BUF(left_out);
 
 	for (int halvings = 0; again;) {
 		struct builder builder = { instance, change, instance->setup, setup_alloc(), .crowded = crowded };
-		int result = builder.setup ? build(&builder, halvings, evicted, err) : error_oom(err);
+		int result =
+			builder.setup && !left_out.failed ? build(&builder, halvings, evicted, err) : error_oom(err);
 
 		again = result == -EPERM && ease_locked_memory(&builder, &halvings, held_by_others, err);
+		if (result && !again && builder.setup && leave_out_refused(&builder, &change->config, err, &left_out)) {
+			again = true;
+			halvings = 0;
+		}
 		crowded = builder.crowded;
 		unit_plans_fini(&builder.plans);
 		vec_fini(&builder.ordinary);
 		vec_fini(&builder.exclusive);
 		if (!result) {
+			builder.setup->left_out = left_out;
+			left_out = (struct buf){ 0 };
 			*built = builder.setup;
 			return 0;
 		}

@@ -45,6 +45,7 @@ struct setup {
 	size_t rows;
 	uint64_t promised, promised_snapshot;
 	int halvings;
+	struct buf left_out; /* what it had to go without, as NUL-ended lines for `notices` */
 };
 
 struct instance;
@@ -52,8 +53,11 @@ struct instance;
 /* One with no events. */
 struct setup *setup_new(void);
 void setup_free(struct setup *setup);
-/* `old` is unharmed on failure, unless *evicted: then it has had to close events, and needs building again. */
-int setup_build(struct instance *instance, const struct change *change, struct setup **built, bool *evicted,
+/*
+ * `old` is unharmed on failure, unless *evicted: then it has had to close events, and needs building again.
+ * What the kernel refuses and the change can do without is taken out of the change.
+ */
+int setup_build(struct instance *instance, struct change *change, struct setup **built, bool *evicted,
 		struct error *err);
 /* Declares the new units' events in the capture, and maps the kernel's ids to theirs. */
 int setup_declare(struct setup *setup, const struct setup *old, struct error *err);

@@ -61,11 +61,18 @@ static void add_member(struct tally *tally, const struct unit *unit, struct memb
 	struct counts total = member_total(member);
 
 	tally->counts.raw += total.raw;
-	tally->counts.enabled_ns += total.enabled_ns;
 	tally->counts.running_ns += total.running_ns;
-	tally->scaled += counts_scale(&total);
-	member->highest = max_u64(member->highest, counts_scale(&total));
-	tally->highest += member->highest;
+	if (unit->plan.any_cpu) {
+		/* Each kind of core's event is enabled all the time and runs for a part, so they are scaled as one. */
+		tally->counts.enabled_ns = max_u64(tally->counts.enabled_ns, total.enabled_ns);
+		tally->scaled = counts_scale(&tally->counts);
+		tally->highest = member->highest = max_u64(member->highest, tally->scaled);
+	} else {
+		tally->counts.enabled_ns += total.enabled_ns;
+		tally->scaled += counts_scale(&total);
+		member->highest = max_u64(member->highest, counts_scale(&total));
+		tally->highest += member->highest;
+	}
 	/* Right after a reset no time has passed, and the count is a true 0. */
 	tally->counted |= !unit->in_error && (total.running_ns || (member->ever_ran && !total.enabled_ns));
 	tally->present = true;
@@ -101,6 +108,7 @@ static void read_site(const struct setup *setup, struct site *site, struct tally
 	}
 }
 
+/* With `cpus any` the values belong to ALL_CPUS, and each CPU lists the events without any. */
 static bool read_cpu(struct setup *setup, int cpu, tally_list *tallies)
 {
 	const struct entry *entries = setup->config.entries.items;
@@ -121,9 +129,13 @@ static bool read_cpu(struct setup *setup, int cpu, tally_list *tallies)
 					 .cpu = cpu,
 					 .group = entries[i].group ? groups : 0 };
 	}
-	read_site(setup, &setup->sites[cpu], all);
+	if (cpu == ALL_CPUS)
+		cpuset_each(each, &setup->active)
+			read_site(setup, &setup->sites[each], all);
+	else if (!setup->config.fixed.any_cpu)
+		read_site(setup, &setup->sites[cpu], all);
 	for (size_t i = 0; i < count; i++) {
-		if (cpuset_has(&entries[i].cpus, cpu)) {
+		if (cpu == ALL_CPUS || cpuset_has(&entries[i].cpus, cpu)) {
 			event_get(all[i].event);
 			tallies->items[tallies->count++] = all[i];
 		}
@@ -133,7 +145,7 @@ static bool read_cpu(struct setup *setup, int cpu, tally_list *tallies)
 
 bool tally_read(struct setup *setup, int cpu, tally_list *tallies)
 {
-	if (cpu != ALL_CPUS)
+	if (cpu != ALL_CPUS || setup->config.fixed.any_cpu)
 		return read_cpu(setup, cpu, tallies);
 	cpuset_each(each, &setup->known)
 		if (!read_cpu(setup, each, tallies))

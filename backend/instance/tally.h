@@ -3,7 +3,7 @@
 
 #include "backend/instance/plan.h"
 
-/* One event on one CPU. */
+/* One event on one CPU, or with `cpus any` on ALL_CPUS. */
 struct tally {
 	struct event *event;
 	uint64_t uid, time_ns;

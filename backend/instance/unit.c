@@ -1,5 +1,6 @@
 #include "backend/instance/unit.h"
 
+#include "backend/instance/fallbacks.h"
 #include "files.h"
 #include "workers.h"
 
@@ -120,10 +121,17 @@ void unit_put(struct unit *unit)
 	job_post(&closer);
 }
 
-static int open_member(const struct unit *unit, const struct member *member, struct subject subject, int group_fd)
+struct opening {
+	const struct unit *unit;
+	struct subject subject;
+	int group_fd;
+};
+
+static int open_attr(const union attr *wanted, void *context)
 {
-	union attr attr = member->attr;
-	int fd;
+	const struct opening *opening = context;
+	const struct unit *unit = opening->unit;
+	union attr attr = *wanted;
 
 	/* The tracer owns its ring, so it says when to wake us. perf's quarter of the ring is too cold in the cache. */
 	if (unit->plan.role == ROLE_TRACER) {
@@ -132,10 +140,16 @@ static int open_member(const struct unit *unit, const struct member *member, str
 		attr.pe.aux_watermark =
 			unit->tap->shape.overwrite ? 0 : (uint32_t)min_u64(unit->tap->shape.aux_bytes / 4, MIB);
 	}
-	while ((fd = counted_open(&attr, subject, unit->plan.cpu, group_fd)) < 0 && fd != -ESRCH &&
-	       attr.pe.precise_ip && member->event->most_precise)
-		attr.pe.precise_ip--;
-	return fd;
+	return counted_open(&attr, opening->subject, unit->plan.any_cpu ? -1 : unit->plan.cpu, opening->group_fd);
+}
+
+/* The first thread settles the attr, since perf.data declares one for them all. */
+static int open_member(const struct unit *unit, struct member *member, struct subject subject, int group_fd)
+{
+	struct opening opening = { unit, subject, group_fd };
+	bool settled = unit->fds.count >= unit->plan.members.count;
+
+	return settled ? open_attr(&member->opened, &opening) : fallbacks_open(member, open_attr, &opening);
 }
 
 static bool writes_records(const struct unit *unit, const struct member *member)
@@ -255,7 +269,8 @@ void unit_switch(struct unit *unit, bool on)
 bool unit_fits(const struct unit *unit, const struct unit_plan *plan, bool awaiting_exec)
 {
 	if (unit->evicted || unit->plan.role != plan->role || unit->plan.dormant != plan->dormant ||
-	    unit->plan.outages != plan->outages || unit->plan.members.count != plan->members.count)
+	    unit->plan.any_cpu != plan->any_cpu || unit->plan.outages != plan->outages ||
+	    unit->plan.members.count != plan->members.count)
 		return false;
 	for (size_t i = 0; i < plan->members.count; i++) {
 		const struct member *open = &unit->plan.members.items[i], *wanted = &plan->members.items[i];

@@ -77,7 +77,7 @@ uint64_t unit_read(struct unit *unit)
 	}
 	unit->has_begun |= sums.enabled_ns > 0;
 	/* The clock and the events are switched a moment apart at each context switch; 1% covers that. */
-	if (unit->plan.per_task)
+	if (unit->plan.per_task && !unit->plan.any_cpu)
 		sums.enabled_ns = on_cpu > sums.running_ns + sums.running_ns / 100 ? on_cpu : sums.running_ns;
 	for (size_t i = 0; i < count; i++) {
 		uint64_t dropped = width == 2 ? max_u64(sums.words[i * 2 + 1], members[i].lost_read) : 0;

@@ -174,9 +174,13 @@ bool scene_tally(struct scene *scene, int cpu, tally_list *tallies)
 	if (scene->instance)
 		return instance_tally(scene->instance, cpu, tallies);
 	vec_each(tally, &scene->tallies) {
-		if (cpu != ALL_CPUS && tally->cpu != cpu && tally->cpu != ALL_CPUS)
+		bool has_values = cpu == ALL_CPUS || tally->cpu == cpu;
+		struct tally bare = { tally->event,      tally->uid, tally->time_ns,
+				      .row = tally->row, .cpu = cpu, .group = tally->group };
+
+		if (!has_values && tally->cpu != ALL_CPUS)
 			continue;
-		if (!vec_push(tallies, *tally))
+		if (!vec_push(tallies, has_values ? *tally : bare))
 			return false;
 		event_get(tally->event);
 	}

@@ -37,7 +37,11 @@ static struct buf *begin_line(struct buf *lines, enum family family, const struc
 
 	buf_printf(out, "%s{", families[family].name);
 	add_label(out, "set", scene_name(scene));
-	buf_printf(out, ",cpu=\"%d\"%s", cpu, event ? "," : "");
+	if (cpu == ALL_CPUS)
+		buf_str(out, ",cpu=\"any\"");
+	else
+		buf_printf(out, ",cpu=\"%d\"", cpu);
+	buf_str(out, event ? "," : "");
 	if (event)
 		add_label(out, "event", event);
 	buf_str(out, "} ");

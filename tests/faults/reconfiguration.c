@@ -4,9 +4,8 @@
 #include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
-#include "tests/faults/faults.h"
+#include "tests/faults/daemon.h"
 #include "tests/tools/rare_calls.h"
 
 #define SMALL "ring 64K; backlog 1M; "
@@ -20,18 +19,6 @@ struct trial {
 	long calls;
 	long descriptors, blocks, mapped;
 };
-
-static void mount_faulty(void)
-{
-	int fd = open_file("$TMP/faults", O_RDWR | O_CREAT);
-
-	check(!ftruncate(fd, sizeof(*faults)), "%m");
-	faults = mmap(NULL, sizeof(*faults), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	check(faults != MAP_FAILED, "%m");
-	mount_by("mkdir spool && FAULTS=$TMP/faults \"$TRACEFS\" none $MNT -o spool=$TMP/spool");
-	/* The kernel is slow to close a tracepoint's last event. */
-	control_at(instance_new("holder"), "$HIT,$EXIT");
-}
 
 static long descriptors(void)
 {
@@ -132,7 +119,10 @@ static void fail_each_call(const char *old, const char *change)
 	struct trial trial = { .old = old, .change = change };
 	long injected[FAULT_KINDS] = { 0 }, refusals = 0;
 
-	mount_faulty();
+	sh("mkdir spool");
+	faults = mount_faulty("spool=$TMP/spool");
+	/* The kernel is slow to close a tracepoint's last event. */
+	control_at(instance_new("holder"), "$HIT,$EXIT");
 	warm_up(&trial);
 	for (int kind = 0; kind < FAULT_KINDS; kind++)
 		while (fail_call(&trial, kind, injected[kind] + 1, &refusals))

@@ -2,10 +2,11 @@ FAULTY := $(BUILD)/tests/faults/tracefs
 FAULT_TESTS := $(BUILD)/tests/faults/run
 WRAPPED := malloc calloc realloc reallocarray strdup strndup free mmap munmap perf_open script_run
 
-$(FAULTY): $(OBJECTS) $(BUILD)/tests/faults/wrappers.o
+$(FAULTY): $(OBJECTS) $(BUILD)/tests/faults/wrappers.o $(BUILD)/tests/faults/pmus.o
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(WRAPPED:%=-Wl,--wrap=%) -o $@ $^ $(LIBS)
 
-$(FAULT_TESTS): $(patsubst %.c,$(BUILD)/%.o,tests/faults/reconfiguration.c $(wildcard tests/support/*.c))
+FAULT_SOURCES := $(addprefix tests/faults/,daemon.c reconfiguration.c refusals.c) $(wildcard tests/support/*.c)
+$(FAULT_TESTS): $(FAULT_SOURCES:%.c=$(BUILD)/%.o)
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ -lcriterion
 
 .PHONY: check-faults

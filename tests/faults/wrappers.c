@@ -9,6 +9,7 @@
 
 #include "events.h"
 #include "files.h"
+#include "tests/faults/pmus.h"
 
 /* Their headers and search.h each have a struct entry. */
 struct origin;
@@ -123,7 +124,10 @@ WRAP(int, munmap, void *address, size_t size)
 
 WRAP(int, perf_open, union attr *attr, int pid, int cpu, int group_fd, unsigned long flags)
 {
-	return fails(FAULT_OPEN) ? -ENOMEM : real_perf_open(attr, pid, cpu, group_fd, flags);
+	union attr real = *attr;
+	int result = fails(FAULT_OPEN) ? -ENOMEM : pmu_model_open(faults, &real.pe, &cpu, group_fd);
+
+	return result ? result : real_perf_open(&real, pid, cpu, group_fd, flags);
 }
 
 WRAP(int, script_run, struct scene *scene, const char *text, size_t size, const struct origin *origin,

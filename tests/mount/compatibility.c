@@ -126,7 +126,7 @@ MountTest(compatibility, keys_causes_and_metrics_keep_their_names)
 
 MountTest(compatibility, commands_and_options_keep_their_names)
 {
-	const char *for_a_cpu = "events sample add remove stop start flush reset";
+	const char *for_a_cpu = "events count sample add remove stop start flush reset";
 	const char *for_the_instance = "clear cpus target inherit onexec levels mode ring aux backlog stack branches "
 				       "filter trigger interval window spool";
 	const char *options = "group readers config memory spool symfs kallsyms event sysfs engine loops";

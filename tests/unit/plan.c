@@ -1,6 +1,7 @@
 /* What is opened where, on machines of other shapes, and how it is scaled. */
 #include "tests/unit/machines.h"
 
+#include "backend/instance/fallbacks.h"
 #include "backend/instance/tally.h"
 
 UnitTest(plan, sparse_cpus_keep_their_numbers)
@@ -48,6 +49,48 @@ UnitTest(plan, an_event_of_one_kind_of_core_is_absent_from_the_other)
 	/* The leader alone starts disabled. */
 	assert_number(attr_on(planned, 0, "cycles")->disabled, ==, 0);
 	assert_number(attr_on(planned, 2, "cycles")->disabled, ==, 1);
+}
+
+UnitTest(plan, cpus_any_opens_one_event_for_each_kind_of_core_however_many_cpus_there_are)
+{
+	const struct planned *planned;
+
+	machine_with_cpus("0-191");
+	planned = plan("cpus any; target pid 1; page-faults,{cpu-clock,cs}");
+	assert_same(cpus_in_role(planned, ROLE_EVENTS), "0 0");
+	check(planned->units.items[0].any_cpu && !planned->units.items[0].timed, "it is bound to a CPU");
+	hybrid_machine();
+	assert_same(cpus_in_role(plan("cpus any; target pid 1; {cycles,instructions}"), ROLE_EVENTS), "0 2");
+	assert_same(cpus_in_role(plan("cpus any; target pid 1; cpu_atom/event=0x3c/"), ROLE_EVENTS), "2 3");
+	assert_same(cpus_in_role(plan("cpus any; target pid 1; {cycles,cs}"), ROLE_EVENTS), "0 1 2 3");
+}
+
+/* Whether the default set's tracer makes way when the kernel refuses the last sampled event with that errno. */
+static bool tracer_makes_way(const char *script, int error)
+{
+	struct planned *planned = plan(script);
+	struct unit unit = { 0 };
+	struct error err = { .code = error };
+	SCOPED_BUF(left_out);
+
+	check(plan_tracer(&planned->config, &planned->active), "%s has no tracer", script);
+	vec_each(each, &planned->units)
+		if (each->sampled)
+			unit.plan = *each;
+	unit.refusal = (struct refusal){ REFUSED_EVENT, error, unit.plan.members.items };
+	return fallbacks_leave_out(&planned->config, &planned->active, &unit, &err, &left_out) &&
+	       !plan_tracer(&planned->config, &planned->active) && left_out.size;
+}
+
+UnitTest(plan, only_a_tracer_that_nobody_named_makes_way_for_the_lbr)
+{
+	const char *lbr = "events; add cycles/period=1000,call-graph=lbr/";
+
+	intel_machine();
+	check(tracer_makes_way(lbr, EBUSY), "the LBR is denied");
+	check(!tracer_makes_way(lbr, EINVAL), "the tracer went for an error that is not its fault");
+	check(!tracer_makes_way("events", EBUSY), "the tracer went, and nothing needs the LBR");
+	check(!tracer_makes_way("cycles/period=1000,call-graph=lbr/,intel_pt//", EBUSY), "a named tracer went");
 }
 
 static void two_package_machine(void)

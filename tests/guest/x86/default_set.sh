@@ -1,0 +1,77 @@
+# shellcheck shell=bash
+# The default set takes the tracer if it can have it, and otherwise goes without and says why.
+
+# expect_left_out REASON [FOLDER]: the instance counts and profiles, and only its notices speak of the tracer.
+expect_left_out() {
+	local folder=${2:-.}
+	expect_field "$folder/status" state = running
+	await field_is "$folder/stats" samples -gt 0
+	expect_field "$folder/stats" aux_size -eq 0
+	[[ $(<"t/$folder/control")$(<"t/$folder/counters") != *"$TRACER"* ]] || fail "the tracer is still listed"
+	mkdir "t/$folder/snapshots/s"
+	expect_match notices "$(<"t/$folder/snapshots/s/notices")" $'\tleft_out\t'"$TRACER// cpus=0-3 .*$1"
+	expect "notices of it" "$(grep -c left_out "t/$folder/snapshots/s/notices")" -eq 1
+	rmdir "t/$folder/snapshots/s"
+}
+
+# expect_shared VARIANT: the first instance has the tracer on one CPU, and the second finds it busy.
+expect_shared() {
+	use_driver "$1"
+	mount_tracefs
+	mkdir t/instances/second
+	control "cpus 2; ring 64K; aux 128K; events"
+	follow "cpu2/$TRACE_FILE" got
+	produce_paced 2 1000
+
+	control "clear; ring 64K; aux 128K; events" instances/second
+	expect_left_out "holds the tracer" instances/second
+	if echo "$TRACER//" 2>refusal >t/instances/second/control; then
+		fail "a tracer that was named is left out"
+	fi
+	expect_match "the refusal" "$(<refusal)" busy
+
+	produce_paced 2 1000
+	control stop
+	wait "$READER"
+	expect_unbroken got 2 2000
+
+	control clear
+	control events instances/second
+	tracer_is_on 2 || fail "the tracer is free, and the default set has not taken it"
+}
+
+test_a_busy_pt_is_left_out() {
+	expect_shared pt
+}
+
+test_a_busy_spe_is_left_out() {
+	expect_shared spe
+}
+
+# Broadwell overwrites only in one block of memory, and x86 has none of 8M.
+test_a_tracer_that_cannot_map_is_left_out() {
+	use_driver pt-broadwell
+	mount_tracefs
+	refused "mode overwrite; ring 64K; aux 8M; $TRACER//" "Cannot allocate memory"
+	control "mode overwrite; ring 64K; aux 8M; events"
+	expect_left_out "refuses an AUX ring of 8M"
+}
+
+test_a_tracer_that_no_longer_fits_is_left_out() {
+	use_driver pt
+	mount_tracefs memory=64M
+	control "ring 64K; aux 128K; events"
+	tracer_is_on 1 || fail "the default set has no tracer"
+	control "aux 64M"
+	expect_left_out "memory= allows"
+	tracer_is_off 1 || fail "the tracer runs on"
+}
+
+test_counting_leaves_the_tracer_free() {
+	use_driver pt
+	mount_tracefs
+	control count
+	tracer_is_off 1 || fail "count has turned the tracer on"
+	refused "target pid $$; cpus any; $TRACER//u" "Invalid argument"
+	expect_logged "only counts"
+}
