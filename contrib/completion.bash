@@ -9,20 +9,37 @@ _tracefs_run_mounts() {
 	done < <(grep -F ' fuse.tracefs ' /proc/self/mounts)
 }
 
-# _tracefs_run_events MOUNT WORD: completes the last event in the word.
-_tracefs_run_events() {
+# _tracefs_run_names MOUNT TEXT: what may follow the text, which is the start of a command. The mount's README has
+# each command's usage, such as "cpus LIST|all|any", where the words in small letters stand for themselves.
+_tracefs_run_names() {
+	TEXT=$2 awk '
+		BEGIN { words = split(tolower(ENVIRON["TEXT"]), typed, " "); events = 1 }
+		FILENAME ~ /README$/ && listing && sub(/^  [* ] /, "") {
+			if (!words) print $1
+			if ($1 != typed[1]) next
+			events = /EVENT/
+			for (n = words == 1 ? split($2, choices, /[][|,]/) : 0; n; n--)
+				if (choices[n] ~ /^[a-z]+$/) print choices[n]
+		}
+		/^Commands end/ { listing = 1 }
+		FILENAME !~ /README$/ && FNR > 1 && events { print $1 }' "$1/README" "$1/available_events" 2>/dev/null
+}
+
+# _tracefs_run_commands MOUNT WORD: completes the last command, setting or event in the word.
+_tracefs_run_commands() {
 	local word=${2#[\"\']} replaced
-	local last=${word##*[,;\{ ]}
+	local last=${word##*[,;\{ ]} command=${word##*;}
 	# Readline replaces what follows an open quote or, without one, the last colon or equals sign.
 	replaced=$word
 	[[ $2 != "$word" || $COMP_WORDBREAKS != *:* ]] || replaced=${word##*[:=]}
 	# Case does not matter in a name, so one that is listed in capitals follows what was typed.
 	mapfile -t COMPREPLY < <(
-		TYPED=$last LEAD=${word%"$last"} awk -F '\t' -v kept=$((${#word} - ${#replaced})) '
-			NR > 1 && tolower(substr($1, 1, length(ENVIRON["TYPED"]))) == tolower(ENVIRON["TYPED"]) {
+		_tracefs_run_names "$1" "${command%"$last"}" |
+			TYPED=$last LEAD=${word%"$last"} awk -v kept=$((${#word} - ${#replaced})) '
+			tolower(substr($1, 1, length(ENVIRON["TYPED"]))) == tolower(ENVIRON["TYPED"]) {
 				name = ENVIRON["TYPED"] ~ /[A-Z]/ || $1 ~ /[a-z]/ ? $1 : tolower($1)
 				print substr(ENVIRON["LEAD"] name, kept + 1)
-			}' "$1/available_events" 2>/dev/null
+			}'
 	)
 }
 
@@ -49,7 +66,7 @@ _tracefs_run() {
 	fi
 
 	case $prev in
-	-c) _tracefs_run_events "${mount:-$(_tracefs_run_mounts | head -n 1)}" "$cur" ;;
+	-c) _tracefs_run_commands "${mount:-$(_tracefs_run_mounts | head -n 1)}" "$cur" ;;
 	-m) _filedir -d ;;
 	-o) _filedir ;;
 	*) mapfile -t COMPREPLY < <(compgen -W '-c -h -k -m -o --' -- "$cur") ;;

@@ -42,6 +42,9 @@ MountTest(packaging, tab_completes_events_options_and_the_program)
 	assert_same(completions("-c sched:sched_swi", "-c sched : sched_swi"), "sched_switch\n");
 	assert_same(completions("-c 'sample sched:sched_swi", "-c \"'sample sched:sched_swi\""),
 		    "sample sched:sched_switch\n");
+	assert_has(completions("-c cou", "-c cou"), "count\n");
+	assert_has(completions("-c 'count topd", "-c \"'count topd\""), "count topdown\n");
+	assert_same(completions("-c 'count; cpus a", "-c \"'count; cpus a\""), "count; cpus all\ncount; cpus any\n");
 	assert_has(completions("-", "-"), "-k\n");
 	assert_same(completions("-c a:b workloa", "-c a : b workloa"), "workload\n");
 	assert_same(completions("-k -- workloa", "-k -- workloa"), "workload\n");

@@ -27,6 +27,17 @@ MountTest(tracefs_run, by_default_finds_the_mount_and_counts_the_default_set)
 	assert_number(count("$TMP/counters", "page-faults"), >, 0);
 }
 
+MountTest(tracefs_run, only_counts_unless_it_is_given_commands_or_keeps_the_instance)
+{
+	const char *plain = sh("tracefs-run -m $MNT -o $TMP/plain sh -c 'cat instances/*/control'");
+
+	assert_has(plain, "\ncpus any\n");
+	assert_lacks(plain, "freq=");
+	assert_has(sh("tracefs-run -m $MNT -o $TMP/full -c 'ring 64K' sh -c 'cat instances/*/control'"), "freq=99");
+	assert_same(sh("cut -d ' ' -f 1 $TMP/plain"), sh("cut -d ' ' -f 1 $TMP/full | grep -v //"));
+	assert_has(sh("tracefs-run -m $MNT -k sh -c 'cat instances/*/control'"), "freq=99");
+}
+
 MountTest(tracefs_run, leaves_the_program_its_arguments_and_streams)
 {
 	assert_same(sh("echo in | tracefs-run -m $MNT sh -c 'cat; printf \"[%%s]\" \"$@\"' sh -k 'a b' ''"),
