@@ -33,12 +33,8 @@ void machine_with_cpus(const char *online)
 	check(!machine_init(scratch(), &err), "%s", err.text);
 }
 
-void intel_machine(void)
+void add_intel_tracers(void)
 {
-	machine_with_cpus("0-3");
-	add_pmu("cpu",
-		"type=4 caps/branches=32 format/event=config:0-7 format/umask=config:8-15 format/inv=config:23 "
-		"format/cmask=config:24-31 format/ldlat=config1:0-15 events/mem-loads=event=0xcd,umask=0x1,ldlat=3");
 	add_pmu("intel_pt",
 		"type=11 format/pt=config:0 format/cyc=config:1 format/pwr_evt=config:4 format/fup_on_ptw=config:5 "
 		"format/mtc=config:9 format/tsc=config:10 format/noretcomp=config:11 format/ptw=config:12 "
@@ -47,6 +43,15 @@ void intel_machine(void)
 		"caps/mtc_periods=249 caps/psb_cyc=1 caps/psb_periods=3f caps/cycle_thresholds=3fff "
 		"max_nonturbo_ratio=20 tsc_art_ratio=168:2");
 	add_pmu("intel_bts", "type=12");
+}
+
+void intel_machine(void)
+{
+	machine_with_cpus("0-3");
+	add_pmu("cpu",
+		"type=4 caps/branches=32 format/event=config:0-7 format/umask=config:8-15 format/inv=config:23 "
+		"format/cmask=config:24-31 format/ldlat=config1:0-15 events/mem-loads=event=0xcd,umask=0x1,ldlat=3");
+	add_intel_tracers();
 }
 
 void arm_machine(void)
