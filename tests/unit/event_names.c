@@ -17,7 +17,9 @@ static void force_table(const char *name)
 
 static const struct event *event_of(const char *script)
 {
-	return vec_last(&plan(script)->config.entries)->event;
+	const struct planned *planned = plan(script);
+
+	return vec_last(&planned->config.entries)->event;
 }
 
 /* The events of a write, with braces round each group and a ? after an optional one. */
