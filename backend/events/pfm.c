@@ -108,6 +108,9 @@ static int place(struct event *event, const struct perf_event_attr *attr, int in
 			return event_add_encoding(event, pmu, attr->type, config, err);
 		}
 	}
+	/* No Arm PMU has the raw type. Each must be named, or an event for any CPU would count on the first alone. */
+	if (attr->type == PERF_TYPE_RAW)
+		return event_add_generic(event, pmus, attr->type, config, err);
 	return event_add_encoding(event, NULL, attr->type, config, err);
 }
 

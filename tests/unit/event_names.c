@@ -175,6 +175,18 @@ UnitTest(event_names, big_little_gets_generic_events_in_the_plain_form)
 	assert_has(plan_refused(ENODEV, "count topdown"), "stall_slot");
 }
 
+UnitTest(event_names, a_models_event_of_the_raw_type_goes_to_each_arm_pmu)
+{
+	const struct planned *planned;
+
+	/* Any table will do, since all give that type. */
+	force_table("amd64_fam19h_zen3");
+	big_little_board();
+	planned = plan("RETIRED_INSTRUCTIONS");
+	assert_hex(attr_on(planned, 0, "RETIRED_INSTRUCTIONS")->type, 8);
+	assert_hex(attr_on(planned, 4, "RETIRED_INSTRUCTIONS")->type, 9);
+}
+
 UnitTest(event_names, the_default_set_asks_every_kind_of_core)
 {
 	big_little_board();
@@ -187,6 +199,7 @@ UnitTest(event_names, the_default_set_asks_every_kind_of_core)
 
 UnitTest(event_names, a_cores_name_is_not_taken_for_the_clusters)
 {
+	setenv("LIBPFM_FORCE_PMU", "no-such-table", 1);
 	big_little_board();
 	assert_same(opened("armv8_cortex_a55/bus_access/"), "0:8:0x19");
 	assert_number(event_of("bus_access")->kind, ==, EVENT_CORE);
