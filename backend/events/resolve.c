@@ -145,6 +145,19 @@ static void offer(void *context, const char *name, const char *pmu, const char *
 	suggestions_offer(context, name);
 }
 
+static int absent_pmu(const char *name, const pmu_list *pmus, struct error *err)
+{
+	if (!pmu_core_kinds(pmus))
+		return error_at(err, name, ENODEV, "this machine has no PMU '%.64s': %s", name, core_pmu_absence());
+	error_format(err, ENODEV, "this machine has no PMU '%.64s'; capabilities lists them all, and its cores have",
+		     name);
+	error_blame(err, name);
+	vec_each(pmu, pmus)
+		if (pmu->core)
+			error_append(err, " %s", pmu->name);
+	return -ENODEV;
+}
+
 /* Explains a name that no source took. `result` is libpfm4's verdict if it knew the event but not the rest. */
 static int unknown(const struct spelling *name, int result, const pmu_list *pmus, struct error *err)
 {
@@ -153,8 +166,7 @@ static int unknown(const struct spelling *name, int result, const pmu_list *pmus
 	const char *no_table = result == -ENOENT && pmu_core_kinds(pmus) ? pfm_model_absence() : NULL;
 
 	if (result == -ENOENT && name->terms && pmu_is_well_known(name->base))
-		return error_at(err, name->base, ENODEV, "this machine has no PMU '%.64s': %s", name->base,
-				core_pmu_absence());
+		return absent_pmu(name->base, pmus, err);
 	if (result == -ENOENT && colon && colon[1] != ':' && machine_tracing() < 0) {
 		result = tracing_unreachable(name->base, err);
 		if (no_table)

@@ -4,6 +4,7 @@
 #include "machine.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 #define INFO_VERSION 2
 #define MAGIC_ETM3 0x3030303030303030
@@ -14,14 +15,13 @@
 /* The PMU's folder has a link cpuN for each CPU with a trace unit. */
 static void find_trace_units(const char *pmu, struct cpuset *cpus)
 {
-	SCOPED_NAMES(names);
-	uint64_t cpu;
+	char link[128];
 
 	*cpus = (struct cpuset){ 0 };
-	dir_list(machine_sysfs(), &names, PMU_DEVICES "/%s", pmu);
-	vec_each(name, &names)
-		if (has_prefix(*name, "cpu") && parse_u64(*name + strlen("cpu"), &cpu) && cpu < MAX_CPUS)
-			cpuset_put(cpus, (int)cpu, true);
+	for (int cpu = 0; cpu < machine_cpu_limit(); cpu++) {
+		snprintf(link, sizeof(link), PMU_DEVICES "/%s/cpu%d", pmu, cpu);
+		cpuset_put(cpus, cpu, !faccessat(machine_sysfs(), link, F_OK, 0));
+	}
 }
 
 /* The CoreSight core registers the PMU whenever it is loaded, whatever hardware there is. */
@@ -34,10 +34,10 @@ static const char *etm_defect(const char *pmu)
 	if (!cpuset_count(&units))
 		return "CoreSight is loaded, but no CPU has a trace unit: the firmware describes none, or the module "
 		       "coresight-etm4x is not loaded";
-	dir_list(machine_sysfs(), &sinks, PMU_DEVICES "/%s/sinks", pmu);
-	return sinks.count ? NULL
-			   : "CoreSight has trace units but no sink: the firmware describes none, or the module "
-			     "coresight-tmc or coresight-trbe is not loaded";
+	if (dir_list(machine_sysfs(), &sinks, PMU_DEVICES "/%s/sinks", pmu) != -ENOMEM && !sinks.count)
+		return "CoreSight has trace units but no sink: the firmware describes none, or the module "
+		       "coresight-tmc or coresight-trbe is not loaded";
+	return NULL;
 }
 
 static void etm_defaults(struct encoding *encoding, struct perf_event_attr *attr)

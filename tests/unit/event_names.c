@@ -169,6 +169,7 @@ UnitTest(event_names, big_little_gets_generic_events_in_the_plain_form)
 	big_little_board();
 	assert_same(opened("instructions"), "0:0:0x1 4:0:0x1");
 	assert_same(opened("armv8_cortex_a76/instructions/"), "4:0:0x1");
+	assert_has(plan_refused(ENODEV, "cpu_core/cycles/"), "its cores have armv8_cortex_a55 armv8_cortex_a76");
 	assert_same(opened("r11"), "0:8:0x11 4:9:0x11");
 	check(encoding_needs_cpu(event_of("instructions")->encodings.items), "only the CPU tells these PMUs apart");
 	check(!encoding_needs_cpu(event_of("r11")->encodings.items), "a raw code has its PMU's type");
