@@ -104,8 +104,6 @@ void event_list_fini(event_list *list);
 int event_list_counters(event_list *list, struct error *err);
 int event_list_default(event_list *list, struct error *err);
 int event_list_topdown(event_list *list, struct error *err);
-/* The text of the default set for this machine. */
-void event_default_set(struct buf *out);
 void available_events_show(struct buf *out);
 
 /* Removes our own unused uprobes, and those of daemons that were killed. */

@@ -97,13 +97,3 @@ int event_list_default(event_list *list, struct error *err)
 	result = result ? result : add_counters(profile, list, err);
 	return result ? result : add_tracer(list, err);
 }
-
-void event_default_set(struct buf *out)
-{
-	event_list list SCOPED(event_list_fini) = { 0 };
-	struct error err;
-
-	out->failed |= event_list_default(&list, &err) != 0;
-	vec_each(item, &list)
-		buf_printf(out, "%s,", item->event->text);
-}
