@@ -2,6 +2,8 @@
 #include "backend/capture/cursor.h"
 
 #define MAX_GAPS 16384
+/* Rows about other streams may be added while a tracer stands still. */
+#define MAX_ROWS_IN_JUMP 64
 
 static const char *const cause_names[] = {
 	[GAP_LOST_RECORDS] = "lost_records",
@@ -17,6 +19,7 @@ static const char *const cause_names[] = {
 	[GAP_SNAPSHOT] = "snapshot",
 	[GAP_OFFLINE] = "offline",
 	[GAP_REOPENED] = "reopened",
+	[GAP_STOPPED] = "stopped",
 };
 
 const char *gap_cause_name(enum gap_cause cause)
@@ -27,7 +30,7 @@ const char *gap_cause_name(enum gap_cause cause)
 /* Whether `gap` is more of the hole that `last` began. */
 static bool continues(const struct gap *last, const struct gap *gap)
 {
-	if (last->cause != gap->cause || last->aux != gap->aux)
+	if (last->cause != gap->cause || last->aux != gap->aux || last->of_tracer != gap->of_tracer)
 		return false;
 	if (gap->cause == GAP_OVERRUN)
 		return last->offset + last->size == gap->offset;
@@ -45,8 +48,46 @@ static void count_gap(struct stats *stats, const struct gap *gap)
 	stats->values[STAT_OVERRUN_BYTES] += gap->cause == GAP_OVERRUN ? gap->size : 0;
 }
 
+/* Whether the tracer recorded nothing for a while, as against a reader missing bytes that were recorded. */
+static bool is_jump(const struct gap *gap)
+{
+	return gap->aux && (gap->cause == GAP_TRUNCATED || gap->cause == GAP_UNDRAINED || gap->cause >= GAP_FLUSH);
+}
+
+/* The row of the jump that `gap` is at, if it has one yet. An overwriting ring's rows have no offsets to go by. */
+static struct gap *row_of_jump(struct lane *lane, const struct gap *gap)
+{
+	if (!is_jump(gap) || lane->capture->overwrite)
+		return NULL;
+	for (size_t i = lane->gaps.count; i > 0 && i + MAX_ROWS_IN_JUMP > lane->gaps.count; i--) {
+		struct gap *row = &lane->gaps.items[i - 1];
+
+		if (is_jump(row) && row->offset <= gap->offset)
+			return row->offset == gap->offset ? row : NULL;
+	}
+	return NULL;
+}
+
+/* A jump has one row, whatever else happens before the trace goes on. A loss outranks a pause that was asked for. */
+static void add_to_jump(struct lane *lane, struct gap *row, const struct gap *gap)
+{
+	if (row->cause == GAP_UNDRAINED && gap->cause == GAP_UNDRAINED) {
+		row->size += gap->size;
+	} else if (gap->cause == GAP_UNDRAINED || (row->cause >= GAP_FLUSH && gap->cause < GAP_FLUSH)) {
+		count_gap(&lane->stats, gap);
+		row->cause = gap->cause;
+		row->size = gap->size;
+	}
+}
+
 void lane_add_gap(struct lane *lane, const struct gap *gap)
 {
+	struct gap *row = row_of_jump(lane, gap);
+
+	if (row) {
+		add_to_jump(lane, row, gap);
+		return;
+	}
 	count_gap(&lane->stats, gap);
 	/* Names may now be wrong on every CPU. */
 	if (gap->cause == GAP_LOST_SIDEBAND)
@@ -75,10 +116,49 @@ void lane_note_gap(struct lane *lane, enum gap_cause cause, bool aux, int64_t ah
 	lane_add_gap(lane, &gap);
 }
 
+void backlog_note_lost(struct backlog *backlog, int64_t ahead, uint64_t count, uint64_t time_ns)
+{
+	struct lane *lane = backlog->lane;
+
+	GUARD(&lane->capture->lock);
+	lane_add_gap(lane, &(struct gap){ time_ns, lane->record_bytes + (uint64_t)ahead, count, lane->cpu,
+					  .cause = GAP_LOST_RECORDS,
+					  .of_tracer = backlog == &lane->backlogs[BACKLOG_TRACE] });
+}
+
+void lane_note_undrained(struct lane *lane, uint64_t size)
+{
+	size_t kept = 0;
+
+	GUARD(&lane->capture->lock);
+	vec_each(row, &lane->gaps) {
+		bool beyond = row->aux && row->offset > lane->aux_bytes;
+
+		if (beyond && row->offset <= lane->aux_bytes + size)
+			continue;
+		row->offset -= beyond ? size : 0;
+		lane->gaps.items[kept++] = *row;
+	}
+	lane->gaps.count = kept;
+	lane_add_gap(lane, &(struct gap){ now_ns(), lane->aux_bytes, size, lane->cpu, true, .cause = GAP_UNDRAINED });
+}
+
+void lane_note_start(struct lane *lane, int64_t ahead)
+{
+	GUARD(&lane->capture->lock);
+	if (lane->stats.values[STAT_AUX_BYTES])
+		lane_add_gap(lane, &(struct gap){ now_ns(), lane->aux_bytes + (uint64_t)ahead, UNKNOWN, lane->cpu, true,
+						  .cause = GAP_STOPPED });
+}
+
 void capture_note_unwritten(struct capture *capture, const struct segment *segment)
 {
-	struct gap gap = { now_ns(),   segment->offset, segment->size, segment->cpu, segment->kind == SEGMENT_AUX,
-			   GAP_OVERRUN };
+	struct gap gap = { now_ns(),
+			   segment->offset,
+			   segment->size,
+			   segment->cpu,
+			   segment->kind == SEGMENT_AUX,
+			   .cause = GAP_OVERRUN };
 	struct lane *lane;
 	size_t rows;
 
@@ -108,18 +188,21 @@ void lane_reset(struct lane *lane)
 	lane->stats = (struct stats){ 0 };
 	vec_fini(&lane->gaps);
 	lane->names_expired = false;
-	lane_raise_floor(lane, lane->published);
+	backlog_each(backlog, lane)
+		backlog_raise_floor(backlog, backlog->published);
 }
 
 static void lane_stats(const struct lane *lane, struct stats *stats)
 {
 	*stats = lane->stats;
-	stats->values[STAT_AUX_FIRST_OFFSET] = lane_aux_start(lane, lane_start(lane));
-	for (uint64_t position = lane_start(lane); position < lane->published; position++) {
-		const struct segment *segment = lane_segment(lane, position);
+	stats->values[STAT_AUX_FIRST_OFFSET] = lane_aux_start(lane, backlog_start(&lane->backlogs[BACKLOG_TRACE]));
+	backlog_each(backlog, lane) {
+		for (uint64_t position = backlog_start(backlog); position < backlog->published; position++) {
+			const struct segment *segment = backlog_segment(backlog, position);
 
-		if (segment->kind != SEGMENT_AUX || segment->offset >= lane->aux_floor)
-			stats->values[STAT_BACKLOG_BYTES] += segment->size;
+			if (segment->kind != SEGMENT_AUX || segment->offset >= lane->aux_floor)
+				stats->values[STAT_BACKLOG_BYTES] += segment->size;
+		}
 	}
 }
 

@@ -90,6 +90,13 @@ void capture_end_stopped_readers(struct capture *capture)
 	waiters_wake(&capture->waiters);
 }
 
+void capture_wake_readers(struct capture *capture)
+{
+	/* A flight recorder's readers get nothing until it stops. */
+	if (!capture->overwrite)
+		waiters_wake(&capture->waiters);
+}
+
 void capture_seal(struct capture *capture)
 {
 	pthread_mutex_lock(&capture->lock);

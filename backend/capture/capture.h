@@ -1,14 +1,14 @@
 /*
  * A capture: what was recorded, wherever it came from.
  *
- * Each CPU has a lane, a bounded log of segments. One journal holds the sideband of all CPUs. Everything published
- * gets the next number of one sequence, and cursors read in that order, so all readers see the same stream.
+ * Each CPU has a lane, which holds its samples and its trace. One journal holds the sideband of all CPUs. Everything
+ * published gets the next number of one sequence, and cursors read in that order, so all readers see the same stream.
  *
  * The capture's lock guards its lanes, journal and cursors. Bytes are copied in and read outside it.
  */
 #pragma once
 
-#include "backend/capture/chunk.h"
+#include "backend/capture/backlog.h"
 #include "backend/capture/journal.h"
 #include "backend/perfdata/sample.h"
 #include "backend/tracers/tracer.h"
@@ -75,6 +75,7 @@ enum gap_cause {
 	GAP_SNAPSHOT,
 	GAP_OFFLINE,
 	GAP_REOPENED,
+	GAP_STOPPED,
 };
 
 struct gap {
@@ -82,42 +83,26 @@ struct gap {
 	int cpu;
 	bool aux;
 	enum gap_cause cause;
+	bool of_tracer; /* the lost records explain the trace, and no sample is among them */
 };
 
 typedef VEC(struct gap) gap_list;
 
 const char *gap_cause_name(enum gap_cause cause);
 
-struct track;
-
 struct lane {
 	int refs;
 	struct capture *capture;
 	int cpu;
 	bool running;
-	/* Positions count segments from the lane's start. `segments` holds those from `base`; those from `first` are
-	 * kept. */
-	VEC(struct segment) segments;
-	uint64_t base, first, published;
-	uint64_t floor;    /* new readers start no earlier */
-	uint64_t frontier; /* the furthest that any reader has been */
-	struct track *tracks;
+	struct backlog backlogs[BACKLOG_KINDS];
 	uint64_t record_bytes, aux_bytes;
-	uint64_t aux_floor; /* new readers take no AUX bytes before this offset */
-	uint64_t aux_clean; /* an offset known to begin a packet */
-	bool names_expired; /* the journal has forgotten some of the time since the lane began */
-	uint64_t stall_ns;
-	/* Only the producer touches the bytes past `filled`. */
-	struct chunk *current;
-	size_t filled;
-	VEC(struct chunk *) spares;
-	uint64_t limit, overflow, held;
+	uint64_t aux_floor;  /* new readers take no AUX bytes before this offset */
+	uint64_t aux_clean;  /* an offset known to begin a packet */
+	bool names_expired;  /* the journal has forgotten some of the time since the lane began */
 	struct job *on_room; /* posted when a reader makes room for a stalled producer */
-	bool wants_room;
-	bool pouring; /* set by the producer while much is waiting in its rings */
 	/* Fresh memory can take milliseconds to fault in, in a virtual machine above all, so a job does that ahead. */
 	struct job *on_growth;
-	uint64_t growing_since_ns, growth_ns; /* of the chunk under way, or 0; and how long the last took */
 	struct stats stats;
 	gap_list gaps;
 };
@@ -194,6 +179,8 @@ bool capture_is_watched(struct capture *capture, struct waiter *sleeper);
 void capture_forget_sleeper(struct capture *capture, struct waiter *sleeper);
 /* Wakes the sleepers if it is now watched. Needs the lock. */
 void capture_rouse(struct capture *capture);
+/* Wakes the readers that wait for data. Needs the lock. */
+void capture_wake_readers(struct capture *capture);
 
 /* When it last stopped or was frozen; while it runs, now. */
 uint64_t capture_end_time(struct capture *capture);
@@ -212,20 +199,13 @@ struct lane *capture_lane(const struct capture *capture, int cpu);
 struct lane *lane_new(struct capture *capture, int cpu);
 struct lane *lane_get(struct lane *lane);
 void lane_put(struct lane *lane);
-/* `overflow` is what a forced append may add beyond `limit`. */
-void lane_set_limits(struct lane *lane, uint64_t limit, uint64_t overflow);
 void lane_set_running(struct lane *lane, bool running);
 /* `on_growth` is to call lane_grow. */
 void lane_set_jobs(struct lane *lane, struct job *on_room, struct job *on_growth);
 void lane_grow(struct lane *lane);
-uint64_t lane_chunk_bytes(uint64_t limit);
 
 /* The producer's side: one thread at a time. */
 
-/* Room for at least `least` bytes in one stretch, or NULL while the backlog is full. */
-uint8_t *lane_claim(struct lane *lane, size_t least, bool force, size_t *room);
-/* Publishes records written at the start of the claimed room, and adds `counts` to the statistics. */
-void lane_commit(struct lane *lane, size_t size, uint64_t time_ns, const struct stats *counts);
 /* Wakes the readers of what was committed. Waking them for each commit would cut their reads short. */
 void lane_announce(struct lane *lane);
 
@@ -235,7 +215,13 @@ struct aux_piece {
 	uint64_t reference;
 	/* For the copy of an overwriting ring, which repeats older ones. */
 	bool replaces, starts_clean, never_wrapped;
+	uint64_t ring_offset; /* what the kernel's AUX records call its first byte */
 };
+
+static inline size_t aux_piece_bytes(const struct aux_piece *piece)
+{
+	return piece->size[0] + piece->size[1];
+}
 
 /* Copies and publishes all of the piece, or nothing. */
 bool lane_append_aux(struct lane *lane, const struct aux_piece *piece, bool force);
@@ -243,21 +229,18 @@ bool lane_append_aux(struct lane *lane, const struct aux_piece *piece, bool forc
 void aux_piece_copy(uint8_t *to, const struct aux_piece *piece, size_t done, size_t size);
 /* Publishes a piece that aux_piece_copy has already put in a chunk of its own. */
 bool lane_adopt_aux(struct lane *lane, const struct aux_piece *piece, struct chunk *chunk, uint64_t time_ns);
-/* Publishes a record of our own about a loss. It has a little room beyond even the overflow. */
-bool lane_append_note(struct lane *lane, const struct buf *record);
-void lane_set_stall(struct lane *lane, uint64_t stall_ns);
 void lane_count(struct lane *lane, enum stat_key key, uint64_t amount);
 void lane_set_ring_stats(struct lane *lane, const uint64_t values[STAT_RECORDS]);
 /* A hole `ahead` bytes past what the lane now holds of that stream. Also counts it in the statistics. */
 void lane_note_gap(struct lane *lane, enum gap_cause cause, bool aux, int64_t ahead, uint64_t size, uint64_t time_ns);
+/* The next `size` bytes of trace had no room and are given up. Holes that were noted beyond them move up. */
+void lane_note_undrained(struct lane *lane, uint64_t size);
+/* The tracer is starting. If the lane has trace from an earlier run, notes the hole between the two. */
+void lane_note_start(struct lane *lane, int64_t ahead);
 /* Zeroes the statistics, and hides the backlog from new readers. */
 void lane_reset(struct lane *lane);
 
 /* These need the lock. */
-const struct segment *lane_segment(const struct lane *lane, uint64_t position);
-uint64_t lane_start(const struct lane *lane);
-/* The first AUX offset at or after a position where decoding can start. */
+/* The first AUX offset at or after a position of the trace's backlog where decoding can start. */
 uint64_t lane_aux_start(const struct lane *lane, uint64_t position);
 void lane_add_gap(struct lane *lane, const struct gap *gap);
-/* Hides from new readers, and frees where it can, what lies before the position. */
-void lane_raise_floor(struct lane *lane, uint64_t position);

@@ -2,33 +2,46 @@
 
 #include "backend/recording/recording.h"
 
+static bool holds_trace(const struct backlog *backlog)
+{
+	return backlog == &backlog->lane->backlogs[BACKLOG_TRACE];
+}
+
 static void track_place(struct track *track)
 {
-	track->position = lane_start(track->lane);
-	track->aux_from = lane_aux_start(track->lane, track->position);
+	track->position = backlog_start(track->backlog);
+	track->aux_from = holds_trace(track->backlog) ? lane_aux_start(track->backlog->lane, track->position) : 0;
 	track->placed = true;
 }
 
-void cursor_follow(struct cursor *cursor, struct lane *lane)
+static void add_track(struct cursor *cursor, struct backlog *backlog)
 {
-	struct track *track;
+	struct track *track = vec_reserve(&cursor->tracks, 1) ? malloc(sizeof(*track)) : NULL;
 
-	if ((cursor->end_seq != UNKNOWN && cursor->kind != CURSOR_LASTING) ||
-	    (cursor->cpu != ALL_CPUS && (cursor->cpu != lane->cpu || cursor->tracks.count)))
-		return;
-	track = vec_reserve(&cursor->tracks, 1) ? malloc(sizeof(*track)) : NULL;
 	if (!track) {
 		cursor->failed = true;
 		return;
 	}
 	*track = (struct track){
-		.lane = lane_get(lane), .cursor = cursor, .next = lane->tracks, .stall_ns = NOT_STALLED
+		.backlog = backlog, .cursor = cursor, .next = backlog->tracks, .stall_ns = NOT_STALLED
 	};
-	lane->tracks = track;
+	lane_get(backlog->lane);
+	backlog->tracks = track;
 	cursor->tracks.items[cursor->tracks.count++] = track;
 	/* A reader that joins in mid-stream is owed no particular start, so it takes its place at its first read. */
-	if (!lane->capture->overwrite && (cursor->kind == CURSOR_RAW || lane->first <= lane->floor))
+	if (!cursor->capture->overwrite && (cursor->kind == CURSOR_RAW || backlog->first <= backlog->floor))
 		track_place(track);
+}
+
+void cursor_follow(struct cursor *cursor, struct lane *lane)
+{
+	if ((cursor->end_seq != UNKNOWN && cursor->kind != CURSOR_LASTING) ||
+	    (cursor->cpu != ALL_CPUS && (cursor->cpu != lane->cpu || cursor->tracks.count)))
+		return;
+	if (cursor->kind != CURSOR_RAW)
+		add_track(cursor, &lane->backlogs[BACKLOG_SAMPLES]);
+	if (cursor->kind != CURSOR_SAMPLES)
+		add_track(cursor, &lane->backlogs[BACKLOG_TRACE]);
 }
 
 void cursor_end_if_stopped(struct cursor *cursor)
@@ -37,7 +50,7 @@ void cursor_end_if_stopped(struct cursor *cursor)
 	bool running = !capture->lanes.count;
 
 	vec_each(track, &cursor->tracks)
-		running |= (*track)->lane->running;
+		running |= (*track)->backlog->lane->running;
 	/* One that follows no lane yet waits as long as any is running. */
 	for (size_t i = 0; !cursor->tracks.count && i < capture->lanes.count; i++)
 		running |= capture->lanes.items[i]->running;
@@ -99,22 +112,22 @@ void cursor_end_here(struct cursor *cursor)
 		cursor->end_seq = capture->overwrite ? 0 : capture->seq;
 }
 
-static void offer_room(struct lane *lane)
+static void offer_room(struct backlog *backlog)
 {
-	if (lane->wants_room && lane->on_room)
-		job_post(lane->on_room);
-	lane->wants_room = false;
+	if (backlog->wants_room && backlog->lane->on_room)
+		job_post(backlog->lane->on_room);
+	backlog->wants_room = false;
 }
 
 static void track_free(struct track *track)
 {
-	struct track **link = &track->lane->tracks;
+	struct track **link = &track->backlog->tracks;
 
 	while (*link != track)
 		link = &(*link)->next;
 	*link = track->next;
-	offer_room(track->lane);
-	lane_put(track->lane);
+	offer_room(track->backlog);
+	lane_put(track->backlog->lane);
 	free(track);
 }
 
@@ -149,7 +162,7 @@ static bool is_on_the_books(const struct track *track)
 void track_overrun(struct track *track, const struct segment *segment)
 {
 	struct segment *missed = &track->missed;
-	struct lane *lane = track->lane;
+	struct lane *lane = track->backlog->lane;
 	bool aux = segment->kind == SEGMENT_AUX;
 
 	track->position++;
@@ -166,18 +179,18 @@ void track_overrun(struct track *track, const struct segment *segment)
 	missed->time_ns = segment->time_ns;
 	if (is_on_the_books(track))
 		lane_add_gap(lane, &(struct gap){ segment->time_ns, segment->offset, segment->size, lane->cpu, aux,
-						  GAP_OVERRUN });
+						  .cause = GAP_OVERRUN });
 }
 
 static void track_advance(struct track *track)
 {
-	struct lane *lane = track->lane;
+	struct backlog *backlog = track->backlog;
 
-	track->stall_ns = lane_segment(lane, track->position++)->stall_ns;
+	track->stall_ns = backlog_segment(backlog, track->position++)->stall_ns;
 	if (track->cursor->kind == CURSOR_RETAINED)
 		return;
-	lane->frontier = max_u64(lane->frontier, track->position);
-	offer_room(lane);
+	backlog->frontier = max_u64(backlog->frontier, track->position);
+	offer_room(backlog);
 }
 
 static bool track_wants(const struct track *track, const struct segment *segment)
@@ -187,13 +200,13 @@ static bool track_wants(const struct track *track, const struct segment *segment
 	return track->cursor->kind != CURSOR_RAW;
 }
 
-/* The next segment that the reader wants from this lane, or NULL. */
+/* The next segment that the reader wants from this backlog, or NULL. */
 static const struct segment *track_peek(struct track *track)
 {
 	if (!track->placed)
 		track_place(track);
-	for (; track->position < track->lane->published; track_advance(track)) {
-		const struct segment *segment = lane_segment(track->lane, track->position);
+	for (; track->position < track->backlog->published; track_advance(track)) {
+		const struct segment *segment = backlog_segment(track->backlog, track->position);
 
 		if (segment->seq > track->cursor->end_seq)
 			break;
@@ -205,7 +218,7 @@ static const struct segment *track_peek(struct track *track)
 
 static void take_segment(struct track *track, struct segment *segment)
 {
-	*segment = *lane_segment(track->lane, track->position);
+	*segment = *backlog_segment(track->backlog, track->position);
 	chunk_get(segment->chunk);
 	if (segment->kind == SEGMENT_AUX && segment->offset <= track->aux_from) {
 		uint64_t skipped = track->aux_from - segment->offset;
@@ -269,7 +282,7 @@ static struct track *earliest_track(struct cursor *cursor, uint64_t *seq)
 
 static void take_overrun(struct track *track, struct segment *segment)
 {
-	struct gap skipped = { track->missed.time_ns, 0, 0, track->lane->cpu, true, GAP_OVERRUN };
+	struct gap skipped = { track->missed.time_ns, 0, 0, track->backlog->lane->cpu, true, .cause = GAP_OVERRUN };
 
 	*segment = track->missed;
 	track->missed = (struct segment){ 0 };
@@ -277,11 +290,11 @@ static void take_overrun(struct track *track, struct segment *segment)
 		return;
 	/* The bytes up to where decoding can start again are missed too. */
 	skipped.offset = segment->offset + segment->reference;
-	track->aux_from = lane_aux_start(track->lane, track->position);
+	track->aux_from = lane_aux_start(track->backlog->lane, track->position);
 	skipped.size = track->aux_from - min_u64(track->aux_from, skipped.offset);
 	segment->reference += skipped.size;
 	if (skipped.size && is_on_the_books(track))
-		lane_add_gap(track->lane, &skipped);
+		lane_add_gap(track->backlog->lane, &skipped);
 }
 
 static int take_next(struct cursor *cursor, struct segment *segment)

@@ -6,15 +6,16 @@
 enum cursor_kind {
 	CURSOR_ALL,
 	CURSOR_RAW,      /* AUX bytes alone. Nothing ahead of it is ever dropped */
+	CURSOR_SAMPLES,  /* all but the trace, which it leaves for others to read */
 	CURSOR_LASTING,  /* like CURSOR_ALL, but can go on after a stop */
 	CURSOR_RETAINED, /* ends at what was published when it opened, and makes no room by reading */
 };
 
-/* A cursor's place in one lane. */
+/* A cursor's place in one backlog. It holds a reference to the backlog's lane. */
 struct track {
-	struct lane *lane;
+	struct backlog *backlog;
 	struct cursor *cursor;
-	struct track *next; /* in the lane */
+	struct track *next; /* in the backlog */
 	bool placed;
 	uint64_t position, aux_from, stall_ns;
 	struct segment missed; /* an overrun not yet reported, if its kind says so */

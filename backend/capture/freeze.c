@@ -2,13 +2,13 @@
 #include "backend/capture/capture.h"
 #include "budget.h"
 
-static uint64_t retained_bytes(const struct lane *lane)
+static uint64_t retained_bytes(const struct backlog *backlog)
 {
 	const struct chunk *previous = NULL;
 	uint64_t bytes = 0;
 
-	for (uint64_t position = lane_start(lane); position < lane->published; position++) {
-		const struct chunk *chunk = lane_segment(lane, position)->chunk;
+	for (uint64_t position = backlog_start(backlog); position < backlog->published; position++) {
+		const struct chunk *chunk = backlog_segment(backlog, position)->chunk;
 
 		bytes += chunk && chunk != previous ? chunk->capacity : 0;
 		previous = chunk;
@@ -16,22 +16,30 @@ static uint64_t retained_bytes(const struct lane *lane)
 	return bytes;
 }
 
-static bool copy_lane(struct lane *copy, const struct lane *lane)
+static bool copy_backlog(struct backlog *copy, const struct backlog *backlog)
 {
-	if (!copy || !vec_reserve(&copy->segments, lane->published - lane_start(lane)))
+	if (!vec_reserve(&copy->segments, backlog->published - backlog_start(backlog)))
 		return false;
-	for (uint64_t position = lane_start(lane); position < lane->published; position++) {
-		copy->segments.items[copy->segments.count++] = *lane_segment(lane, position);
+	for (uint64_t position = backlog_start(backlog); position < backlog->published; position++) {
+		copy->segments.items[copy->segments.count++] = *backlog_segment(backlog, position);
 		chunk_get(vec_last(&copy->segments)->chunk);
 	}
 	copy->published = copy->segments.count;
+	copy->held = retained_bytes(backlog);
+	budget_force(copy->held);
+	return true;
+}
+
+static bool copy_lane(struct lane *copy, const struct lane *lane)
+{
+	for (enum backlog_kind kind = 0; kind < BACKLOG_KINDS; kind++)
+		if (!copy || !copy_backlog(&copy->backlogs[kind], &lane->backlogs[kind]))
+			return false;
 	copy->record_bytes = lane->record_bytes;
 	copy->aux_bytes = lane->aux_bytes;
 	copy->aux_floor = lane->aux_floor;
 	copy->aux_clean = lane->aux_clean;
 	copy->stats = lane->stats;
-	copy->held = retained_bytes(lane);
-	budget_force(copy->held);
 	vec_each(gap, &lane->gaps)
 		if (!vec_push(&copy->gaps, *gap))
 			return false;
@@ -68,7 +76,8 @@ struct capture *capture_freeze(struct capture *capture, uint64_t *needed_bytes)
 	GUARD(&capture->lock);
 	needed = journal_bytes(&capture->journal);
 	vec_each(lane, &capture->lanes)
-		needed += retained_bytes(*lane);
+		backlog_each(backlog, *lane)
+			needed += retained_bytes(backlog);
 	*needed_bytes += needed;
 	copy = *needed_bytes <= budget_room() ? capture_new() : NULL;
 	if (copy && copy_capture(copy, capture))

@@ -5,13 +5,16 @@
 #define SLOW_GROWTH_NS NS_PER_MS
 
 /* Segments before this position may go. */
-static uint64_t droppable(const struct lane *lane, bool overrun)
+static uint64_t droppable(const struct backlog *backlog, bool overrun)
 {
-	uint64_t end = !overrun ? lane->floor : lane->capture->overwrite ? lane->published : lane->frontier;
+	uint64_t end = !overrun                            ? backlog->floor
+		       : backlog->lane->capture->overwrite ? backlog->published
+							   : backlog->frontier;
 
-	for (const struct track *track = lane->tracks; track; track = track->next) {
-		bool done = track->position < lane->published &&
-			    lane_segment(lane, max_u64(track->position, lane->first))->seq > track->cursor->end_seq;
+	for (const struct track *track = backlog->tracks; track; track = track->next) {
+		bool done = track->position < backlog->published &&
+			    backlog_segment(backlog, max_u64(track->position, backlog->first))->seq >
+				    track->cursor->end_seq;
 
 		if (track->placed && !done && (!overrun || track->cursor->kind == CURSOR_RAW))
 			end = min_u64(end, track->position);
@@ -19,160 +22,169 @@ static uint64_t droppable(const struct lane *lane, bool overrun)
 	return end;
 }
 
-static bool over_limit(const struct lane *lane, uint64_t more, uint64_t limit)
+static bool over_limit(const struct backlog *backlog, uint64_t more, uint64_t limit)
 {
-	return lane->held + (lane_end(lane) - lane->first) * sizeof(struct segment) + more > limit;
+	return backlog->held + (backlog_end(backlog) - backlog->first) * sizeof(struct segment) + more > limit;
 }
 
 /* Reusing a chunk saves its page faults, which cost more than filling it. */
-static void retire_chunk(struct lane *lane, struct chunk *chunk, bool reuse)
+static void retire_chunk(struct backlog *backlog, struct chunk *chunk, bool reuse)
 {
-	if (reuse && !chunk_is_shared(chunk) && chunk->capacity == lane_chunk_bytes(lane->limit) &&
-	    !over_limit(lane, 0, lane->limit) && vec_push(&lane->spares, chunk))
+	if (reuse && !chunk_is_shared(chunk) && chunk->capacity == backlog_chunk_bytes(backlog->limit) &&
+	    !over_limit(backlog, 0, backlog->limit) && vec_push(&backlog->spares, chunk))
 		return;
-	lane->held -= chunk->capacity;
+	backlog->held -= chunk->capacity;
 	budget_give(chunk->capacity);
 	chunk_put(chunk);
 }
 
 /* Drops all the segments of the oldest chunk, if they lie before `end`. */
-static bool drop_oldest(struct lane *lane, uint64_t end, bool reuse)
+static bool drop_oldest(struct backlog *backlog, uint64_t end, bool reuse)
 {
-	struct chunk *chunk = lane->first < lane_end(lane) ? lane_segment(lane, lane->first)->chunk : NULL;
-	uint64_t last = lane->first;
+	struct chunk *chunk =
+		backlog->first < backlog_end(backlog) ? backlog_segment(backlog, backlog->first)->chunk : NULL;
+	uint64_t last = backlog->first;
 
-	while (last < lane_end(lane) && lane_segment(lane, last)->chunk == chunk)
+	while (last < backlog_end(backlog) && backlog_segment(backlog, last)->chunk == chunk)
 		last++;
-	if (last == lane->first || last > end || (chunk && chunk == lane->current))
+	if (last == backlog->first || last > end || (chunk && chunk == backlog->current))
 		return false;
 	chunk_get(chunk);
-	for (; lane->first < last; lane->first++) {
-		for (struct track *track = lane->tracks; track; track = track->next)
-			if (track->placed && track->position == lane->first)
-				track_overrun(track, lane_segment(lane, lane->first));
+	for (; backlog->first < last; backlog->first++) {
+		for (struct track *track = backlog->tracks; track; track = track->next)
+			if (track->placed && track->position == backlog->first)
+				track_overrun(track, backlog_segment(backlog, backlog->first));
 		chunk_put(chunk);
 	}
-	if (lane->first - lane->base > lane->segments.count / 2) {
-		vec_remove(&lane->segments, 0, lane->first - lane->base);
-		lane->base = lane->first;
+	if (backlog->first - backlog->base > backlog->segments.count / 2) {
+		vec_remove(&backlog->segments, 0, backlog->first - backlog->base);
+		backlog->base = backlog->first;
 	}
 	if (chunk)
-		retire_chunk(lane, chunk, reuse);
+		retire_chunk(backlog, chunk, reuse);
 	return true;
 }
 
-void lane_raise_floor(struct lane *lane, uint64_t position)
+void backlog_raise_floor(struct backlog *backlog, uint64_t position)
 {
-	lane->floor = max_u64(lane->floor, position);
-	lane->frontier = max_u64(lane->frontier, position);
-	while (drop_oldest(lane, droppable(lane, false), false))
+	backlog->floor = max_u64(backlog->floor, position);
+	backlog->frontier = max_u64(backlog->frontier, position);
+	while (drop_oldest(backlog, droppable(backlog, false), false))
 		;
 }
 
 /* The budget has been charged. */
-static bool add_spare(struct lane *lane, size_t size)
+static bool add_spare(struct backlog *backlog, size_t size)
 {
-	struct chunk *chunk = vec_reserve(&lane->spares, 1) ? chunk_new(size, lane->held) : NULL;
+	struct chunk *chunk = vec_reserve(&backlog->spares, 1) ? chunk_new(size, backlog->held) : NULL;
 
 	if (!chunk) {
 		budget_give(size);
 		return false;
 	}
-	lane->spares.items[lane->spares.count++] = chunk;
-	lane->held += size;
+	backlog->spares.items[backlog->spares.count++] = chunk;
+	backlog->held += size;
 	return true;
 }
 
-static uint64_t read_by_all(const struct lane *lane)
+static uint64_t read_by_all(const struct backlog *backlog)
 {
-	uint64_t end = lane->frontier;
+	uint64_t end = backlog->frontier;
 
-	for (const struct track *track = lane->tracks; track; track = track->next)
+	for (const struct track *track = backlog->tracks; track; track = track->next)
 		end = track->placed ? min_u64(end, track->position) : end;
 	return end;
 }
 
-static bool may_grow_ahead(const struct lane *lane)
+static bool may_grow_ahead(const struct backlog *backlog)
 {
-	return lane->spares.count < SPARES_AHEAD && lane_chunk_bytes(lane->limit) == LARGEST_CHUNK &&
-	       !over_limit(lane, LARGEST_CHUNK, lane->limit);
+	return backlog->spares.count < SPARES_AHEAD && backlog_chunk_bytes(backlog->limit) == LARGEST_CHUNK &&
+	       !over_limit(backlog, LARGEST_CHUNK, backlog->limit);
 }
 
-static bool growth_is_slow(const struct lane *lane)
+static bool growth_is_slow(const struct backlog *backlog)
 {
-	return lane->pouring && lane->growing_since_ns &&
-	       max_u64(lane->growth_ns, now_ns() - lane->growing_since_ns) > SLOW_GROWTH_NS;
+	return backlog->pouring && backlog->growing_since_ns &&
+	       max_u64(backlog->growth_ns, now_ns() - backlog->growing_since_ns) > SLOW_GROWTH_NS;
 }
 
-void lane_grow(struct lane *lane)
+static void grow(struct backlog *backlog)
 {
-	GUARD(&lane->capture->lock);
-	while (may_grow_ahead(lane) && budget_take(LARGEST_CHUNK)) {
+	GUARD(&backlog->lane->capture->lock);
+	while (backlog->wants_growth && may_grow_ahead(backlog) && budget_take(LARGEST_CHUNK)) {
 		struct chunk *chunk;
 
-		lane->held += LARGEST_CHUNK;
-		lane->growing_since_ns = now_ns();
-		pthread_mutex_unlock(&lane->capture->lock);
+		backlog->held += LARGEST_CHUNK;
+		backlog->growing_since_ns = now_ns();
+		pthread_mutex_unlock(&backlog->lane->capture->lock);
 		chunk = chunk_new(LARGEST_CHUNK, true);
 		chunk_touch(chunk);
-		pthread_mutex_lock(&lane->capture->lock);
-		lane->growth_ns = now_ns() - lane->growing_since_ns;
-		lane->growing_since_ns = 0;
-		if (!chunk || !vec_push(&lane->spares, chunk)) {
+		pthread_mutex_lock(&backlog->lane->capture->lock);
+		backlog->growth_ns = now_ns() - backlog->growing_since_ns;
+		backlog->growing_since_ns = 0;
+		if (!chunk || !vec_push(&backlog->spares, chunk)) {
 			chunk_put(chunk);
-			lane->held -= LARGEST_CHUNK;
+			backlog->held -= LARGEST_CHUNK;
 			budget_give(LARGEST_CHUNK);
 			return;
 		}
 	}
 }
 
-void room_ask_to_grow(struct lane *lane)
+void lane_grow(struct lane *lane)
 {
-	if (lane->pouring && lane->on_growth && !lane->growing_since_ns && may_grow_ahead(lane))
-		job_post(lane->on_growth);
+	backlog_each(backlog, lane)
+		grow(backlog);
 }
 
-bool room_make(struct lane *lane, size_t size, bool force)
+void room_ask_to_grow(struct backlog *backlog)
 {
-	uint64_t limit = lane->limit + (force ? lane->overflow : 0), end = droppable(lane, true);
+	if (backlog->pouring && backlog->lane->on_growth && !backlog->growing_since_ns && may_grow_ahead(backlog)) {
+		backlog->wants_growth = true;
+		job_post(backlog->lane->on_growth);
+	}
+}
+
+bool room_make(struct backlog *backlog, size_t size, bool force)
+{
+	uint64_t limit = backlog->limit + (force ? backlog->overflow : 0), end = droppable(backlog, true);
 
 	/* Waiting for memory would overflow the ring, and what has been read matters less than what has not. */
-	if (size == LARGEST_CHUNK && growth_is_slow(lane) && drop_oldest(lane, read_by_all(lane), true))
+	if (size == LARGEST_CHUNK && growth_is_slow(backlog) && drop_oldest(backlog, read_by_all(backlog), true))
 		return true;
-	if (!over_limit(lane, size, limit) && budget_take(size))
-		return add_spare(lane, size);
-	if (drop_oldest(lane, end, size == lane_chunk_bytes(lane->limit)))
+	if (!over_limit(backlog, size, limit) && budget_take(size))
+		return add_spare(backlog, size);
+	if (drop_oldest(backlog, end, size == backlog_chunk_bytes(backlog->limit)))
 		return true;
 	/* With nothing unread there is nothing to wait for. The rings' promise in the budget covers both cases. */
-	if (end >= lane->published || (force && lane->held + size <= limit)) {
+	if (end >= backlog->published || (force && backlog->held + size <= limit)) {
 		budget_force(size);
-		return add_spare(lane, size);
+		return add_spare(backlog, size);
 	}
-	lane->wants_room = true;
+	backlog->wants_room = true;
 	return false;
 }
 
-void room_leave_current(struct lane *lane)
+void room_leave_current(struct backlog *backlog)
 {
-	struct chunk *chunk = lane->current;
-	bool in_use = lane->first < lane_end(lane) && vec_last(&lane->segments)->chunk == chunk;
+	struct chunk *chunk = backlog->current;
+	bool in_use = backlog->first < backlog_end(backlog) && vec_last(&backlog->segments)->chunk == chunk;
 
-	lane->current = NULL;
-	lane->filled = 0;
+	backlog->current = NULL;
+	backlog->filled = 0;
 	if (in_use)
 		chunk_put(chunk);
 	else if (chunk)
-		retire_chunk(lane, chunk, true);
+		retire_chunk(backlog, chunk, true);
 }
 
-void room_use_spare(struct lane *lane)
+void room_use_spare(struct backlog *backlog)
 {
-	room_leave_current(lane);
-	lane->current = lane->spares.items[--lane->spares.count];
+	room_leave_current(backlog);
+	backlog->current = backlog->spares.items[--backlog->spares.count];
 }
 
-size_t room_in_current(const struct lane *lane)
+size_t room_in_current(const struct backlog *backlog)
 {
-	return lane->current ? lane->current->capacity - lane->filled : 0;
+	return backlog->current ? backlog->current->capacity - backlog->filled : 0;
 }

@@ -11,17 +11,18 @@ static uint64_t oldest_time(const struct segment *segment)
 }
 
 /* Ages out the data that the journal can no longer name. What nobody has read yet stays, and is flagged. */
-static void expire(struct lane *lane, uint64_t time_ns)
+static void expire(struct backlog *backlog, uint64_t time_ns)
 {
-	uint64_t start = lane_start(lane), end = start, read = lane->capture->overwrite ? UNKNOWN : lane->frontier;
+	struct lane *lane = backlog->lane;
+	uint64_t end = backlog_start(backlog), read = lane->capture->overwrite ? UNKNOWN : backlog->frontier;
 	uint64_t unread = 0;
 
-	for (; end < lane->published && oldest_time(lane_segment(lane, end)) <= time_ns; end++)
-		unread += end >= read ? lane_segment(lane, end)->size : 0;
+	for (; end < backlog->published && oldest_time(backlog_segment(backlog, end)) <= time_ns; end++)
+		unread += end >= read ? backlog_segment(backlog, end)->size : 0;
 	if (unread)
-		lane_add_gap(lane, &(struct gap){ now_ns(), 0, UNKNOWN, lane->cpu, false, GAP_SIDEBAND_EXPIRED });
+		lane_add_gap(lane, &(struct gap){ now_ns(), 0, UNKNOWN, lane->cpu, .cause = GAP_SIDEBAND_EXPIRED });
 	lane->names_expired = true;
-	lane_raise_floor(lane, min_u64(end, read));
+	backlog_raise_floor(backlog, min_u64(end, read));
 }
 
 static bool is_watched(const struct capture *capture)
@@ -61,10 +62,10 @@ static bool append_to_journal(struct capture *capture, uint64_t time_ns, const v
 	capture->seq++;
 	harmed = journal_compact(&capture->journal, capture->sideband_id);
 	for (size_t i = 0; harmed && i < capture->lanes.count; i++)
-		expire(capture->lanes.items[i], harmed);
+		backlog_each(backlog, capture->lanes.items[i])
+			expire(backlog, harmed);
 	capture_rouse(capture);
-	if (!capture->overwrite)
-		waiters_wake(&capture->waiters);
+	capture_wake_readers(capture);
 	return true;
 }
 

@@ -24,6 +24,8 @@ int timeline_init(struct timeline *timeline, struct scene *scene, int cpu, enum 
 		  struct job *wake)
 {
 	*timeline = (struct timeline){ .cpu = cpu, .use = use, .running_pid = NO_PID, .running_tid = NO_PID };
+	if (kind == CURSOR_ALL && use == TIMELINE_SAMPLES)
+		kind = CURSOR_SAMPLES;
 	timeline->cursor = scene_cursor(scene, cpu, kind, wake);
 	if (!timeline->cursor)
 		return -ENOMEM;

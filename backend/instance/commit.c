@@ -15,7 +15,7 @@ static bool site_has_unit(const struct site *site, const struct unit *unit)
 static void retire(struct site *site, struct unit *unit)
 {
 	if (unit->plan.role == ROLE_TRACER)
-		drain_set_tracing(site->drain, false);
+		tracing_stop(site->drain);
 	else
 		unit_switch(unit, false);
 	unit->enabled = false;

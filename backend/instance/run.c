@@ -29,10 +29,12 @@ static void switch_tracer(const struct setup *setup, struct site *site, bool on)
 {
 	if (!site->taps[TAP_TRACE])
 		return;
-	if (on && setup->awaiting_exec)
-		drain_expect_tracing(site->drain);
+	if (!on)
+		tracing_stop(site->drain);
+	else if (setup->awaiting_exec)
+		tracing_expect_start(site->drain);
 	else
-		drain_set_tracing(site->drain, on);
+		tracing_start(site->drain);
 }
 
 /* True if any was switched. */
@@ -66,7 +68,7 @@ void instance_switch_newborns(struct instance *instance, const struct cpuset *sw
 			if (!(*unit)->plan.members.items[0].attr.pe.inherit)
 				continue;
 			if ((*unit)->plan.role == ROLE_TRACER)
-				drain_switch_again(setup->sites[cpu].drain);
+				tracing_switch_again(setup->sites[cpu].drain);
 			else
 				unit_switch_again(*unit);
 		}
@@ -123,7 +125,7 @@ static uint64_t stop_cpus(struct instance *instance, const struct cpuset *cpus, 
 		site_read(site);
 		drain_run(site->drain, DRAIN_TO_EMPTY);
 		if (drain_history(site->drain, &history) && !lane_append_aux(site->lane, &history, true))
-			lane_note_gap(site->lane, GAP_UNDRAINED, true, 0, history.size[0] + history.size[1], now_ns());
+			lane_note_gap(site->lane, GAP_UNDRAINED, true, 0, aux_piece_bytes(&history), now_ns());
 		lane_set_running(site->lane, false);
 		site->running = false;
 	}
@@ -162,22 +164,25 @@ void instance_halt(struct instance *instance)
 	instance_run(instance, &(struct change){ .halted = true });
 }
 
-/* The hardware publishes what it holds only when it is turned off. */
-static void flush_cpu(struct setup *setup, struct site *site)
+/*
+ * The hardware publishes what it holds only when it is turned off. All are off before any goes on, since a CoreSight
+ * sink that several CPUs share gives up its data only when the last of them stops.
+ */
+static void flush_cpus(struct setup *setup, const struct cpuset *cpus)
 {
-	bool pause = site->running && site->taps[TAP_TRACE] && !setup->config.fixed.overwrite && !setup->awaiting_exec;
+	bool pauses = !setup->config.fixed.overwrite && !setup->awaiting_exec;
 
-	if (pause) {
-		drain_set_tracing(site->drain, false);
-		drain_note_pause(site->drain, GAP_FLUSH);
-		drain_set_tracing(site->drain, true);
-	}
-	drain_run(site->drain, DRAIN_AS_ROOM_ALLOWS);
+	cpuset_each(cpu, cpus)
+		if (pauses)
+			tracing_pause(setup->sites[cpu].drain, GAP_FLUSH);
+	cpuset_each(cpu, cpus)
+		tracing_resume(setup->sites[cpu].drain);
+	cpuset_each(cpu, cpus)
+		drain_run(setup->sites[cpu].drain, DRAIN_AS_ROOM_ALLOWS);
 }
 
-static void reset_cpu(struct setup *setup, struct site *site)
+static void reset_cpu(struct site *site)
 {
-	flush_cpu(setup, site);
 	site_read(site);
 	drain_run(site->drain, DRAIN_TO_EMPTY);
 	vec_each(unit, &site->units)
@@ -189,20 +194,22 @@ static void reset_cpu(struct setup *setup, struct site *site)
 static void flush_and_reset(struct instance *instance, const struct change *change)
 {
 	struct setup *setup = instance->setup;
+	struct cpuset flushed = { 0 };
 	bool all = true;
 
 	GUARD(&instance->state);
+	cpuset_each(cpu, &setup->active)
+		cpuset_put(&flushed, cpu, cpuset_has(&change->reset, cpu) || cpuset_has(&change->flushed, cpu));
+	flush_cpus(setup, &flushed);
 	cpuset_each(cpu, &setup->active) {
 		all &= cpuset_has(&change->reset, cpu);
 		if (cpuset_has(&change->reset, cpu))
-			reset_cpu(setup, &setup->sites[cpu]);
-		else if (cpuset_has(&change->flushed, cpu))
-			flush_cpu(setup, &setup->sites[cpu]);
+			reset_cpu(&setup->sites[cpu]);
 	}
 	if (all)
 		lane_reset(setup->capture->common);
 	if (setup->tracer)
-		instance_switch_newborns(instance, cpuset_count(&change->reset) ? &change->reset : &change->flushed);
+		instance_switch_newborns(instance, &flushed);
 }
 
 static void start_cpus(struct instance *instance, const struct cpuset *cpus)

@@ -46,6 +46,7 @@ struct setup {
 	uint64_t promised, promised_snapshot;
 	int halvings;
 	struct buf left_out; /* what it had to go without, as NUL-ended lines for `notices` */
+	bool splits_backlog; /* memory= has no room for a whole backlog each for samples and trace, so each gets half */
 };
 
 struct instance;

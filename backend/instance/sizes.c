@@ -57,16 +57,27 @@ static bool records(const struct site *site)
 	return site->needs[TAP_SAMPLES] || site->needs[TAP_TRACE];
 }
 
-static uint64_t slack_of(const struct site *site)
+/* The samples and the trace have a backlog each. */
+static uint64_t backlogs_of(const struct site *site)
 {
-	return records(site) ? SLACK_CHUNKS * lane_chunk_bytes(site->sizes.backlog) : 0;
+	return (uint64_t)site->needs[TAP_SAMPLES] + site->needs[TAP_TRACE];
 }
 
-/* What a stop may add to the backlog. */
-static uint64_t overflow_of(const struct site *site)
+static uint64_t backlog_of(const struct setup *setup, const struct site *site)
 {
-	return slack_of(site) + site->sizes.ring * site->needs[TAP_SAMPLES] +
-	       (site->sizes.ring + site->sizes.aux) * site->needs[TAP_TRACE];
+	return site->sizes.backlog / (setup->splits_backlog && backlogs_of(site) == 2 ? 2 : 1);
+}
+
+static uint64_t slack_of(const struct setup *setup, const struct site *site)
+{
+	return SLACK_CHUNKS * backlog_chunk_bytes(backlog_of(setup, site));
+}
+
+/* What a stop may add to the backlog that those rings drain into. */
+static uint64_t overflow_of(const struct setup *setup, const struct site *site, enum tap_kind kind)
+{
+	return site->needs[kind] ? slack_of(setup, site) + site->sizes.ring + (kind == TAP_TRACE ? site->sizes.aux : 0)
+				 : 0;
 }
 
 static struct demand demand_of(const struct setup *setup)
@@ -81,8 +92,9 @@ static struct demand demand_of(const struct setup *setup)
 
 			demand.locked += site->needs[kind] ? tap_bytes(&shape) : 0;
 		}
-		demand.firm += overflow_of(site) + 2 * machine_page_size() * records(site);
-		demand.backlogs += records(site) ? site->sizes.backlog : 0;
+		demand.firm += overflow_of(setup, site, TAP_SAMPLES) + overflow_of(setup, site, TAP_TRACE);
+		demand.firm += 2 * machine_page_size() * records(site);
+		demand.backlogs += backlogs_of(site) * backlog_of(setup, site);
 		demand.snapshot += site->needs[TAP_TRACE] && setup->config.fixed.overwrite ? site->sizes.aux : 0;
 	}
 	demand.firm += demand.locked;
@@ -132,7 +144,8 @@ static uint64_t held_by_lanes(const struct setup *old)
 
 	GUARD(&old->capture->lock);
 	vec_each(lane, &old->capture->lanes)
-		held += (*lane)->held;
+		backlog_each(backlog, *lane)
+			held += backlog->held;
 	return held + old->capture->journal.charged;
 }
 
@@ -198,8 +211,10 @@ int sizes_fit(struct setup *setup, const struct setup *old, int halvings, struct
 	uint64_t sharers = 1 + (uint64_t)__atomic_load_n(&holders, __ATOMIC_RELAXED) - (old->promised > 0);
 	struct permissions may;
 
+	setup->splits_backlog = old->splits_backlog;
 	if (!set_sizes(setup, old, halvings))
 		return 0;
+	setup->splits_backlog = false;
 	machine_permissions(&may);
 	room = min_u64(room, budget_limit());
 	locked = may.locked_bytes -
@@ -213,6 +228,8 @@ int sizes_fit(struct setup *setup, const struct setup *old, int halvings, struct
 			     room / sharers))
 			break;
 	}
+	setup->splits_backlog = memory_needed(setup, &demand) > room;
+	demand = demand_of(setup);
 	if (memory_needed(setup, &demand) > room)
 		return error_set(err, ENOMEM,
 				 "the rings and backlogs%s need %" PRIu64 " bytes, and memory= allows %" PRIu64
@@ -229,9 +246,12 @@ void sizes_promise(struct setup *setup)
 	cpuset_each(cpu, &setup->active) {
 		const struct site *site = &setup->sites[cpu];
 
-		lane_set_limits(site->lane, site->sizes.backlog, overflow_of(site));
-		setup->promised += slack_of(site);
-		backlogs += records(site) ? site->sizes.backlog : 0;
+		backlog_set_limits(&site->lane->backlogs[BACKLOG_SAMPLES], backlog_of(setup, site),
+				   overflow_of(setup, site, TAP_SAMPLES));
+		backlog_set_limits(&site->lane->backlogs[BACKLOG_TRACE], backlog_of(setup, site),
+				   overflow_of(setup, site, TAP_TRACE));
+		setup->promised += backlogs_of(site) * slack_of(setup, site);
+		backlogs += backlogs_of(site) * backlog_of(setup, site);
 	}
 	setup->promised_snapshot = reserves_snapshot(setup) ? demand_of(setup).snapshot : 0;
 	budget_promise((int64_t)(setup->promised + setup->promised_snapshot));

@@ -55,13 +55,6 @@ static bool stage(const struct setup *setup, staging *stages, bool touch)
 	return true;
 }
 
-static void switch_tracers(struct setup *setup, bool on)
-{
-	cpuset_each(cpu, &setup->active)
-		if (is_tracing(setup, cpu) && !setup->awaiting_exec)
-			drain_set_tracing(setup->sites[cpu].drain, on);
-}
-
 /* All tracers stop before any is copied, or a thread that moved could be missing from both CPUs. */
 static bool pause_and_copy(struct instance *instance, staging *stages, tally_list *tallies, uint64_t *paused_ns)
 {
@@ -69,21 +62,20 @@ static bool pause_and_copy(struct instance *instance, staging *stages, tally_lis
 	bool read;
 
 	GUARD(&instance->state);
-	switch_tracers(setup, false);
+	cpuset_each(cpu, &setup->active)
+		if (!setup->awaiting_exec)
+			tracing_pause(setup->sites[cpu].drain, GAP_SNAPSHOT);
 	*paused_ns = now_ns();
 	read = tally_read(setup, ALL_CPUS, tallies);
-	cpuset_each(cpu, &setup->active)
-		if (is_tracing(setup, cpu))
-			drain_note_pause(setup->sites[cpu].drain, GAP_SNAPSHOT);
 	vec_each(stage, stages) {
 		struct drain *drain = setup->sites[stage->cpu].drain;
 
 		drain_history(drain, &stage->piece);
-		aux_piece_copy(stage->chunk->bytes, &stage->piece, 0, stage->piece.size[0] + stage->piece.size[1]);
-		if (!setup->awaiting_exec)
-			drain_set_tracing(drain, true);
+		aux_piece_copy(stage->chunk->bytes, &stage->piece, 0, aux_piece_bytes(&stage->piece));
+		tracing_resume(drain);
 	}
-	switch_tracers(setup, true);
+	cpuset_each(cpu, &setup->active)
+		tracing_resume(setup->sites[cpu].drain);
 	return read;
 }
 
@@ -94,10 +86,13 @@ static bool finish_capture(const struct setup *setup, struct capture *frozen, co
 			return false;
 	/* A full backlog has kept this in the rings. */
 	cpuset_each(cpu, &setup->active) {
-		uint64_t left = drain_left_behind(setup->sites[cpu].drain);
+		for (enum backlog_kind kind = 0; kind < BACKLOG_KINDS; kind++) {
+			uint64_t left = drain_left_behind(setup->sites[cpu].drain, kind);
 
-		if (left)
-			lane_note_gap(capture_lane(frozen, cpu), GAP_UNDRAINED, setup->tracer, 0, left, paused_ns);
+			if (left)
+				lane_note_gap(capture_lane(frozen, cpu), GAP_UNDRAINED, kind == BACKLOG_TRACE, 0, left,
+					      paused_ns);
+		}
 	}
 	return true;
 }

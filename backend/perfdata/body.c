@@ -41,7 +41,7 @@ void body_flush(struct body *body, struct stream *out)
 	vec_each(segment, &body->piece)
 		size += segment->size;
 	record.size = round_up(size, 8);
-	record.offset = first->offset;
+	record.offset = first->ring_offset;
 	record.reference = first->reference;
 	record.index = record.cpu = (uint32_t)first->cpu;
 	record.tid = body->capture->traced_tid;

@@ -244,7 +244,8 @@ int recording_raw(const struct recording *recording, int cpu, struct blob **fini
 
 	if (!export_new(recording, cpu, &blob))
 		return blob_finish(blob, -ENOMEM, finished);
-	for (size_t i = 0; lane && i < lane->segments.count; i++)
-		blob_add_sourced(blob, lane->segments.items[i].file_offset, lane->segments.items[i].size);
+	if (lane)
+		vec_each(segment, &lane->backlogs[BACKLOG_TRACE].segments)
+			blob_add_sourced(blob, segment->file_offset, segment->size);
 	return blob_finish(blob, 0, finished);
 }

@@ -98,6 +98,7 @@ static bool add_to(struct map *totals, int key, uint64_t amount)
 static int add_aux(struct indexer *indexer, struct lane *lane, const uint8_t *record, const struct stretch *stretch,
 		   struct error *err)
 {
+	struct backlog *trace = &lane->backlogs[BACKLOG_TRACE];
 	struct auxtrace_record aux;
 
 	memcpy(&aux, record, sizeof(aux));
@@ -106,19 +107,19 @@ static int add_aux(struct indexer *indexer, struct lane *lane, const uint8_t *re
 		if (++indexer->pieces > MAX_PIECES)
 			return error_in_file(err, stretch->offset, "there are more than %zu pieces of trace",
 					     MAX_PIECES);
-		if (!vec_push(&lane->segments, (struct segment){ .size = (uint32_t)size,
-								 .cpu = lane->cpu,
-								 .kind = SEGMENT_AUX,
-								 .opens_piece = !done,
-								 .closes_piece = done + size == aux.size,
-								 .offset = lane->aux_bytes + done,
-								 .ring_offset = aux.offset + done,
-								 .file_offset = stretch->payload.offset + done,
-								 .reference = aux.reference,
-								 .stall_ns = NOT_STALLED }))
+		if (!vec_push(&trace->segments, (struct segment){ .size = (uint32_t)size,
+								  .cpu = lane->cpu,
+								  .kind = SEGMENT_AUX,
+								  .opens_piece = !done,
+								  .closes_piece = done + size == aux.size,
+								  .offset = lane->aux_bytes + done,
+								  .ring_offset = aux.offset + done,
+								  .file_offset = stretch->payload.offset + done,
+								  .reference = aux.reference,
+								  .stall_ns = NOT_STALLED }))
 			return error_oom(err);
 	}
-	lane->published = lane->segments.count;
+	trace->published = trace->segments.count;
 	lane->stats.values[STAT_AUX_BYTES] = lane->aux_bytes += aux.size;
 	if (aux.tid != NO_PID && indexer->recording->capture->traced_tid == NO_PID)
 		indexer->recording->capture->traced_tid = aux.tid;
@@ -129,9 +130,8 @@ static void note_losses(struct indexer *indexer, struct lane *lane, const uint8_
 			uint64_t offset)
 {
 	struct perf_event_header header = record_header(record);
-	struct gap gap = {
-		time_ns == NO_TIME ? UNKNOWN : time_ns, offset, UNKNOWN, lane->cpu, false, GAP_LOST_RECORDS
-	};
+	struct gap gap = { time_ns == NO_TIME ? UNKNOWN : time_ns, offset, UNKNOWN, lane->cpu,
+			   .cause = GAP_LOST_RECORDS };
 	struct aux_record aux;
 
 	if (header.type == PERF_RECORD_LOST && header.size >= sizeof(struct lost_record)) {
@@ -147,7 +147,9 @@ static void note_losses(struct indexer *indexer, struct lane *lane, const uint8_
 		memcpy(&aux, record, sizeof(aux));
 		lane->stats.values[STAT_AUX_COLLISIONS] += (aux.flags & PERF_AUX_FLAG_COLLISION) != 0;
 		/* The offset is the ring's for now. */
-		gap = (struct gap){ gap.time_ns, aux.offset + aux.size, UNKNOWN, lane->cpu, true, GAP_PARTIAL };
+		gap = (struct gap){
+			gap.time_ns, aux.offset + aux.size, UNKNOWN, lane->cpu, true, .cause = GAP_PARTIAL
+		};
 		if (aux.flags & PERF_AUX_FLAG_PARTIAL)
 			lane_add_gap(lane, &gap);
 		gap.cause = GAP_TRUNCATED;
@@ -239,8 +241,9 @@ static int scan(struct indexer *indexer, struct error *err)
 /* From the offset in the kernel's ring to that in the raw file, which has perf's padding and lacks what it skipped. */
 static uint64_t raw_offset(const struct lane *lane, uint64_t ring_offset)
 {
-	size_t before = vec_bisect(&lane->segments, ring_offset, <, ring_offset);
-	const struct segment *segment = before ? &lane->segments.items[before - 1] : NULL;
+	const struct backlog *trace = &lane->backlogs[BACKLOG_TRACE];
+	size_t before = vec_bisect(&trace->segments, ring_offset, <, ring_offset);
+	const struct segment *segment = before ? &trace->segments.items[before - 1] : NULL;
 
 	return segment ? segment->offset + min_u64(ring_offset - segment->ring_offset, segment->size) : 0;
 }
@@ -269,8 +272,9 @@ static void finish(struct indexer *indexer)
 {
 	struct recording *recording = indexer->recording;
 	struct capture *capture = recording->capture;
-	struct gap end = { UNKNOWN,      recording->data.offset + recording->data.size, UNKNOWN, ALL_CPUS, false,
-			   GAP_CUT_SHORT };
+	struct gap end = { UNKNOWN, recording->data.offset + recording->data.size,
+			   UNKNOWN, ALL_CPUS,
+			   false,   .cause = GAP_CUT_SHORT };
 	uint64_t oldest_later = UINT64_MAX;
 
 	for (size_t i = recording->blocks.count; i > 0; i--) {

@@ -1,4 +1,4 @@
-/* AUX rings to a lane, and bringing a tracer back after its ring filled. */
+/* Moving the bytes of an AUX ring to its lane. */
 #include "backend/rings/recorder.h"
 
 /* What a PT decoder needs to complete the 56-bit times in the trace. perf crashes on 0. */
@@ -9,37 +9,6 @@ static uint64_t hardware_clock(void)
 #else
 	return now_ns();
 #endif
-}
-
-static void count_truncation(struct drain *drain, int64_t ahead, uint64_t time_ns)
-{
-	lane_note_gap(drain->lane, GAP_TRUNCATED, true, ahead, UNKNOWN, time_ns);
-	drain->trace->truncation_counted = drain->trace->must_restart = true;
-}
-
-void aux_note_record(struct drain *drain, const struct aux_record *record, uint64_t time_ns)
-{
-	struct tap *tap = drain->trace;
-	int64_t end = tap->shape.overwrite ? 0 : (int64_t)(record->offset + record->size - ring_tail(&tap->aux));
-
-	if (record->flags & PERF_AUX_FLAG_COLLISION)
-		lane_count(drain->lane, STAT_AUX_COLLISIONS, 1);
-	if (record->flags & PERF_AUX_FLAG_PARTIAL)
-		lane_note_gap(drain->lane, GAP_PARTIAL, true, end, UNKNOWN, time_ns);
-	if (record->flags & PERF_AUX_FLAG_TRUNCATED)
-		count_truncation(drain, end, time_ns);
-}
-
-/* The hardware can stop with no record: the ring was full when it began, or the record was dropped. */
-static void infer_truncation(struct drain *drain)
-{
-	struct tap *tap = drain->trace;
-
-	drain_note_waiting(drain, tap);
-	if (tap->truncation_counted)
-		return;
-	count_truncation(drain, (int64_t)(ring_head(&tap->aux) - ring_tail(&tap->aux)), now_ns());
-	tap->owes_truncation = true;
 }
 
 static void add_cut(struct tap *tap, uint64_t head)
@@ -66,6 +35,50 @@ static struct aux_piece piece_up_to(const struct tap *tap, uint64_t cut)
 	return piece;
 }
 
+int64_t aux_bytes_ahead(const struct tap *tap, uint64_t position)
+{
+	int64_t ahead = (int64_t)(position - ring_tail(&tap->aux));
+	struct aux_piece piece;
+
+	if (tap->shape.overwrite || ahead <= 0)
+		return tap->shape.overwrite ? 0 : ahead;
+	piece = piece_up_to(tap, position);
+	return (int64_t)aux_piece_bytes(&piece);
+}
+
+/* Drivers can stop on the last few bytes without a record, and single-entry ToPA fills the ring to its very end. */
+bool aux_is_full(const struct tap *tap, uint64_t head)
+{
+	return !tap->shape.overwrite &&
+	       head - ring_tail(&tap->aux) >= tap->aux.size - min_u64(tap->aux.size / 16, 4 * KIB);
+}
+
+void aux_note_record(struct drain *drain, const struct aux_record *record, uint64_t time_ns)
+{
+	const struct tap *tap = drain->trace;
+	/* A record of an overwriting ring gives the end of its bytes, not their start. */
+	uint64_t end = record->offset + (tap->shape.overwrite ? 0 : record->size);
+
+	if (record->flags & PERF_AUX_FLAG_COLLISION)
+		lane_count(drain->lane, STAT_AUX_COLLISIONS, 1);
+	if (record->flags & PERF_AUX_FLAG_PARTIAL)
+		lane_note_gap(drain->lane, GAP_PARTIAL, true, aux_bytes_ahead(tap, end), UNKNOWN, time_ns);
+	if (record->flags & PERF_AUX_FLAG_TRUNCATED)
+		tracing_note_stop(drain, end, time_ns);
+}
+
+/* Repeated stops with nobody reading have used up even the overflow. */
+static void give_up_piece(struct drain *drain, const struct aux_piece *piece, uint64_t cut)
+{
+	struct tap *tap = drain->trace;
+	struct open_hole *hole = &tap->tracing.hole;
+
+	lane_note_undrained(drain->lane, aux_piece_bytes(piece));
+	if ((int64_t)(hole->start - cut) < 0)
+		hole->start = cut;
+	tap->owes_truncation = true;
+}
+
 static void move_pieces(struct drain *drain, enum drain_mode mode)
 {
 	struct tap *tap = drain->trace;
@@ -74,11 +87,11 @@ static void move_pieces(struct drain *drain, enum drain_mode mode)
 	for (; done < tap->cut_count; done++) {
 		struct aux_piece piece = piece_up_to(tap, tap->cuts[done]);
 
+		tracing_see_bytes(drain, tap->cuts[done]);
 		if (!lane_append_aux(drain->lane, &piece, mode == DRAIN_TO_EMPTY)) {
 			if (mode != DRAIN_TO_EMPTY)
 				break;
-			lane_note_gap(drain->lane, GAP_UNDRAINED, true, 0, piece.size[0] + piece.size[1], now_ns());
-			tap->owes_truncation = true;
+			give_up_piece(drain, &piece, tap->cuts[done]);
 		}
 		ring_release(&tap->aux, tap->cuts[done]);
 	}
@@ -92,91 +105,37 @@ static void tell_truncation(struct drain *drain)
 	SCOPED_BUF(record);
 
 	record_add_truncation(&record, drain->lane->aux_bytes, &trailer);
-	drain->trace->owes_truncation = !lane_append_note(drain->lane, &record);
-}
-
-/* Off first: many kernels leave the event looking active with its hardware stopped, and then ignore an enable. */
-static void restart(struct drain *drain)
-{
-	struct tap *tap = drain->trace;
-
-	tap_switch_tracer(tap, false);
-	infer_truncation(drain);
-	tap->must_restart = tap->truncation_counted = false;
-	tap_switch_tracer(tap, true);
-	lane_count(drain->lane, STAT_AUX_RESTARTS, 1);
+	drain->trace->owes_truncation = !backlog_append_note(&drain->lane->backlogs[BACKLOG_TRACE], &record);
 }
 
 void aux_drain(struct drain *drain, uint64_t head, bool records_blocked, enum drain_mode mode)
 {
 	struct tap *tap = drain->trace;
-	uint64_t room = tap->aux.size - 1 - (head - ring_tail(&tap->aux));
 
-	if (!room)
-		infer_truncation(drain);
-	tap->must_restart |= room < min_u64(tap->aux.size / 16, 4 * KIB);
 	add_cut(tap, head);
 	if (!records_blocked)
 		move_pieces(drain, mode);
 	if (tap->owes_truncation && !tap->cut_count)
 		tell_truncation(drain);
-	/* With little room it would only stop again. */
-	if (tap->must_restart && tap->tracing && ring_head(&tap->aux) - ring_tail(&tap->aux) <= tap->aux.size / 2)
-		restart(drain);
-}
-
-void drain_set_tracing(struct drain *drain, bool on)
-{
-	struct tap *tap = drain->trace;
-
-	GUARD(&drain->lock);
-	if (!tap || !tap->page || tap->tracing == on)
-		return;
-	/* It may have stopped on a full ring; if there is room again, this start is the restart. */
-	if (on && !tap->cut_count) {
-		lane_count(drain->lane, STAT_AUX_RESTARTS, tap->truncation_counted);
-		tap->must_restart = tap->truncation_counted = false;
-	}
-	tap->tracing = on;
-	tap_switch_tracer(tap, on);
-}
-
-void drain_switch_again(struct drain *drain)
-{
-	GUARD(&drain->lock);
-	if (drain->trace->page && !(drain->trace->tracing && drain->trace->must_restart))
-		tap_switch_tracer(drain->trace, drain->trace->tracing);
-}
-
-void drain_note_pause(struct drain *drain, enum gap_cause cause)
-{
-	const struct tap *tap = drain->trace;
-
-	GUARD(&drain->lock);
-	if (tap->aux.size && !tap->shape.overwrite)
-		lane_note_gap(drain->lane, cause, true, (int64_t)(ring_head(&tap->aux) - ring_tail(&tap->aux)), UNKNOWN,
-			      now_ns());
-}
-
-void drain_expect_tracing(struct drain *drain)
-{
-	GUARD(&drain->lock);
-	drain->trace->tracing = true;
 }
 
 bool drain_history(const struct drain *drain, struct aux_piece *piece)
 {
 	const struct tap *tap = drain->trace;
 	struct unwrapped history;
+	uint64_t head;
 
 	if (!tap || !tap->aux.size || !tap->shape.overwrite)
 		return false;
-	history = tap->tracer->unwrap(tap->aux.bytes, tap->aux.size, ring_head(&tap->aux));
+	head = ring_head(&tap->aux);
+	history = tap->tracer->unwrap(tap->aux.bytes, tap->aux.size, head);
 	*piece = (struct aux_piece){ .bytes = { tap->aux.bytes + history.older, tap->aux.bytes },
 				     .size = { history.usable - history.older, history.head },
 				     .reference = hardware_clock(),
 				     .replaces = true,
 				     .starts_clean = history.starts_clean };
 	piece->never_wrapped = !piece->size[0] && !ring_has_wrapped(tap->aux.bytes, history.usable, history.head);
+	/* perf cuts CoreSight's trace where the AUX records say, and their offsets run on through every lap. */
+	piece->ring_offset = head - min_u64(head, aux_piece_bytes(piece));
 	return true;
 }

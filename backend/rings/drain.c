@@ -38,13 +38,19 @@ uint64_t record_adopt(const struct recorder *recorder, struct tap *tap, uint8_t 
 	return load_u64(time);
 }
 
+static struct backlog *backlog_for(struct lane *lane, const struct tap *tap)
+{
+	return &lane->backlogs[tap->shape.kind == TAP_TRACE ? BACKLOG_TRACE : BACKLOG_SAMPLES];
+}
+
 void tap_settle_lost(struct tap *tap, struct lane *lane, int64_t ahead, uint64_t time_ns)
 {
 	uint64_t lost = max_u64(tap->lost_by_records, tap->lost_by_reads);
 
-	if (lost > tap->lost_counted)
-		lane_note_gap(lane, tap->shape.kind == TAP_SIDEBAND ? GAP_LOST_SIDEBAND : GAP_LOST_RECORDS, false,
-			      ahead, lost - tap->lost_counted, time_ns);
+	if (lost > tap->lost_counted && tap->shape.kind == TAP_SIDEBAND)
+		lane_note_gap(lane, GAP_LOST_SIDEBAND, false, ahead, lost - tap->lost_counted, time_ns);
+	else if (lost > tap->lost_counted)
+		backlog_note_lost(backlog_for(lane, tap), ahead, lost - tap->lost_counted, time_ns);
 	tap->lost_counted = lost;
 }
 
@@ -116,7 +122,7 @@ static void count_rare(struct drain *drain, struct tap *tap, uint8_t *record, si
 	case PERF_RECORD_LOST:
 		tap_settle_lost(tap, drain->lane, (int64_t)at, time_ns);
 		/* The record that said the tracer had stopped may be among them. */
-		tap->must_restart |= tap->tracer && !tap->shape.overwrite;
+		tap->tracing.stop_reported |= tap->tracer && !tap->shape.overwrite;
 		break;
 	case PERF_RECORD_LOST_SAMPLES:
 		lane_note_gap(drain->lane, GAP_LOST_RECORDS, false, (int64_t)at, load_u64(body), time_ns);
@@ -157,7 +163,7 @@ static size_t commit_copy(struct drain *drain, struct tap *tap, uint8_t *bytes, 
 		newest = max_u64(newest, time_ns);
 		at += header.size;
 	}
-	lane_commit(drain->lane, at, newest, &counts);
+	backlog_commit(backlog_for(drain->lane, tap), at, newest, &counts);
 	return at;
 }
 
@@ -184,15 +190,16 @@ static void discard(struct drain *drain, struct tap *tap, uint64_t head)
 /* Gives the time of the oldest record that had to stay in the ring, or NOT_STALLED. */
 static uint64_t move_records(struct drain *drain, struct tap *tap, uint64_t head, enum drain_mode mode)
 {
+	struct backlog *backlog = backlog_for(drain->lane, tap);
 	uint8_t record[128];
 	uint64_t time_ns;
 
-	for (uint64_t tail; tap && (tail = ring_tail(&tap->data)) != head;) {
+	for (uint64_t tail; (tail = ring_tail(&tap->data)) != head;) {
 		size_t room, size;
-		uint8_t *to = lane_claim(drain->lane, record_header(ring_at(&tap->data, tail)).size, false, &room);
+		uint8_t *to = backlog_claim(backlog, record_header(ring_at(&tap->data, tail)).size, false, &room);
 
 		/* In one chunk, since the ends that records leave unused in many could exceed the overflow. */
-		if (!to && mode == DRAIN_TO_EMPTY && !(to = lane_claim(drain->lane, head - tail, true, &room))) {
+		if (!to && mode == DRAIN_TO_EMPTY && !(to = backlog_claim(backlog, head - tail, true, &room))) {
 			discard(drain, tap, head);
 			break;
 		}
@@ -226,7 +233,7 @@ static void tell_lost(struct drain *drain, struct tap *tap)
 	if (!tap || tap->lost_counted <= tap->lost_streamed)
 		return;
 	record_add_lost(&record, tap->lost_counted - tap->lost_streamed, &trailer);
-	if (lane_append_note(drain->lane, &record))
+	if (backlog_append_note(backlog_for(drain->lane, tap), &record))
 		tap->lost_streamed = tap->lost_counted;
 }
 
@@ -243,34 +250,57 @@ static uint64_t unread(const struct ring *ring)
 	return ring_head(ring) - ring_tail(ring);
 }
 
-static uint64_t unread_in(const struct tap *tap)
+/* Moves a ring's records up to `head`. False if some had to stay. */
+static bool drain_tap(struct drain *drain, struct tap *tap, uint64_t head, enum drain_mode mode)
 {
-	return tap ? unread(&tap->data) + (tap->shape.overwrite ? 0 : unread(&tap->aux)) : 0;
+	struct backlog *backlog = backlog_for(drain->lane, tap);
+	uint64_t stall_ns;
+
+	backlog->pouring = unread(&tap->data) + (tap->shape.overwrite ? 0 : unread(&tap->aux)) >= POURING_BYTES;
+	stall_ns = move_records(drain, tap, head, mode);
+	backlog_set_stall(backlog, stall_ns);
+	return stall_ns == NOT_STALLED;
+}
+
+/*
+ * Heads first, then sideband, then records, then AUX: nothing is published before what explains it. True if the AUX
+ * ring was full.
+ */
+static bool drain_once(struct drain *drain, enum drain_mode mode)
+{
+	struct tap *trace = drain->trace;
+	bool streams_aux = trace && trace->aux.size && !trace->shape.overwrite;
+	uint64_t aux_head = streams_aux ? ring_head(&trace->aux) : 0;
+	bool pending = streams_aux && aux_head != ring_tail(&trace->aux);
+	bool was_full = streams_aux && aux_is_full(trace, aux_head), explained = true;
+	uint64_t trace_head = head_of(trace, &pending), samples_head = head_of(drain->samples, &pending);
+
+	if (pending)
+		recorder_drain_sideband(drain->recorder);
+	if (trace)
+		explained = drain_tap(drain, trace, trace_head, mode);
+	if (drain->samples)
+		drain_tap(drain, drain->samples, samples_head, mode);
+	if (pending)
+		lane_announce(drain->lane);
+	if (streams_aux)
+		aux_drain(drain, aux_head, !explained, mode);
+	return was_full;
 }
 
 void drain_run(struct drain *drain, enum drain_mode mode)
 {
-	uint64_t aux_head, samples_head, trace_head, samples_stall, trace_stall;
-	bool pending;
+	bool was_full;
 
 	GUARD(&drain->lock);
 	if (!drain->lane)
 		return;
-	/* Heads first, then sideband, then records, then AUX: nothing is published before what explains it. */
-	aux_head = drain->trace && !drain->trace->shape.overwrite ? ring_head(&drain->trace->aux) : 0;
-	pending = aux_head && aux_head != ring_tail(&drain->trace->aux);
-	trace_head = head_of(drain->trace, &pending);
-	samples_head = head_of(drain->samples, &pending);
-	drain->lane->pouring = unread_in(drain->samples) + unread_in(drain->trace) >= POURING_BYTES;
-	if (pending)
-		recorder_drain_sideband(drain->recorder);
-	trace_stall = move_records(drain, drain->trace, trace_head, mode);
-	samples_stall = move_records(drain, drain->samples, samples_head, mode);
-	if (pending)
-		lane_announce(drain->lane);
-	if (drain->trace && drain->trace->aux.size && !drain->trace->shape.overwrite)
-		aux_drain(drain, aux_head, trace_stall != NOT_STALLED, mode);
-	lane_set_stall(drain->lane, min_u64(trace_stall, samples_stall));
+	was_full = drain_once(drain, mode);
+	if (drain->trace && drain->trace->aux.size) {
+		if (tracing_check(drain, was_full))
+			drain_once(drain, mode);
+		tracing_use_room(drain);
+	}
 	if (mode == DRAIN_TO_EMPTY) {
 		tell_lost(drain, drain->trace);
 		tell_lost(drain, drain->samples);
@@ -287,15 +317,15 @@ void drain_note_lost(struct drain *drain, struct tap *tap, uint64_t lost)
 			now_ns());
 }
 
-uint64_t drain_left_behind(struct drain *drain)
+uint64_t drain_left_behind(struct drain *drain, enum backlog_kind kind)
 {
-	const struct tap *trace = drain->trace;
-	uint64_t bytes = 0;
+	const struct tap *tap = kind == BACKLOG_TRACE ? drain->trace : drain->samples;
 
 	GUARD(&drain->lock);
-	if (drain->lane && drain->lane->stall_ns != NOT_STALLED)
-		bytes = (drain->samples ? unread(&drain->samples->data) : 0) + (trace ? unread(&trace->data) : 0);
-	return bytes + (trace && trace->cut_count ? unread(&trace->aux) : 0);
+	if (!tap || !drain->lane)
+		return 0;
+	return (drain->lane->backlogs[kind].stall_ns != NOT_STALLED ? unread(&tap->data) : 0) +
+	       (tap->cut_count ? unread(&tap->aux) : 0);
 }
 
 void drain_publish_positions(struct drain *drain)

@@ -64,18 +64,10 @@ enum drain_mode {
 void drain_run(struct drain *drain, enum drain_mode mode);
 /* Counts drops that read() reported on events that write to this tap. */
 void drain_note_lost(struct drain *drain, struct tap *tap, uint64_t lost);
-/* Turns the tracer on or off, and lets the drain restart it only while it is on. */
-void drain_set_tracing(struct drain *drain, bool on);
-/* Repeats that for the children that missed it. */
-void drain_switch_again(struct drain *drain);
-/* Notes the hole that a pause, now in force, leaves in the trace. */
-void drain_note_pause(struct drain *drain, enum gap_cause cause);
-/* Like drain_set_tracing, for a tracer that the kernel will turn on by itself. */
-void drain_expect_tracing(struct drain *drain);
 /* What a paused overwriting AUX ring holds. False if it has none. */
 bool drain_history(const struct drain *drain, struct aux_piece *piece);
-/* What the rings hold and the lane has no room for. */
-uint64_t drain_left_behind(struct drain *drain);
+/* What the rings hold and that backlog has no room for. */
+uint64_t drain_left_behind(struct drain *drain, enum backlog_kind kind);
 void drain_publish_positions(struct drain *drain);
 
 /* Between the parts of the drain, which hold its lock. */
@@ -87,6 +79,9 @@ void tap_settle_lost(struct tap *tap, struct lane *lane, int64_t ahead, uint64_t
 
 struct live_trailer drain_trailer(const struct drain *drain);
 void aux_note_record(struct drain *drain, const struct aux_record *record, uint64_t time_ns);
+/* How far past the lane's end a position of the AUX ring will be in the stream. */
+int64_t aux_bytes_ahead(const struct tap *tap, uint64_t position);
+bool aux_is_full(const struct tap *tap, uint64_t head);
 void aux_drain(struct drain *drain, uint64_t head, bool records_blocked, enum drain_mode mode);
 /* Counts the flags of the AUX records that still wait in the ring. */
 void drain_note_waiting(struct drain *drain, struct tap *tap);

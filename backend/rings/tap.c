@@ -154,11 +154,24 @@ void tap_unmap(struct tap *tap)
 	tap->page = NULL;
 	tap->data = tap->aux = (struct ring){ 0 };
 	tap->fd_count = tap->cut_count = tap->noted = 0;
-	tap->tracing = false;
+	tap->tracing = (struct tracing){ 0 };
 }
 
 void tap_switch_tracer(const struct tap *tap, bool on)
 {
 	for (size_t i = 0; i < tap->fd_count; i++)
 		ioctl(tap->fds[i], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+uint64_t tap_refused_ns(const struct tap *tap)
+{
+	struct {
+		uint64_t members, enabled_ns, running_ns, value, lost;
+	} reading;
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < tap->fd_count; i++)
+		if (read(tap->fds[i], &reading, sizeof(reading)) > 0)
+			sum += reading.enabled_ns - reading.running_ns;
+	return sum;
 }

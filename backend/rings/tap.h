@@ -8,6 +8,7 @@
 #pragma once
 
 #include "backend/rings/ring.h"
+#include "backend/rings/tracing.h"
 #include "backend/tracers/tracer.h"
 #include "map.h"
 
@@ -44,7 +45,8 @@ struct tap {
 	const struct tracer *tracer;
 	const int *fds;
 	size_t fd_count;
-	bool tracing, must_restart, truncation_counted, owes_truncation;
+	struct tracing tracing;
+	bool owes_truncation;    /* readers are to get a record of our own about a hole */
 	uint64_t cuts[MAX_CUTS]; /* heads seen and not yet drained to: the places where no packet is cut */
 	size_t cut_count;
 };
@@ -63,3 +65,5 @@ int tap_connect(struct tap *tap, int event_fd);
 void tap_unmap(struct tap *tap);
 /* Sends one ioctl to each of the tracer's descriptors. */
 void tap_switch_tracer(const struct tap *tap, bool on);
+/* How long the tracer's events have been enabled and not running. It grows when a driver refuses to start one. */
+uint64_t tap_refused_ns(const struct tap *tap);

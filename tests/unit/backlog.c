@@ -31,9 +31,9 @@ static bool produce(int cpu, enum segment_kind kind)
 		taken = lane_append_aux(
 			lane, &(struct aux_piece){ { bytes, bytes + cut }, .size = { cut, size - cut } }, false);
 	else
-		taken = publish_records(lane, bytes, size, count);
+		taken = publish_records(&lane->backlogs[BACKLOG_TRACE], bytes, size, count);
 	*offset += taken ? size : 0;
-	assert_number(lane->held, <=, LIMIT);
+	assert_number(lane->backlogs[BACKLOG_TRACE].held, <=, LIMIT);
 	return taken;
 }
 
@@ -171,6 +171,45 @@ UnitTest(backlog, nothing_is_dropped_ahead_of_a_raw_reader)
 	finish(&raw, &(struct positions){ .at[1][SEGMENT_AUX] = written.at[1][SEGMENT_AUX] });
 	assert_number(raw.overruns, ==, 0);
 	assert_number(waits, >, 0);
+	capture_put(capture);
+}
+
+/* Offers that many bytes of samples, and gives how many were taken. */
+static uint64_t produce_samples(uint64_t bytes)
+{
+	static const uint8_t record[RECORD_BYTES];
+	uint64_t taken = 0;
+
+	while (taken < bytes &&
+	       publish_records(&capture_lane(capture, 0)->backlogs[BACKLOG_SAMPLES], record, sizeof(record), 1))
+		taken += sizeof(record);
+	return taken;
+}
+
+UnitTest(backlog, unread_trace_never_takes_the_room_of_samples)
+{
+	struct segment segment = { 0 };
+	struct reader raw;
+	struct cursor *samples;
+	uint64_t alone;
+
+	capture = capture_with_lanes(1, LIMIT, 0);
+	alone = produce_samples(UINT64_MAX);
+	capture_put(capture);
+	capture = capture_with_lanes(1, LIMIT, 0);
+	raw = reader_open(capture, 0, CURSOR_RAW);
+	while (produce(0, SEGMENT_AUX))
+		;
+	assert_number(produce_samples(UINT64_MAX), ==, alone);
+	samples = cursor_open(capture, 0, CURSOR_SAMPLES, NULL);
+	for (int lap = 0; lap < 10; lap++) {
+		while (next_segment(samples, &segment))
+			assert_number(segment.kind, ==, SEGMENT_RECORDS);
+		assert_number(produce_samples(LIMIT / 4), ==, LIMIT / 4);
+	}
+	cursor_close(samples);
+	finish(&raw, &written);
+	check(is_complete(capture), "reading the samples cost trace");
 	capture_put(capture);
 }
 

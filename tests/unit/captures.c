@@ -9,7 +9,8 @@ struct capture *capture_with_lanes(int cpus, uint64_t backlog_bytes, uint64_t ov
 	for (int cpu = 0; cpu < cpus; cpu++) {
 		struct lane *lane = lane_new(capture, cpu);
 
-		lane_set_limits(lane, backlog_bytes, overflow_bytes);
+		backlog_each(backlog, lane)
+			backlog_set_limits(backlog, backlog_bytes, overflow_bytes);
 		lane_set_running(lane, true);
 		capture_add_lane(capture, lane);
 		lane_put(lane);
@@ -33,14 +34,14 @@ bool is_complete(struct capture *capture)
 	return !stats.incomplete;
 }
 
-bool publish_records(struct lane *lane, const void *records, size_t size, uint64_t count)
+bool publish_records(struct backlog *backlog, const void *records, size_t size, uint64_t count)
 {
 	size_t room;
-	uint8_t *to = lane_claim(lane, size, false, &room);
+	uint8_t *to = backlog_claim(backlog, size, false, &room);
 
 	if (to) {
 		memcpy(to, records, size);
-		lane_commit(lane, size, 0, &(struct stats){ .values[STAT_RECORDS] = count });
+		backlog_commit(backlog, size, 0, &(struct stats){ .values[STAT_RECORDS] = count });
 	}
 	return to;
 }

@@ -11,7 +11,7 @@ uint64_t stat_of(struct capture *capture, enum stat_key key);
 bool is_complete(struct capture *capture);
 
 /* Publishes whole records, unless the backlog is full. */
-bool publish_records(struct lane *lane, const void *records, size_t size, uint64_t count);
+bool publish_records(struct backlog *backlog, const void *records, size_t size, uint64_t count);
 /* Takes the next segment, if there is one now, and lets go of the one before. Begin with all zeros. */
 bool next_segment(struct cursor *cursor, struct segment *segment);
 

@@ -46,7 +46,7 @@ static struct rig *rig_new(uint64_t start, const struct tracer *tracer)
 	if (tracer)
 		tap->aux = ring_over(&rig->aux, start);
 	rig->capture->tracer = tap->tracer = tracer;
-	tap->tracing = tracer != NULL;
+	tap->tracing.state = tracer ? TRACING_ON : TRACING_OFF;
 	rig->drain = recorder_add(recorder_new(rig->capture, CLOCK_OFFSET_NS), 0, capture_lane(rig->capture, 0),
 				  tracer ? NULL : tap, tracer ? tap : NULL, NULL);
 	rig->reader = cursor_open(rig->capture, 0, CURSOR_ALL, NULL);
@@ -215,7 +215,7 @@ UnitTest(drain, a_full_backlog_keeps_the_oldest_and_stop_still_empties_the_ring)
 		hits(rig, 10);
 		drain(rig);
 	}
-	assert_number(drain_left_behind(rig->drain), >, RING_BYTES / 2);
+	assert_number(drain_left_behind(rig->drain, BACKLOG_SAMPLES), >, RING_BYTES / 2);
 	assert_books_balance(rig);
 	assert_number(rig->lost_read, ==, rig->dropped);
 	assert_number(rig->dropped, >, 500);

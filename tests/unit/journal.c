@@ -30,7 +30,8 @@ static void sample(struct capture *capture, const struct live_trailer *who)
 	};
 
 	journal_note_seen(&capture->journal, who->tid, who->time);
-	check(publish_records(capture_lane(capture, 0), &record, sizeof(record), 1), "the backlog is full");
+	check(publish_records(&capture_lane(capture, 0)->backlogs[BACKLOG_SAMPLES], &record, sizeof(record), 1),
+	      "the backlog is full");
 }
 
 enum sampling { NEVER, BEFORE_EXIT_IS_PUBLISHED, AFTER_EXIT_IS_PUBLISHED };

@@ -84,7 +84,7 @@ static void add_switch(struct lane *lane, const struct program *program, uint64_
 	SCOPED_BUF(bytes);
 
 	record_add(&bytes, &record, cpu_wide ? sizeof(record) : HEADER_BYTES, NULL, &who);
-	publish_records(lane, bytes.data, bytes.size, 1);
+	publish_records(&lane->backlogs[BACKLOG_TRACE], bytes.data, bytes.size, 1);
 }
 
 static void add_trace(struct lane *lane, uint64_t time_ns, bool synchronise)

@@ -1,0 +1,177 @@
+#include "backend/rings/recorder.h"
+
+static struct tracing *tracing_of(const struct drain *drain)
+{
+	return drain->trace && drain->trace->aux.size ? &drain->trace->tracing : NULL;
+}
+
+static bool is_enabled(const struct tracing *tracing)
+{
+	return tracing->state == TRACING_ON || tracing->state == TRACING_RESTARTING;
+}
+
+void tracing_see_bytes(struct drain *drain, uint64_t position)
+{
+	const struct tap *tap = drain->trace;
+	struct open_hole *hole = &drain->trace->tracing.hole;
+
+	/* An overwriting ring's positions need not grow, and its old bytes are not padding. */
+	if (tap->shape.overwrite)
+		hole->is_open &= position == hole->end;
+	/* Every tracer pads with zeros. */
+	while (hole->is_open && (int64_t)(position - hole->end) > 0)
+		hole->is_open = !*ring_at(&tap->aux, hole->end++);
+}
+
+static void note_hole(struct drain *drain, enum gap_cause cause, uint64_t position, uint64_t time_ns)
+{
+	struct tap *tap = drain->trace;
+	struct open_hole *hole = &tap->tracing.hole;
+	bool is_loss = cause == GAP_TRUNCATED;
+
+	tracing_see_bytes(drain, position);
+	if (!hole->is_open)
+		*hole = (struct open_hole){ .is_open = true, .start = position, .end = position };
+	else if (hole->is_loss)
+		return;
+	hole->is_loss = is_loss;
+	/* A stop is a hole only once a start follows it. */
+	if (is_loss || (cause != GAP_STOPPED && !tap->shape.overwrite))
+		lane_note_gap(drain->lane, cause, true, aux_bytes_ahead(tap, hole->start), UNKNOWN, time_ns);
+}
+
+void tracing_note_stop(struct drain *drain, uint64_t position, uint64_t time_ns)
+{
+	note_hole(drain, GAP_TRUNCATED, position, time_ns);
+	drain->trace->tracing.stop_reported = true;
+}
+
+/* Disabling is needed even after the hardware has stopped: the event may look active, and would ignore an enable. */
+static void leave(struct drain *drain, enum tracing_state state, enum gap_cause cause)
+{
+	struct tap *tap = drain->trace;
+	struct tracing *tracing = &tap->tracing;
+
+	if (is_enabled(tracing)) {
+		uint64_t head;
+
+		tap_switch_tracer(tap, false);
+		head = ring_head(&tap->aux);
+		drain_note_waiting(drain, tap);
+		tracing_see_bytes(drain, head);
+		if (aux_is_full(tap, head))
+			cause = GAP_TRUNCATED;
+		/* No record of the kernel's tells of this hole, so perf needs one of ours. */
+		tap->owes_truncation |= cause == GAP_TRUNCATED && !(tracing->hole.is_open && tracing->hole.is_loss);
+		note_hole(drain, cause, head, now_ns());
+	}
+	tracing->state = state;
+}
+
+/* After a loss it waits for half the ring. With less, it would soon stop again, and PT's driver may refuse to start. */
+static bool has_room(const struct tap *tap)
+{
+	return tap->shape.overwrite || !tap->tracing.hole.is_loss ||
+	       ring_head(&tap->aux) - ring_tail(&tap->aux) <= tap->aux.size / 2;
+}
+
+void tracing_use_room(struct drain *drain)
+{
+	struct tap *tap = drain->trace;
+	struct tracing *tracing = &tap->tracing;
+	bool after_loss = tracing->hole.is_open && tracing->hole.is_loss;
+	uint64_t refused_ns;
+
+	if (tracing->state == TRACING_ON && tracing->may_relapse)
+		tap_switch_tracer(tap, true);
+	if (tracing->state != TRACING_FULL || !has_room(tap))
+		return;
+	refused_ns = tap_refused_ns(tap);
+	if (after_loss && refused_ns > tracing->refused_ns) {
+		tracing->state = TRACING_RESTARTING;
+		tracing->may_relapse = true;
+	} else {
+		tracing->state = TRACING_ON;
+		tracing->refused_ns = refused_ns;
+	}
+	tracing->stop_reported = false;
+	lane_count(drain->lane, STAT_AUX_RESTARTS, after_loss);
+	tap_switch_tracer(tap, true);
+}
+
+bool tracing_check(struct drain *drain, bool ring_was_full)
+{
+	struct tap *tap = drain->trace;
+	struct tracing *tracing = &tap->tracing;
+	bool has_stopped = tracing->stop_reported || ring_was_full;
+
+	if (!is_enabled(tracing))
+		return false;
+	tracing_see_bytes(drain, ring_head(&tap->aux));
+	if (!has_stopped && (tracing->state == TRACING_ON || tracing->hole.is_open))
+		return false;
+	leave(drain, TRACING_FULL, GAP_TRUNCATED);
+	/* It has run, and been disabled since: the kernel's request is spent. */
+	if (!has_stopped)
+		tracing->refused_ns = tap_refused_ns(tap);
+	return true;
+}
+
+void tracing_start(struct drain *drain)
+{
+	struct tracing *tracing = tracing_of(drain);
+	const struct tap *tap = drain->trace;
+
+	GUARD(&drain->lock);
+	if (!tracing || tracing->state != TRACING_OFF)
+		return;
+	if (!tap->shape.overwrite)
+		lane_note_start(drain->lane, tracing->hole.is_open ? aux_bytes_ahead(tap, tracing->hole.start) : 0);
+	tracing->state = TRACING_FULL;
+	tracing_use_room(drain);
+}
+
+void tracing_expect_start(struct drain *drain)
+{
+	struct tracing *tracing = tracing_of(drain);
+
+	GUARD(&drain->lock);
+	if (tracing && tracing->state == TRACING_OFF)
+		tracing->state = TRACING_ON;
+}
+
+void tracing_stop(struct drain *drain)
+{
+	GUARD(&drain->lock);
+	if (tracing_of(drain))
+		leave(drain, TRACING_OFF, GAP_STOPPED);
+}
+
+void tracing_pause(struct drain *drain, enum gap_cause cause)
+{
+	const struct tracing *tracing = tracing_of(drain);
+
+	GUARD(&drain->lock);
+	if (tracing && tracing->state != TRACING_OFF)
+		leave(drain, TRACING_PAUSED, cause);
+}
+
+void tracing_resume(struct drain *drain)
+{
+	struct tracing *tracing = tracing_of(drain);
+
+	GUARD(&drain->lock);
+	if (!tracing || tracing->state != TRACING_PAUSED)
+		return;
+	tracing->state = TRACING_FULL;
+	tracing_use_room(drain);
+}
+
+void tracing_switch_again(struct drain *drain)
+{
+	const struct tracing *tracing = tracing_of(drain);
+
+	GUARD(&drain->lock);
+	if (tracing)
+		tap_switch_tracer(drain->trace, is_enabled(tracing));
+}
