@@ -95,7 +95,8 @@ void tracing_use_room(struct drain *drain)
 		tracing->refused_ns = refused_ns;
 	}
 	tracing->stop_reported = false;
-	lane_count(drain->lane, STAT_AUX_RESTARTS, after_loss);
+	lane_count(drain->lane, STAT_AUX_RESTARTS, after_loss && !tracing->hole.restarted);
+	tracing->hole.restarted |= after_loss;
 	tap_switch_tracer(tap, true);
 }
 

@@ -36,6 +36,7 @@ enum tracing_state {
 struct open_hole {
 	bool is_open; /* no trace has been seen after it */
 	bool is_loss; /* the ring was full, as against a pause that was asked for */
+	bool restarted;
 	uint64_t start, end;
 };
 
