@@ -34,9 +34,13 @@ struct attach {
 	struct map markers; /* from the kernel's id to which marker it is */
 };
 
-static int check_descriptors(const unit_list *units, size_t threads, struct error *err)
+static int check_descriptors(const unit_list *units, const struct config *config, size_t threads, struct error *err)
 {
 	uint64_t needed = 0, rings = taps_descriptors();
+	bool any_cpu = config->fixed.any_cpu;
+	const char *remedy = any_cpu   ? "Count fewer events"
+			     : threads ? "Use `target cgroup`, narrow `cpus`, count with `cpus any`"
+				       : "Narrow `cpus`";
 	struct permissions may;
 
 	vec_each(unit, units) {
@@ -49,11 +53,10 @@ static int check_descriptors(const unit_list *units, size_t threads, struct erro
 	if (needed + rings + units_descriptors() + SPARE_DESCRIPTORS <= may.descriptors)
 		return 0;
 	return error_set(err, EMFILE,
-			 "this needs %" PRIu64 " descriptors, one for each event on each CPU%s, and %" PRIu64
+			 "this needs %" PRIu64 " descriptors, one for each event%s%s, and %" PRIu64
 			 " with what is open; the limit is %" PRIu64 ". %s, or raise the hard limit (ulimit -Hn)",
-			 needed, threads ? " for each thread" : "",
-			 needed + rings + units_descriptors() + SPARE_DESCRIPTORS, may.descriptors,
-			 threads ? "Use `target cgroup`, narrow `cpus`" : "Narrow `cpus`");
+			 needed, any_cpu ? "" : " on each CPU", threads ? " for each thread" : "",
+			 needed + rings + units_descriptors() + SPARE_DESCRIPTORS, may.descriptors, remedy);
 }
 
 static int open_markers(struct attach *attach, pid_t tid, int which, struct error *err)
@@ -208,7 +211,7 @@ static int try_attach(const unit_list *units, const struct config *config, bool 
 	tid_list tids = { 0 };
 	int result = target_threads(&config->target, &tids) ? error_oom(err) : 0;
 
-	result = result ? result : check_descriptors(units, tids.count, err);
+	result = result ? result : check_descriptors(units, config, tids.count, err);
 	if (!result && marked)
 		result = add_marker_taps(&attach, err);
 	result = result ? result : attach_threads(&attach, &tids, deadline, err);
@@ -252,7 +255,7 @@ int units_attach(const unit_list *units, const struct config *config, struct err
 
 	vec_each(unit, units)
 		tasks |= (*unit)->plan.per_task;
-	result = tasks ? attach_tasks(units, config, err) : units->count ? check_descriptors(units, 0, err) : 0;
+	result = tasks ? attach_tasks(units, config, err) : units->count ? check_descriptors(units, config, 0, err) : 0;
 	if (!result && units->count && config->target.kind == TARGET_CGROUP &&
 	    (cgroup = cgroup_open(config->target.cgroup, err)) < 0)
 		return cgroup;
