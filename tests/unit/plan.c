@@ -65,6 +65,30 @@ UnitTest(plan, cpus_any_opens_one_event_for_each_kind_of_core_however_many_cpus_
 	assert_same(cpus_in_role(plan("cpus any; target pid 1; {cycles,cs}"), ROLE_EVENTS), "0 1 2 3");
 }
 
+UnitTest(plan, cpus_any_counts_the_usual_events_once_on_a_server)
+{
+	void (*const machines[])(void) = { sapphire_rapids, zen4, graviton3 };
+
+	for (size_t i = 0; i < COUNT_OF(machines); i++) {
+		const struct planned *planned;
+
+		machines[i]();
+		planned = plan("cpus any; target pid 1; count");
+		check(member_on(planned, 0, "cycles"), "machine %zu counts no cycles", i);
+		vec_each(unit, &planned->units)
+			check(unit->role == ROLE_WATCH || (unit->any_cpu && !unit->cpu), "machine %zu binds an event",
+			      i);
+	}
+}
+
+/* There both clusters have the same attr, and without a CPU the kernel would give both events to the first. */
+UnitTest(plan, cpus_any_opens_a_generic_event_on_each_cpu_of_big_little)
+{
+	big_little_board();
+	assert_same(cpus_in_role(plan("cpus any; target pid 1; cycles"), ROLE_EVENTS), "0 1 2 3 4 5 6 7");
+	assert_same(cpus_in_role(plan("cpus any; target pid 1; r8"), ROLE_EVENTS), "0 4");
+}
+
 /* Whether the default set's tracer makes way when the kernel refuses the last sampled event with that errno. */
 static bool tracer_makes_way(const char *script, int error)
 {
