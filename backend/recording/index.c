@@ -200,6 +200,10 @@ static int note_record(struct indexer *indexer, const uint8_t *record, const str
 		block->horizon_ns = min_u64(block->horizon_ns, stamp.time_ns);
 	lane->stats.values[STAT_RECORDS] += !record_is_sideband(header.type);
 	if (header.type == PERF_RECORD_SAMPLE) {
+		const struct recorded_event *event = recorded_event_of(recording, record);
+
+		if (event)
+			recording->events.items[event - recording->events.items].has_samples = true;
 		lane->stats.values[STAT_SAMPLES]++;
 		block->sampled |= owner < 0 ? UINT64_MAX : (uint64_t)1 << owner % 64;
 	} else {

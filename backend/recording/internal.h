@@ -17,6 +17,7 @@ struct recorded_event {
 	char tracepoint[256];
 	struct buf format;
 	VEC(uint64_t) ids;
+	bool has_samples;
 };
 
 /* One call of the scanner, as the index remembers it. */

@@ -22,6 +22,11 @@ bool recording_keeps_cores_apart(const struct recording *recording)
 	return recording->cores_apart;
 }
 
+bool recording_has_samples(const struct recording *recording, size_t event_index)
+{
+	return recording->events.items[event_index].has_samples;
+}
+
 bool recording_is_big_endian(const struct recording *recording)
 {
 	return recording->swapped != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);

@@ -13,6 +13,7 @@ const char *recording_kallsyms(const struct recording *recording);
 /* Whether event= gave an event's own name, so that the same event on another kind of core is not wanted. */
 bool recording_keeps_cores_apart(const struct recording *recording);
 /* Of the machine that made it. Records reach readers in our byte order, but not a sample's raw data or stack. */
+bool recording_has_samples(const struct recording *recording, size_t event_index);
 bool recording_is_big_endian(const struct recording *recording);
 size_t recording_long_bytes(const struct recording *recording);
 

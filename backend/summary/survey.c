@@ -35,18 +35,36 @@ void survey_name_event(const struct survey *survey, struct buf *out)
 	(joined ? event_name_add_plain : buf_str)(out, survey->event->name);
 }
 
+/*
+ * A recording's first event may have no samples by design, as mem-loads-aux has in those of `perf mem`. So it gives way
+ * to a later one that has some, or to a trace.
+ */
+static const struct declared_event *find_event(const struct survey *survey, const struct trace_info *trace)
+{
+	const struct recording *recording = survey->capture->recording;
+	const struct declared_event *chosen = survey->scene->chosen_event, *first = NULL, *event;
+
+	if (chosen)
+		return is_sampled(chosen, trace) ? chosen : NULL;
+	for (size_t i = 0; (event = capture_event(survey->capture, i)); i++) {
+		if (!is_sampled(event, trace))
+			continue;
+		if (!recording || recording_has_samples(recording, i))
+			return event;
+		first = first ? first : event;
+	}
+	return survey->tracer ? NULL : first;
+}
+
 void survey_init(struct survey *survey, struct scene *scene)
 {
-	const struct declared_event *event;
 	uint64_t window_ns = scene_window(scene), end_ns;
 	struct trace_info trace;
 
 	*survey = (struct survey){ scene, scene_capture(scene, ALL_CPUS), .first_ns = UINT64_MAX };
 	if (trace_info_read(survey->capture, &trace) && (trace.tracer == &tracer_pt || trace.tracer == &tracer_spe))
 		survey->tracer = trace.tracer;
-	for (size_t i = 0; !survey->event && (event = capture_event(survey->capture, i)); i++)
-		if (is_sampled(event, &trace) && (!scene->chosen_event || event == scene->chosen_event))
-			survey->event = event;
+	survey->event = find_event(survey, &trace);
 	end_ns = capture_end_time(survey->capture);
 	survey->from_ns = window_ns ? end_ns - min_u64(end_ns, window_ns) : 0;
 }

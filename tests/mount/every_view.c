@@ -132,7 +132,7 @@ static void assert_each_event_is_summarised(const char *name)
 {
 	char **events = split(sh("cd $TMP; " PERF_SCRIPT "--no-itrace -F event,period | sed 's/: *$//' > periods;"
 				 "perf evlist -i run.data > declared 2>/dev/null; awk '{ print $2 }' periods > sampled;"
-				 "cat declared sampled | { grep -xFf sampled || true; } | awk '!seen[$0]++'"),
+				 "{ grep -hxFf sampled declared sampled || true; } | awk '!seen[$0]++'"),
 			      "\n");
 
 	for (char **event = events; *event; event++) {

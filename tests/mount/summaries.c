@@ -85,6 +85,15 @@ UnmountedTest(summaries, event_chooses_among_a_recordings_events)
 	assert_has(svg_title(), "page-faults");
 }
 
+UnmountedTest(summaries, pass_over_a_recordings_events_that_have_no_samples)
+{
+	record("-e alignment-faults -e $HIT -c 1 workload calls=10");
+	mount_recording("ro");
+	assert_number(folded_total("folded"), ==, 10);
+	mount_recording("event=alignment-faults");
+	assert_has(svg_text("/"), "no samples of that event");
+}
+
 /* Two kinds of core, on CPUs 0 and 1. Their event "hit" is to the kernel this test's tracepoint, so counts are exact.
  */
 static void mount_hybrid(void)

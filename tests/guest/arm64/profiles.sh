@@ -74,18 +74,24 @@ test_every_view_has_the_known_samples_live_in_a_snapshot_and_in_a_recording() {
 
 # Debian's arm64 kernel lists no _text, and perf names nothing in the kernel unless it finds the symbol that we give.
 test_the_kernel_and_its_modules_are_named_by_symbols_that_it_lists() {
-	local reference
+	local reference i
 	taskset -p 2 "$BASHPID" >/dev/null
 	mount_tracefs
 	control 'cpus 1; cycles/period=200003/k'
-	for _ in {1..30}; do
-		: "$(<t/status)"
+	# The root is shared over 9p, whose code is in modules.
+	for i in {1..1000}; do
+		test ! -e "/usr/absent-$i"
 	done
 	control stop
 	cat t/samples >samples
 	reference=$(grep -ao -m 1 'kernel.kallsyms]_s\?text' t/perf.data)
 	grep -q " ${reference#*]}\$" /proc/kallsyms || fail "kallsyms lacks the symbol of [$reference"
 	note "[$reference"
-	grep -q $'\tfuse_[a-z_]*\t\\[fuse\\]' samples || fail "no sample names a function of the fuse module"
+	# From Linux 6.4 on, a module that took all of its listed size would swallow its neighbours.
+	awk '{ print "[" $1 "]" }' /proc/modules | sort >listed
+	cut -f 1 t/dsos | grep -xFf listed | sort >mapped
+	expect_same_lines listed mapped
+	expect "samples named in 9pnet" "$(grep -c $'\tp9[a-z_]*\t\\[9pnet\\]' samples)" -gt 0
+	note "$(grep -c '\[9pnet\]' samples) of $(field stats samples) samples in 9pnet"
 	grep -q $'\t[a-z_]*\t\\[kernel.kallsyms\\]' samples || fail "no sample names a function of the kernel"
 }
