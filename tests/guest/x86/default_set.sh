@@ -75,3 +75,22 @@ test_counting_leaves_the_tracer_free() {
 	refused "target pid $$; cpus any; $TRACER//u" "Invalid argument"
 	expect_logged "only counts"
 }
+
+# expect_halved VARIANT COMMANDS: the variant overwrites only in one block of memory, and none has the default size.
+expect_halved() {
+	use_driver "$1"
+	mount_tracefs
+	control "cpus 1-2; mode overwrite; $2"
+	expect_field cpu2/stats aux_size -le $((4 << 20))
+	produce 1 100
+	mkdir t/snapshots/s
+	expect_unbroken "t/snapshots/s/cpu1/$TRACE_FILE" 1 100
+}
+
+test_a_default_ring_is_halved_before_the_tracer_is_left_out() {
+	expect_halved pt-broadwell events
+}
+
+test_a_default_ring_is_halved_for_a_named_tracer_too() {
+	expect_halved bts intel_bts//u
+}
