@@ -143,6 +143,21 @@ void lane_note_undrained(struct lane *lane, uint64_t size)
 	lane_add_gap(lane, &(struct gap){ now_ns(), lane->aux_bytes, size, lane->cpu, true, .cause = GAP_UNDRAINED });
 }
 
+void lane_place_gap(struct lane *lane, const struct gap *gap)
+{
+	struct gap placed = *gap;
+
+	GUARD(&lane->capture->lock);
+	placed.offset += lane->aux_floor;
+	vec_each(row, &lane->gaps) {
+		if (is_jump(row) && row->time_ns == gap->time_ns) {
+			row->offset = placed.offset;
+			return;
+		}
+	}
+	lane_add_gap(lane, &placed);
+}
+
 void lane_note_start(struct lane *lane, int64_t ahead)
 {
 	GUARD(&lane->capture->lock);

@@ -235,6 +235,8 @@ void lane_set_ring_stats(struct lane *lane, const uint64_t values[STAT_RECORDS])
 void lane_note_gap(struct lane *lane, enum gap_cause cause, bool aux, int64_t ahead, uint64_t size, uint64_t time_ns);
 /* The next `size` bytes of trace had no room and are given up. Holes that were noted beyond them move up. */
 void lane_note_undrained(struct lane *lane, uint64_t size);
+/* Lists a hole at an offset into the newest history. If an earlier history had it, its row moves there. */
+void lane_place_gap(struct lane *lane, const struct gap *gap);
 /* The tracer is starting. If the lane has trace from an earlier run, notes the hole between the two. */
 void lane_note_start(struct lane *lane, int64_t ahead);
 /* Zeroes the statistics, and hides the backlog from new readers. */

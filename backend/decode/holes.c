@@ -11,16 +11,16 @@ static bool add_hole(struct holes *holes, uint64_t ring_offset, bool partial)
 }
 
 /* A live lane notes a gap before it publishes the bytes that follow it. */
-static int find_in_gaps(struct holes *holes, struct capture *capture)
+static int find_in_gaps(struct holes *holes, struct capture *capture, const struct segment *segment)
 {
 	gap_list gaps = { 0 };
-	bool whole = true;
+	bool whole = capture_gaps(capture, holes->cpu, &gaps);
 
-	capture_gaps(capture, holes->cpu, &gaps);
 	vec_each(gap, &gaps)
-		if (gap->aux &&
+		if (gap->aux && gap->offset >= segment->offset &&
 		    (gap->cause == GAP_TRUNCATED || gap->cause == GAP_PARTIAL || gap->cause == GAP_UNDRAINED))
-			whole &= add_hole(holes, gap->offset, gap->cause == GAP_PARTIAL);
+			whole &= add_hole(holes, segment->ring_offset + (gap->offset - segment->offset),
+					  gap->cause == GAP_PARTIAL);
 	vec_fini(&gaps);
 	return whole ? 0 : -ENOMEM;
 }
@@ -79,9 +79,10 @@ static int find_in_records(struct holes *holes, struct capture *capture, uint64_
 	return result < 0 ? result : 0;
 }
 
-int holes_find(struct holes *holes, struct capture *capture, uint64_t ring_offset)
+int holes_find(struct holes *holes, struct capture *capture, const struct segment *segment)
 {
-	return capture->recording ? find_in_records(holes, capture, ring_offset) : find_in_gaps(holes, capture);
+	return capture->recording ? find_in_records(holes, capture, segment->ring_offset + segment->size)
+				  : find_in_gaps(holes, capture, segment);
 }
 
 void holes_fini(struct holes *holes)

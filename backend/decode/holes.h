@@ -17,6 +17,6 @@ struct holes {
 	bool scouted;
 };
 
-/* Lists at least the holes up to this offset. 0 or -errno. */
-int holes_find(struct holes *holes, struct capture *capture, uint64_t ring_offset);
+/* Lists at least the holes up to the end of the segment. 0 or -errno. */
+int holes_find(struct holes *holes, struct capture *capture, const struct segment *segment);
 void holes_fini(struct holes *holes);

@@ -112,7 +112,7 @@ static int begin_segment(struct input *input)
 	}
 	if (!input->info.words && !trace_info_read(input->timeline.capture, &input->info))
 		return STEP_END;
-	result = holes_find(&input->holes, input->timeline.capture, segment->ring_offset + segment->size);
+	result = holes_find(&input->holes, input->timeline.capture, segment);
 	if (result)
 		return result;
 	/* Holes before the reader's first byte are none of its concern. */

@@ -25,11 +25,9 @@ static void retire(struct site *site, struct unit *unit)
 /* A tracer's ring is about to go. An overwriting one has not been copied yet. */
 static void save_trace(struct site *site)
 {
-	struct aux_piece history;
-
 	drain_run(site->drain, DRAIN_TO_EMPTY);
-	if (site->running && drain_history(site->drain, &history))
-		lane_append_aux(site->lane, &history, true);
+	if (site->running)
+		history_save(site->drain);
 }
 
 static bool must_make_way(const struct unit *unit, const struct site *next, bool rings)

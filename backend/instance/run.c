@@ -104,7 +104,6 @@ static void load_tasks(struct setup *setup)
 static uint64_t stop_cpus(struct instance *instance, const struct cpuset *cpus, bool all)
 {
 	struct setup *setup = instance->setup;
-	struct aux_piece history;
 	uint64_t off_ns;
 
 	GUARD(&instance->state);
@@ -124,8 +123,7 @@ static uint64_t stop_cpus(struct instance *instance, const struct cpuset *cpus, 
 
 		site_read(site);
 		drain_run(site->drain, DRAIN_TO_EMPTY);
-		if (drain_history(site->drain, &history) && !lane_append_aux(site->lane, &history, true))
-			lane_note_gap(site->lane, GAP_UNDRAINED, true, 0, aux_piece_bytes(&history), now_ns());
+		history_save(site->drain);
 		lane_set_running(site->lane, false);
 		site->running = false;
 	}

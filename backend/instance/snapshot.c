@@ -9,7 +9,7 @@
 struct staged {
 	int cpu;
 	struct chunk *chunk;
-	struct aux_piece piece;
+	struct history history;
 };
 
 typedef VEC(struct staged) staging;
@@ -70,8 +70,8 @@ static bool pause_and_copy(struct instance *instance, staging *stages, tally_lis
 	vec_each(stage, stages) {
 		struct drain *drain = setup->sites[stage->cpu].drain;
 
-		drain_history(drain, &stage->piece);
-		aux_piece_copy(stage->chunk->bytes, &stage->piece, 0, aux_piece_bytes(&stage->piece));
+		history_read(drain, &stage->history);
+		aux_piece_copy(stage->chunk->bytes, &stage->history.piece, 0, aux_piece_bytes(&stage->history.piece));
 		tracing_resume(drain);
 	}
 	cpuset_each(cpu, &setup->active)
@@ -81,9 +81,13 @@ static bool pause_and_copy(struct instance *instance, staging *stages, tally_lis
 
 static bool finish_capture(const struct setup *setup, struct capture *frozen, const staging *stages, uint64_t paused_ns)
 {
-	vec_each(stage, stages)
-		if (!lane_adopt_aux(capture_lane(frozen, stage->cpu), &stage->piece, stage->chunk, paused_ns))
+	vec_each(stage, stages) {
+		struct lane *lane = capture_lane(frozen, stage->cpu);
+
+		if (!lane_adopt_aux(lane, &stage->history.piece, stage->chunk, paused_ns))
 			return false;
+		history_list_holes(&stage->history, lane);
+	}
 	/* A full backlog has kept this in the rings. */
 	cpuset_each(cpu, &setup->active) {
 		for (enum backlog_kind kind = 0; kind < BACKLOG_KINDS; kind++) {

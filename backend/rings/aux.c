@@ -1,8 +1,7 @@
 /* Moving the bytes of an AUX ring to its lane. */
 #include "backend/rings/recorder.h"
 
-/* What a PT decoder needs to complete the 56-bit times in the trace. perf crashes on 0. */
-static uint64_t hardware_clock(void)
+uint64_t hardware_clock(void)
 {
 #if defined(__x86_64__) || defined(__i386__)
 	return __builtin_ia32_rdtsc();
@@ -117,25 +116,4 @@ void aux_drain(struct drain *drain, uint64_t head, bool records_blocked, enum dr
 		move_pieces(drain, mode);
 	if (tap->owes_truncation && !tap->cut_count)
 		tell_truncation(drain);
-}
-
-bool drain_history(const struct drain *drain, struct aux_piece *piece)
-{
-	const struct tap *tap = drain->trace;
-	struct unwrapped history;
-	uint64_t head;
-
-	if (!tap || !tap->aux.size || !tap->shape.overwrite)
-		return false;
-	head = ring_head(&tap->aux);
-	history = tap->tracer->unwrap(tap->aux.bytes, tap->aux.size, head);
-	*piece = (struct aux_piece){ .bytes = { tap->aux.bytes + history.older, tap->aux.bytes },
-				     .size = { history.usable - history.older, history.head },
-				     .reference = hardware_clock(),
-				     .replaces = true,
-				     .starts_clean = history.starts_clean };
-	piece->never_wrapped = !piece->size[0] && !ring_has_wrapped(tap->aux.bytes, history.usable, history.head);
-	/* perf cuts CoreSight's trace where the AUX records say, and their offsets run on through every lap. */
-	piece->ring_offset = head - min_u64(head, aux_piece_bytes(piece));
-	return true;
 }

@@ -64,8 +64,6 @@ enum drain_mode {
 void drain_run(struct drain *drain, enum drain_mode mode);
 /* Counts drops that read() reported on events that write to this tap. */
 void drain_note_lost(struct drain *drain, struct tap *tap, uint64_t lost);
-/* What a paused overwriting AUX ring holds. False if it has none. */
-bool drain_history(const struct drain *drain, struct aux_piece *piece);
 /* What the rings hold and that backlog has no room for. */
 uint64_t drain_left_behind(struct drain *drain, enum backlog_kind kind);
 void drain_publish_positions(struct drain *drain);
@@ -81,6 +79,8 @@ struct live_trailer drain_trailer(const struct drain *drain);
 void aux_note_record(struct drain *drain, const struct aux_record *record, uint64_t time_ns);
 /* How far past the lane's end a position of the AUX ring will be in the stream. */
 int64_t aux_bytes_ahead(const struct tap *tap, uint64_t position);
+/* What a PT decoder needs to complete the 56-bit times in the trace. perf crashes on 0. */
+uint64_t hardware_clock(void);
 bool aux_is_full(const struct tap *tap, uint64_t head);
 void aux_drain(struct drain *drain, uint64_t head, bool records_blocked, enum drain_mode mode);
 /* Counts the flags of the AUX records that still wait in the ring. */

@@ -155,6 +155,7 @@ void tap_unmap(struct tap *tap)
 	tap->data = tap->aux = (struct ring){ 0 };
 	tap->fd_count = tap->cut_count = tap->noted = 0;
 	tap->tracing = (struct tracing){ 0 };
+	tap->holes.count = 0;
 }
 
 void tap_switch_tracer(const struct tap *tap, bool on)

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "backend/rings/history.h"
 #include "backend/rings/ring.h"
 #include "backend/rings/tracing.h"
 #include "backend/tracers/tracer.h"
@@ -46,8 +47,9 @@ struct tap {
 	const int *fds;
 	size_t fd_count;
 	struct tracing tracing;
-	bool owes_truncation;    /* readers are to get a record of our own about a hole */
-	uint64_t cuts[MAX_CUTS]; /* heads seen and not yet drained to: the places where no packet is cut */
+	struct history_holes holes; /* of an overwriting ring */
+	bool owes_truncation;       /* readers are to get a record of our own about a hole */
+	uint64_t cuts[MAX_CUTS];    /* heads seen and not yet drained to: the places where no packet is cut */
 	size_t cut_count;
 };
 

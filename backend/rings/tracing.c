@@ -32,10 +32,12 @@ static void note_hole(struct drain *drain, enum gap_cause cause, uint64_t positi
 	tracing_see_bytes(drain, position);
 	if (!hole->is_open)
 		*hole = (struct open_hole){ .is_open = true, .start = position, .end = position };
-	else if (hole->is_loss)
+	else if (hole->is_loss || !is_loss)
 		return;
 	hole->is_loss = is_loss;
-	/* A stop is a hole only once a start follows it. */
+	if (tap->shape.overwrite)
+		history_note_hole(tap, cause, position, time_ns);
+	/* A stop is a hole only once a start follows it, and so is any pause of a flight recorder. */
 	if (is_loss || (cause != GAP_STOPPED && !tap->shape.overwrite))
 		lane_note_gap(drain->lane, cause, true, aux_bytes_ahead(tap, hole->start), UNKNOWN, time_ns);
 }

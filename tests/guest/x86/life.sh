@@ -66,8 +66,9 @@ step_check_it_lives() {
 	produce_paced "$CPU" $((RING_UNITS * 3 / 2))
 }
 
+# expect_one_row_for_each_jump GAPS
 expect_one_row_for_each_jump() {
-	expect_jumps_in_gaps got "$CPU"
+	expect_jumps_in_gaps got "$CPU" "$1"
 	awk -v cpu="$CPU" -v stream="$TRACE_FILE" '
 		FNR == NR { if ($2 == cpu && $3 == stream && $6 != "aux_partial") offsets[++count] = $4; next }
 		$1 == "jump" {
@@ -99,7 +100,7 @@ live() {
 	control stop
 	await field_is stats readers -eq 0
 	expect_newest_unit got "$CPU"
-	expect_one_row_for_each_jump
+	expect_one_row_for_each_jump t/gaps
 	expect jumps "${STAMPS[jumps]}" -ge 3
 	expect_field "cpu$CPU/stats" aux_truncated -gt 0
 	note "${STAMPS[jumps]} jumps"
@@ -132,4 +133,37 @@ test_bts() {
 # The kernel tries to start a target's event at each context switch, also while the ring is full.
 test_pt_of_a_thread() {
 	live pt 1 7 6500 "inherit off; target tid $BASHPID;"
+}
+
+# Only the last of the stops is still in the ring. Each stop saves a history, so the snapshot's does not begin at 0.
+expect_holes_in_history() {
+	local start
+	CPU=$2
+	use_driver "$1"
+	mount_tracefs
+	control "mode overwrite; cpus $CPU; aux 64K; $TRACER//u"
+	for _ in 1 2 3; do
+		produce "$CPU" 9000
+		control stop
+		produce "$CPU" 10
+		control start
+	done
+	produce "$CPU" 200
+	mkdir t/snapshots/first
+	produce "$CPU" 200
+	mkdir t/snapshots/s
+	cp "t/snapshots/s/cpu$CPU/$TRACE_FILE" got
+	start=$(field "snapshots/s/cpu$CPU/stats" aux_first_offset)
+	awk -v start="$start" 'NR > 1 { $4 -= start; print }' t/snapshots/s/gaps >holes
+	expect causes "$(cut -d ' ' -f 6 holes | xargs)" = 'stopped snapshot'
+	expect_one_row_for_each_jump holes
+	expect jumps "${STAMPS[jumps]}" -eq 1
+}
+
+test_a_flight_recorder_of_pt_lists_the_holes_that_it_still_holds() {
+	expect_holes_in_history pt 1
+}
+
+test_a_flight_recorder_of_spe_lists_the_holes_that_it_still_holds() {
+	expect_holes_in_history spe 0
 }
