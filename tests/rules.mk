@@ -36,3 +36,4 @@ check:
 	$(MAKE) $(CHECK_PLAIN) check-races
 	$(MAKE) $(CHECK_PLAIN) check-fuzz
 	$(MAKE) $(CHECK_PLAIN) check-guest
+	$(MAKE) $(CHECK_PLAIN) -j$(JOBS) check-arm64-short

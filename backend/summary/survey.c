@@ -94,6 +94,16 @@ bool survey_takes(struct survey *survey, const struct item *item)
 	return item->kind == ITEM_RECORD && item->header.type == PERF_RECORD_SAMPLE;
 }
 
+/* Lost sideband can cost any stream its names. An overrun is another reader's loss. */
+static bool harms(const struct survey *survey, const struct gap *gap)
+{
+	bool in_trace = gap->aux || gap->of_tracer;
+
+	if (gap->time_ns < survey->from_ns || gap->cause >= GAP_FLUSH || gap->cause == GAP_OVERRUN)
+		return false;
+	return !in_trace || !survey->event || survey->shows_trace;
+}
+
 static void describe_loss(const struct survey *survey, struct buf *out)
 {
 	uint64_t lost = survey->missed, holes = 0;
@@ -104,8 +114,7 @@ static void describe_loss(const struct survey *survey, struct buf *out)
 		bool counted =
 			(gap->cause == GAP_LOST_RECORDS || gap->cause == GAP_LOST_SIDEBAND) && gap->size != UNKNOWN;
 
-		/* An overrun is another reader's loss. */
-		if (gap->time_ns >= survey->from_ns && gap->cause < GAP_FLUSH && gap->cause != GAP_OVERRUN)
+		if (harms(survey, gap))
 			*(counted ? &lost : &holes) += counted ? gap->size : 1;
 	}
 	vec_fini(&gaps);

@@ -9,6 +9,7 @@ struct survey {
 	struct capture *capture;
 	const struct declared_event *event; /* the sampled event, or NULL */
 	const struct tracer *tracer;        /* if the capture has one that we can decode */
+	bool shows_trace;                   /* beside the samples */
 	uint64_t from_ns;                   /* where `window` begins, or 0 */
 	uint64_t first_ns, last_ns;         /* of what was used */
 	uint64_t missed, errors;            /* beyond what the statistics say */

@@ -317,6 +317,7 @@ struct stream *trace_events_open(struct scene *scene, int cpu, struct job *wake)
 		return NULL;
 	events->stream = (struct stream){ .fill = events_fill, .close = events_close, .heavy = true };
 	survey_init(&events->survey, scene);
+	events->survey.shows_trace = true;
 	/* Each later event begins with its comma. */
 	buf_str(&events->stream.text,
 		"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"

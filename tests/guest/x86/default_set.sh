@@ -94,3 +94,32 @@ test_a_default_ring_is_halved_before_the_tracer_is_left_out() {
 test_a_default_ring_is_halved_for_a_named_tracer_too() {
 	expect_halved bts intel_bts//u
 }
+
+# folded_samples: how many the profile has.
+folded_samples() {
+	awk '!/^#/ { sum += $NF } END { print sum + 0 }' t/folded
+}
+
+has_more_samples_than() {
+	(($(folded_samples) > $1))
+}
+
+test_unread_trace_leaves_the_profile_whole() {
+	local trace_bytes
+	use_driver pt
+	mount_tracefs
+	control 'cpus 1; ring 256K; aux 64K; backlog 256K; events'
+	taskset -c 1 sh -c 'while :; do :; done' &
+	await is_jammed 1
+	await has_more_samples_than $(($(folded_samples) + 50))
+	[[ $(<t/flame.svg) != *lost* ]] || fail "the profile speaks of the trace's loss"
+
+	trace_bytes=$(field cpu1/stats aux_bytes)
+	follow samples rows
+	await size_is rows -gt 5000
+	produce 1 2000
+	expect_field cpu1/stats aux_bytes -eq "$trace_bytes"
+	expect_field cpu1/stats aux_first_offset -eq 0
+	control stop
+	wait "$READER"
+}
