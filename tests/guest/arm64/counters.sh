@@ -88,6 +88,19 @@ test_twelve_events_of_a_target_that_moves_are_each_scaled() {
 	expect_twelve_scaled cpu1/counters $((3 * LOOP))
 }
 
+test_twelve_events_for_any_cpu_are_each_scaled() {
+	mount_tracefs
+	count_loop "cpus any; target pid PID; count $(instruction_events n 12 u)" 0 0 0 1 1 1
+	expect_twelve_scaled counters $((6 * LOOP))
+}
+
+test_the_usual_counters_follow_a_target_to_any_cpu() {
+	mount_tracefs
+	count_loop 'cpus any; target pid PID; levels user; count' 0 1 1
+	expect_within instructions "$(field counters instructions)" $((3 * LOOP)) 1
+	expect_within cycles "$(field counters cycles)" $((3 * LOOP * CYCLES_PER_INSTRUCTION)) 1
+}
+
 test_an_event_that_never_gets_a_counter_has_no_value() {
 	mount_tracefs
 	count_loop "cpus 1; $(instruction_events pinned 6 uD) $(instruction_events starved 1 u)" 1

@@ -19,6 +19,7 @@ $(GUEST)/arm64/bin/%: tests/guest/tools/%.c $(wildcard tests/guest/tools/device.
 
 # ARM64_FLAVOUR=6.12-arm64 gives the short run another kernel.
 ARM64_FLAVOUR ?= arm64
+ARM64_SUITES := $(sort $(wildcard tests/guest/arm64/*.sh))
 ARM64_PARTS := arm64-daemon $(ARM64_TOOLS)
 arm64_boot = TRACEFS=$(ARM64_BUILD)/tracefs TOOLS='$(ARM64_TOOLS)' BUSYBOX=$(ARM64_ROOT)/bin/busybox \
 	ROOT=$(ARM64_ROOT) $(call guest_boot,$1) $(2:tests/%=%)
@@ -29,13 +30,13 @@ arm64-daemon: $(ARM64_ROOT)/.unpacked
 
 ifeq ($(shell uname -m),x86_64)
 check-arm64: $(ARM64_PARTS) $(call guest_parts,arm64)
-	@$(call arm64_boot,arm64,$(sort $(wildcard tests/guest/arm64/*.sh)))
+	@$(call arm64_boot,arm64,$(ARM64_SUITES))
 
 # The suites that need only the emulated PMU, and so no kernel headers, sources or test modules.
 check-arm64-short: $(ARM64_PARTS) $(GUEST)/$(ARM64_FLAVOUR)/vmlinuz
-	@$(call arm64_boot,$(ARM64_FLAVOUR),guest/arm64/counters.sh guest/arm64/profiles.sh)
+	@$(call arm64_boot,$(ARM64_FLAVOUR),$(filter-out %/spe.sh,$(ARM64_SUITES)))
 else
 check-arm64 check-arm64-short:
 	@echo 'The arm64 guest is built by the cross compiler of an x86-64 host.'
-	@echo 'guest: 0 passed, 0 failed, $(shell cat tests/guest/arm64/*.sh | grep -c ^test_) skipped'
+	@echo 'guest: 0 passed, 0 failed, $(shell cat $(ARM64_SUITES) | grep -c ^test_) skipped'
 endif
