@@ -3,7 +3,7 @@ GUEST ?= $(BUILD)/guest
 GUEST_FLAVOUR ?= amd64
 GUEST_ALL := $(sort $(wildcard tests/guest/x86/*.sh))
 # These start perf many times, which is slow under emulation, and mostly confirm what other tests hold.
-GUEST_SLOW := $(patsubst %,tests/guest/x86/%.sh,attrs qualifying stand_in)
+GUEST_SLOW := $(patsubst %,tests/guest/x86/%.sh,attrs models qualifying)
 GUEST_SUITES ?= $(if $(ONLY),$(GUEST_ALL),$(filter-out $(GUEST_SLOW),$(GUEST_ALL)))
 GUEST_TOOLS := $(addprefix $(GUEST)/bin/,play pt-subject pt-truth spin stamps) $(BUILD)/tests/tools/workload
 TRACEFS ?= $(BUILD)/tracefs
@@ -28,7 +28,7 @@ $(GUEST)/bin/pt-truth: $(wildcard tests/guest/pt-truth/*)
 
 # The stem of these rules is a kernel flavour, such as amd64 or 6.12-amd64, whose last word is the architecture.
 guest_arch = $(lastword $(subst -, ,$1))
-guest_parts = $(GUEST)/$1/vmlinuz $(GUEST)/$1/module/test_pmu.ko
+guest_parts = $(GUEST)/$1/vmlinuz $(GUEST)/$1/module/.built
 guest_boot = KERNEL=$(GUEST)/$1 MODULES=$(GUEST)/$1/module LOG=$(GUEST)/$1/console.log ONLY='$(ONLY)' \
 	tests/guest/boot $(call guest_arch,$1)
 
@@ -49,7 +49,7 @@ $(GUEST)/arm64/sources/.unpacked: $(GUEST)/amd64/sources/.unpacked
 	mkdir -p $(@D) && cp -r $(<D)/. $(@D)
 
 # An empty environment keeps our own variables, such as CC and CFLAGS, away from kbuild.
-$(GUEST)/%/module/test_pmu.ko: $(wildcard tests/guest/module/*) $(GUEST)/%/sources/.unpacked | $(GUEST)/%/headers/build
+$(GUEST)/%/module/.built: $(wildcard tests/guest/module/*) $(GUEST)/%/sources/.unpacked | $(GUEST)/%/headers/build
 	@mkdir -p $(@D) && cp -rup tests/guest/module/. $(GUEST)/$*/sources/* $(@D)
 	env -i PATH="$$PATH" make -s -j$(JOBS) -C $| M=$(abspath $(@D)) CONFIG_DEBUG_INFO_BTF_MODULES= \
 		$(if $(filter %arm64,$*),ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-) modules
@@ -60,7 +60,7 @@ check-guest: $(TRACEFS) $(GUEST_TOOLS) $(call guest_parts,$(GUEST_FLAVOUR))
 	@TRACEFS=$(TRACEFS) TOOLS='$(GUEST_TOOLS)' BUSYBOX=/bin/busybox ROOT=/ \
 		$(call guest_boot,$(GUEST_FLAVOUR)) $(GUEST_SUITES:tests/%=%)
 
-lint-guest: $(GUEST)/$(GUEST_FLAVOUR)/module/test_pmu.ko
+lint-guest: $(GUEST)/$(GUEST_FLAVOUR)/module/.built
 	tests/guest/lint $(GUEST)/$(GUEST_FLAVOUR) $(GUEST_CFLAGS)
 else
 check-guest:

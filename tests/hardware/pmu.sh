@@ -8,9 +8,9 @@ need_pmu() {
 	compgen -G "$DEVICES/$1" >/dev/null || skip "the kernel has no $1 PMU"
 }
 
-# The test PMU traces nothing by itself, so under it a program has to play its own trace.
+# The guest's models cannot follow a program, so under them a program has to play its own trace.
 is_stand_in() {
-	[[ -c /dev/test_pmu ]]
+	[[ -c /dev/model ]]
 }
 
 # capture COMMANDS: traces the waiting subject to its end, takes the snapshot "s", and stops.

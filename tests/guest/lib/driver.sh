@@ -11,6 +11,7 @@ declare -gA VARIANTS=(
 	[spe-cutting]='real_spe arm_spe spe.bin record=40 cuts=1'
 	[spe-clusters]='real_spe arm_spe spe.bin clusters=0x1,0xc'
 	[bts]='real_bts intel_bts bts.bin'
+	[etm]='stand_in_etm cs_etm etm.bin'
 )
 
 # use_driver VARIANT [PARAMETER=VALUE...]: leaves the tracer's event in TRACER, and its file's name in TRACE_FILE.
@@ -20,6 +21,21 @@ use_driver() {
 	# shellcheck disable=SC2034
 	TRACER=${words[1]} TRACE_FILE=${words[2]}
 	busybox insmod "/run/payload/${words[0]}.ko" "${words[@]:3}" "${@:2}"
+}
+
+# mount_with_tracer VARIANT COMMANDS [OPTIONS]
+mount_with_tracer() {
+	use_driver "$1"
+	mount_tracefs "${3:-}"
+	control "$2"
+}
+
+# Fails while an event is open.
+unload_tracer() {
+	local module
+	for module in real_{pt,spe,bts} stand_in_etm; do
+		[[ ! -d /sys/module/$module ]] || busybox rmmod "$module" 2>/dev/null || return
+	done
 }
 
 # produce CPU UNITS: does that many units now, as this shell. They are lost if the tracer is off or its ring is full.
@@ -96,7 +112,13 @@ expect_newest_unit() {
 	expect "the last unit in $1" "${STAMPS[last]}" -eq $(($(model "$2" offered) - 1))
 }
 
-# expect_unbroken FILE CPU [UNITS]: so it does, with no jump and no stray byte, and it has that many units.
+# expect_every_written_unit FILE CPU: whatever the hardware lost, the daemon lost nothing that reached the ring.
+expect_every_written_unit() {
+	scan "$1"
+	expect "units in $1" "${STAMPS[units]}" -eq "$(model "$2" units)"
+}
+
+# expect_unbroken FILE CPU [UNITS]: it ends with the last unit, with no jump and no stray byte, and it has that many units.
 expect_unbroken() {
 	expect_newest_unit "$1" "$2"
 	((STAMPS[jumps] == 0 && STAMPS[junk] == 0)) || fail "$1 is broken: $(tail -n 12 scanned)"

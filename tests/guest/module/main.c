@@ -20,7 +20,7 @@ void *watch_output_begin(struct perf_output_handle *handle, struct perf_event *e
 	return perf_aux_output_begin(handle, event);
 }
 
-/* A reader is woken once for each watermark of trace, so it cannot be expected to come closer than that. */
+/* The reader must have taken all that it was woken for. It cannot be expected to know of more. */
 static bool has_room(void)
 {
 	const struct perf_output_handle *handle = *this_cpu_ptr(&handles);
@@ -29,7 +29,7 @@ static bool has_room(void)
 	if (!model_is_on() || !handle || !handle->event)
 		return false;
 	ring = handle->rb;
-	return ring->aux_overwrite || ring->aux_head - READ_ONCE(ring->user_page->aux_tail) < ring->aux_watermark;
+	return ring->aux_overwrite || READ_ONCE(ring->user_page->aux_tail) >= ring->aux_wakeup;
 }
 
 int await_room(void)
@@ -41,8 +41,8 @@ int await_room(void)
 		if (has_room())
 			return 0;
 		local_irq_enable();
-		if (signal_pending(current))
-			return -ERESTARTSYS;
+		if (fatal_signal_pending(current))
+			return -EINTR;
 		if (time_after(jiffies, deadline))
 			return -ETIMEDOUT;
 		usleep_range(500, 1000);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What a process writes to /dev/test_pmu becomes the trace of the CPU that it runs on. One write is a whole number of
+ * What a process writes to /dev/model becomes the trace of the CPU that it runs on. One write is a whole number of
  * packets, and no interrupt is taken inside it.
  *
  * A blocking write waits until the tracer is on and has room, so a test's result does not depend on timing. With
@@ -37,6 +37,4 @@ static ssize_t player_write(struct file *file, const char __user *from, size_t s
 }
 
 static const struct file_operations operations = { .owner = THIS_MODULE, .write = player_write };
-struct miscdevice player_device = {
-	.minor = MISC_DYNAMIC_MINOR, .name = "test_pmu", .fops = &operations, .mode = 0666
-};
+struct miscdevice player_device = { .minor = MISC_DYNAMIC_MINOR, .name = "model", .fops = &operations, .mode = 0666 };

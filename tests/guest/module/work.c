@@ -56,7 +56,7 @@ static int do_units(unsigned int left, bool paced)
 		else
 			local_irq_disable();
 		if (err)
-			return err == -ERESTARTSYS ? -EINTR : err;
+			return err;
 		left -= do_batch(left < BATCH ? left : BATCH, instruction_pointer(task_pt_regs(current)));
 		local_irq_enable();
 		cond_resched();

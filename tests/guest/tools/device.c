@@ -10,10 +10,10 @@ const uint8_t psb_packet[PSB_SIZE] = { 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x
 
 int device_open(bool may_lose)
 {
-	int fd = open("/dev/test_pmu", O_WRONLY | (may_lose ? O_NONBLOCK : 0));
+	int fd = open("/dev/model", O_WRONLY | (may_lose ? O_NONBLOCK : 0));
 
 	if (fd < 0)
-		err(1, "/dev/test_pmu");
+		err(1, "/dev/model");
 	return fd;
 }
 

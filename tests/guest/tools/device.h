@@ -1,4 +1,4 @@
-/* What the programs that feed the test PMU share. Each function ends the program if it fails. */
+/* What the programs that play trace through /dev/model share. Each function ends the program if it fails. */
 #ifndef TESTS_GUEST_DEVICE_H
 #define TESTS_GUEST_DEVICE_H
 

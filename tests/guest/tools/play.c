@@ -1,5 +1,5 @@
 /*
- * Feeds the test PMU a known stream: COUNT units, each of which carries its own number, from FIRST on.
+ * Gives the model of a tracer a known stream: COUNT units, each of which carries its own number, from FIRST on.
  *
  *	play [-c CPU [-a OTHER]] [-l | -p] KIND FIRST COUNT
  *
@@ -57,12 +57,6 @@ static __attribute__((noinline)) uint8_t *spe_load(uint8_t *to, uint64_t number,
 	return put_packet(to, 0xb2, 0x10000 + 8 * number, 8);
 }
 
-/* 27 bytes, which makes the driver pad. */
-static uint8_t *fill_spe_odd(uint8_t *to, uint64_t number)
-{
-	return put_packet(spe_load(to, number, 0x400000), 0x01, 0, 0);
-}
-
 /* 64 bytes, as on Neoverse cores. */
 static uint8_t *fill_spe(uint8_t *to, uint64_t number)
 {
@@ -85,7 +79,9 @@ static uint8_t *fill_bts(uint8_t *to, uint64_t number)
 }
 
 static const struct kind kinds[] = {
-	{ "pt", fill_pt },   { "spe", fill_spe }, { "spe-odd", fill_spe_odd }, { "spe-live", fill_spe_live },
+	{ "pt", fill_pt },
+	{ "spe", fill_spe },
+	{ "spe-live", fill_spe_live },
 	{ "bts", fill_bts },
 };
 

@@ -2,7 +2,7 @@
  * The program whose path is traced. It does what its arguments say, in order:
  *
  *	walk       take the path, between the two int3 markers that pt-truth looks for
- *	play=FILE  give that trace of the path to the test PMU, stamped with the present time
+ *	play=FILE  give that trace of the path to the model of PT, stamped with the present time
  *	cpu=N      move to that CPU
  *	wait       print a line, and wait for one
  */

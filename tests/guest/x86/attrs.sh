@@ -43,7 +43,7 @@ sideband_kinds() {
 }
 
 mount_under_strace() {
-	use_tracer "$1"
+	use_driver "$1"
 	# shellcheck disable=SC2034
 	LAUNCHER=("${STRACE[@]}" -o daemon.log)
 	mount_tracefs
@@ -86,15 +86,23 @@ test_a_pt_term_that_the_cpu_lacks_is_refused_by_name() {
 	expect_field counters cpu-clock -gt 0
 }
 
+test_a_newer_cpu_takes_the_terms_that_it_has() {
+	local ptwrite=$((1 << 12))
+	mount_with_tracer pt-sapphire 'intel_pt/ptw=1/u'
+	expect "PTWEn in the control register" $(($(model 1 ctl) & ptwrite)) -eq "$ptwrite"
+}
+
 test_an_address_filter_is_resolved_from_a_symbol() {
-	local program=/run/payload/bin/pt-subject address size
+	local program=/run/payload/bin/pt-subject address size base
 	# Code in a position-independent program lies at the file offset that equals its address.
 	read -r address size _ < <(nm -S "$program" | grep ' walk$')
-	start_subject wait
+	start_subject cpu=1 wait wait
+	IFS=- read -r base _ <"/proc/$SUBJECT/maps"
 	mount_with_tracer pt "target pid $SUBJECT; intel_pt//u"
 	control "filter intel_pt//u filter walk @ $program"
-	expect "the driver's filter" "$(</sys/module/test_pmu/parameters/last_filter)" = \
-		"$(printf '%x %x' "0x$address" "0x$size")"
+	resume_subject
+	expect "the range's start" $(($(model 1 range_start))) -eq $((0x$base + 0x$address))
+	expect "its last byte" $(($(model 1 range_end))) -eq $((0x$base + 0x$address + 0x$size - 1))
 	refused "filter intel_pt//u filter no_such_function @ $program" 'Invalid argument'
 }
 
@@ -106,4 +114,5 @@ test_spe_takes_its_defaults_and_filters_from_sysfs() {
 	control 'arm_spe/load_filter=1,store_filter=1,min_latency=50,period=4096/'
 	expect "the period" "$(attr_field arm_spe_0 sample_period)" -eq 4096
 	expect "the operation filters" $(($(attr_field arm_spe_0 config) >> 32)) -eq 6
+	expect "the latency in the filter's register" "$(model 1 latency)" -eq 50
 }

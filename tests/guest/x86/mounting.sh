@@ -2,7 +2,7 @@
 # Mounting as an administrator does, and sharing a tracer with other tools.
 
 test_mount_finds_the_installed_program() {
-	use_tracer pt
+	use_driver pt
 	mkdir t
 	mount -t fuse.tracefs none t
 	expect_match "the mount table" "$(grep " $PWD/t " /proc/self/mounts)" 'fuse\.tracefs .*nosuid,nodev'
@@ -14,7 +14,7 @@ test_mount_finds_the_installed_program() {
 }
 
 test_an_fstab_line_mounts_and_applies_its_config() {
-	use_tracer spe
+	use_driver spe
 	mkdir t
 	echo 'arm_spe//' >config
 	echo "tracefs $PWD/t fuse.tracefs config=$PWD/config,memory=64M 0 0" >fstab

@@ -5,7 +5,7 @@
 prepare() {
 	step_subject
 	PLAY=play=$TRUTH/trace.pt
-	use_tracer pt
+	use_driver pt
 	mount_tracefs
 }
 
@@ -20,13 +20,14 @@ play_repeatedly() {
 
 test_a_live_stream_decodes_across_wraps() {
 	prepare
-	control 'aux 8K; intel_pt//u'
+	control 'aux 16K; intel_pt//u'
 	follow perf.data live decode_branches -
-	play_repeatedly 3 10
+	play_repeatedly 3 20
 	control stop
 	wait "$READER"
-	stepped_branches 10 >expected
+	stepped_branches 20 >expected
 	expect_same_lines expected live
+	expect_field cpu3/stats aux_bytes -gt 16384
 	note "$(wc -l <live) branches"
 }
 

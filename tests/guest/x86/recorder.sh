@@ -56,6 +56,25 @@ test_bts_unwraps_to_whole_entries() {
 	expect_unwrapping bts.bin bts $((65536 / 24 * 24)) 2000 3000 10000
 }
 
+# expect_newest_units VARIANT COMMANDS LEAST_BYTES
+expect_newest_units() {
+	use_driver "$1"
+	mount_tracefs
+	control "mode overwrite; $2; $TRACER//u"
+	produce 1 20000
+	mkdir t/snapshots/s
+	expect_unbroken "t/snapshots/s/cpu1/$TRACE_FILE" 1
+	expect_field snapshots/s/cpu1/stats aux_bytes -ge "$3"
+}
+
+test_pt_with_one_output_region_unwraps() {
+	expect_newest_units pt-broadwell 'aux 64K' 60000
+}
+
+test_spe_unwraps_with_the_drivers_padding() {
+	expect_newest_units spe-padded 'aux 64K' 32000
+}
+
 test_recording_costs_the_daemon_nothing() {
 	mount_with_tracer pt 'mode overwrite; aux 64K; intel_pt//u'
 	play -c 2 pt 0 2000

@@ -38,7 +38,7 @@ test_records_from_real_hardware_decode() {
 	local files=(/run/payload/recordings/spe-{ts0,ts1,el2}.bin) input
 	[[ -e ${files[0]} ]] || skip "no recordings: set TRACEFS_RECORDINGS"
 	mount_with_tracer spe 'arm_spe//'
-	taskset -c 1 cat "${files[@]}" >/dev/test_pmu
+	taskset -c 1 cat "${files[@]}" >/dev/model
 	mkdir t/snapshots/s
 	control stop
 	cat "${files[@]}" | cmp - t/cpu1/spe.bin
@@ -53,8 +53,8 @@ test_records_from_real_hardware_decode() {
 
 test_collisions_are_counted_and_are_no_loss() {
 	mount_with_tracer spe 'arm_spe//'
-	flag_next_write collision
 	play -c 1 spe-live 0 10
+	cause 1 collision
 	control stop
 	expect_field cpu1/stats aux_collisions -eq 1
 	expect_field cpu1/stats aux_partial -eq 0
@@ -67,8 +67,8 @@ test_a_cut_record_is_never_joined_to_the_next() {
 	play -c 1 spe-live 0 10
 	# The cut falls inside the data address, which would swallow the start of the next record.
 	play -p spe 99 1 | head -c 20 >cut.bin
-	flag_next_write partial truncated
-	taskset -c 1 cat cut.bin >/dev/test_pmu
+	taskset -c 1 cat cut.bin >/dev/model
+	cause 1 cut
 	play -c 1 spe-live 10 10
 	mkdir t/snapshots/s
 	control stop
@@ -82,7 +82,7 @@ test_a_cut_record_is_never_joined_to_the_next() {
 }
 
 test_each_cpu_uses_the_pmu_that_covers_it() {
-	mount_with_tracer spe-little,spe-big 'arm_spe//'
+	mount_with_tracer spe-clusters 'arm_spe//'
 	play -c 0 spe-live 0 10
 	play -c 3 spe-live 10 10
 	control stop

@@ -14,14 +14,6 @@ expect_exact_stream() {
 	note "$(($(field cpu3/stats aux_head) / $(field cpu3/stats aux_size))) wraps"
 }
 
-# The same, where the driver may put zeros between records.
-expect_exact_records() {
-	play -c 3 "$2" 0 "$3"
-	control stop
-	cmp <(play -p "$2" 0 "$3" | tr -d '\0') <(tr -d '\0' <"t/cpu3/$1")
-	expect_field cpu3/stats complete -eq 1
-}
-
 test_pt_bin_is_exact_across_many_wraps() {
 	mount_with_tracer pt 'aux 64K; intel_pt//u'
 	expect_exact_stream pt.bin pt 8000
@@ -40,14 +32,30 @@ test_spe_bin_is_exact_across_many_wraps() {
 	expect_exact_stream spe.bin spe 60000
 }
 
+# expect_every_unit VARIANT UNITS: for hardware whose driver puts padding of its own between the packets.
+expect_every_unit() {
+	use_driver "$1"
+	mount_tracefs
+	control "cpus 1; aux 128K; $TRACER//u"
+	follow "cpu1/$TRACE_FILE" got
+	produce_paced 1 "$2"
+	control stop
+	wait "$READER"
+	expect_unbroken got 1 "$2"
+	expect_field cpu1/stats complete -eq 1
+	expect_field cpu1/stats aux_bytes -ge $((8 * $(field cpu1/stats aux_size)))
+}
+
+test_pt_with_one_output_region_loses_nothing() {
+	expect_every_unit pt-broadwell 150000
+}
+
 test_spe_records_survive_the_drivers_padding() {
-	mount_with_tracer spe 'aux 16K; arm_spe_0//'
-	expect_exact_records spe.bin spe-odd 10000
+	expect_every_unit spe-padded 40000
 }
 
 test_bts_bin_holds_every_entry() {
-	mount_with_tracer bts 'aux 16K; intel_bts//u'
-	expect_exact_records bts.bin bts 10000
+	expect_every_unit bts 60000
 }
 
 test_etm_bin_is_exact_across_many_wraps() {
@@ -101,12 +109,12 @@ test_a_brief_program_between_start_and_stop_is_captured() {
 }
 
 test_reads_of_one_byte_give_the_same_stream() {
-	mount_with_tracer pt 'aux 8K; intel_pt//u'
+	mount_with_tracer pt 'aux 16K; intel_pt//u'
 	follow cpu3/pt.bin got dd bs=1 status=none
-	play -c 3 pt 0 9
+	play -c 3 pt 0 17
 	control stop
 	wait "$READER"
-	play -p pt 0 9 | cmp - got
+	play -p pt 0 17 | cmp - got
 }
 
 test_reading_only_pt_bin_for_many_backlogs_loses_nothing() {

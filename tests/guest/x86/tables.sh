@@ -9,7 +9,7 @@ table_branches() {
 test_live_tables_follow_the_trace_and_equal_those_of_a_snapshot_and_of_its_copy() {
 	local table
 	step_subject
-	mount_with_tracer pt 'aux 8K; intel_pt//u'
+	mount_with_tracer pt 'aux 16K; intel_pt//u'
 	follow cpu3/branches live table_branches
 	start_subject cpu=3 "play=$TRUTH/trace.pt" wait "play=$TRUTH/trace.pt" "play=$TRUTH/trace.pt"
 	resume_subject

@@ -89,7 +89,7 @@ own_trace_decodes() {
 }
 
 test_paranoid_2_allows_tracing_a_users_own_process() {
-	use_tracer pt
+	use_driver pt
 	step_subject
 	as_user 2 own_trace_decodes
 }
@@ -130,6 +130,6 @@ default_rings_shrink() {
 }
 
 test_default_rings_shrink_to_fit_locked_memory() {
-	use_tracer pt
+	use_driver pt
 	as_user 0 default_rings_shrink
 }
