@@ -34,7 +34,7 @@ check-arm64: $(ARM64_PARTS) $(call guest_parts,arm64)
 
 # The suites that need only the emulated PMU, and so no kernel headers, sources or test modules.
 check-arm64-short: $(ARM64_PARTS) $(GUEST)/$(ARM64_FLAVOUR)/vmlinuz
-	@$(call arm64_boot,$(ARM64_FLAVOUR),$(filter-out %/spe.sh,$(ARM64_SUITES)))
+	@$(call arm64_boot,$(ARM64_FLAVOUR),$(filter-out tests/guest/arm64/spe%,$(ARM64_SUITES)))
 else
 check-arm64 check-arm64-short:
 	@echo 'The arm64 guest is built by the cross compiler of an x86-64 host.'
