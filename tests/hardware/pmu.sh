@@ -12,18 +12,3 @@ need_pmu() {
 is_stand_in() {
 	[[ -c /dev/model ]]
 }
-
-# capture COMMANDS: traces the waiting subject to its end, takes the snapshot "s", and stops.
-capture() {
-	mount_tracefs
-	control "target pid $SUBJECT; $1"
-	resume_subject
-	mkdir t/snapshots/s
-	control stop
-}
-
-# for_stream_and_snapshot COMMAND...: runs the command with each form of the capture, as an input for perf.
-for_stream_and_snapshot() {
-	"$@" - <t/perf.data
-	"$@" t/snapshots/s/perf.data
-}

@@ -42,3 +42,14 @@ test_the_flight_recorder_keeps_the_newest_paths() {
 	trace_walks 'mode overwrite; aux 32K; intel_pt//u' 40
 	for_stream_and_snapshot expect_walks 2 39
 }
+
+# PT gives the time only now and then, so a brief function may get none. The sort takes most of the path.
+test_the_summaries_name_the_longest_call() {
+	trace_walks intel_pt//u 10
+	expect_summaries qsort
+}
+
+test_tracing_resumes_after_a_stall() {
+	need_pmu intel_pt
+	expect_resumption intel_pt//u pt.bin
+}

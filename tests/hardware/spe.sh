@@ -31,3 +31,14 @@ test_the_flight_recorder_decodes_after_wrapping() {
 	sample_hot_function 'mode overwrite; aux 64K; arm_spe//u'
 	for_stream_and_snapshot expect_hot_function
 }
+
+test_the_summaries_name_the_hot_function() {
+	sample_hot_function arm_spe/period=16384/u
+	expect_summaries "$FUNCTION"
+	expect_hottest "$FUNCTION"
+}
+
+test_tracing_resumes_after_a_stall() {
+	need_pmu 'arm_spe_*'
+	expect_resumption arm_spe//u spe.bin
+}

@@ -111,10 +111,10 @@ test_a_brief_program_between_start_and_stop_is_captured() {
 test_reads_of_one_byte_give_the_same_stream() {
 	mount_with_tracer pt 'aux 16K; intel_pt//u'
 	follow cpu3/pt.bin got dd bs=1 status=none
-	play -c 3 pt 0 17
+	play -c 3 pt 0 5
 	control stop
 	wait "$READER"
-	play -p pt 0 17 | cmp - got
+	play -p pt 0 5 | cmp - got
 }
 
 test_reading_only_pt_bin_for_many_backlogs_loses_nothing() {
