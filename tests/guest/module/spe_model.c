@@ -190,7 +190,7 @@ int __init model_init(void)
 	int err = record < LEAST_RECORD || record > MAX_RECORD ? -EINVAL : real_driver_init();
 
 	for (int id = 0; !err && id < (cluster_count ?: 1); id++) {
-		devices[id] = platform_device_register_simple(SPE_DEVICE_NAME, id, NULL, 0);
+		devices[id] = platform_device_register_simple(ARMV8_SPE_PDEV_NAME, id, NULL, 0);
 		err = PTR_ERR_OR_ZERO(devices[id]);
 		if (err)
 			model_exit();

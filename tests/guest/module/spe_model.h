@@ -5,6 +5,7 @@
 
 #include <linux/interrupt.h>
 #include <linux/module.h>
+#include <linux/perf/arm_pmu.h>
 #include <linux/platform_device.h>
 
 #include "model.h"
@@ -12,10 +13,8 @@
 #ifndef CONFIG_ARM64
 /* As on arm64, but without the fields that all of SPE's registers share. */
 #define sys_reg(op0, op1, crn, crm, op2) ((crm) << 8 | (op2) << 5)
-#include "asm/sysreg.h"
+#include <asm/sysreg.h>
 #endif
-
-#define SPE_DEVICE_NAME "arm,spe-v1"
 
 u64 spe_model_read(u32 name);
 void spe_model_write(u64 value, u32 name);

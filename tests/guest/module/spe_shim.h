@@ -19,10 +19,6 @@
 #define psb_csync() barrier()
 #endif
 
-/* The driver wants only a name from the header that this guards. */
-#define __ARM_PMU_H__
-#define ARMV8_SPE_PDEV_NAME SPE_DEVICE_NAME
-
 #undef read_sysreg_s
 #undef write_sysreg_s
 #define read_sysreg_s spe_model_read
