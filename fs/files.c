@@ -4,7 +4,7 @@
 #include "error_log.h"
 #include "fs/script.h"
 #include "machine.h"
-#include "tables.h"
+#include "summary.h"
 
 /* For the files that describe the mount, and no scene. */
 #define MOUNT_VIEW(name, function)                                                                                     \

@@ -4,6 +4,7 @@
 #include "fs/script.h"
 #include "fs/session.h"
 #include "machine.h"
+#include "spool.h"
 
 #include <fcntl.h>
 #include <malloc.h>

@@ -87,6 +87,12 @@ struct change {
 	size_t resolved; /* how many events its commands have looked up */
 };
 
+typedef int (*change_editor)(struct change *change, void *context, struct error *err);
+
+enum run_state { STATE_IDLE, STATE_RUNNING, STATE_STOPPED, STATE_OFFLINE };
+
+extern const char *const run_state_names[];
+
 void config_init(struct config *config);
 bool config_copy(struct config *copy, const struct config *config);
 void config_fini(struct config *config);

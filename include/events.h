@@ -1,32 +1,11 @@
 /* Event names, resolved to what perf_event_open needs. */
 #pragma once
 
+#include "attr.h"
 #include "text.h"
-
-#include <linux/perf_event.h>
 
 #define MAX_EVENTS 4096
 #define DEFAULT_SAMPLE_HZ 999
-
-/* An attr with room for the words that newer kernels have and our headers may lack. */
-union attr {
-	uint64_t words[20];
-	struct perf_event_attr pe;
-};
-
-#define ATTR_CONFIG3_WORD 16
-
-/* An event that counts nothing and needs no privilege: a place to hang a ring, a clock or sideband on. */
-static inline union attr dummy_attr(void)
-{
-	union attr attr = { .words = { 0 } };
-
-	attr.pe.type = PERF_TYPE_SOFTWARE;
-	attr.pe.size = PERF_ATTR_SIZE_VER7;
-	attr.pe.config = PERF_COUNT_SW_DUMMY;
-	attr.pe.exclude_kernel = attr.pe.exclude_hv = 1;
-	return attr;
-}
 
 enum event_kind {
 	EVENT_CORE, /* takes a hardware counter of the CPU, and so may be multiplexed */
@@ -39,15 +18,6 @@ enum event_kind {
 };
 
 enum stack_kind { STACK_OFF, STACK_FP, STACK_DWARF, STACK_LBR };
-
-/* How one PMU spells the event, and the CPUs on which to open it. */
-struct encoding {
-	uint32_t type;
-	uint64_t config[4];
-	uint64_t least_period;
-	struct cpuset cpus;
-	char pmu[64];
-};
 
 /* Whether only the CPU that it is opened on tells the kernel which PMU is meant, so that CPU -1 will not do. */
 bool encoding_needs_cpu(const struct encoding *encoding);
@@ -109,19 +79,3 @@ void available_events_show(struct buf *out);
 /* Removes our own unused uprobes, and those of daemons that were killed. */
 void probes_sweep(void);
 bool probes_exist(void);
-
-/* Keeps the nearest few of the names offered, for "did you mean". */
-struct suggestions {
-	const char *wanted;
-	struct {
-		size_t distance;
-		char name[128];
-	} best[3];
-	size_t count;
-};
-
-void suggestions_offer(struct suggestions *suggestions, const char *name);
-void suggestions_append(const struct suggestions *suggestions, struct error *err);
-
-/* perf_event_open, with close-on-exec. A descriptor, or -errno. */
-int perf_open(union attr *attr, int pid, int cpu, int group_fd, unsigned long flags);

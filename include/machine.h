@@ -1,6 +1,7 @@
 /* What this machine has and what it allows us. Set up once, then safe from any thread. */
 #pragma once
 
+#include "cpuset.h"
 #include "text.h"
 
 /* `sysfs` is the folder that stands for /sys. */
@@ -46,5 +47,3 @@ struct permissions {
 void machine_permissions(struct permissions *permissions);
 /* A number from /proc/sys/kernel. */
 int64_t machine_sysctl(const char *name, int64_t fallback);
-
-void capabilities_show(struct buf *out);

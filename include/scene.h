@@ -10,9 +10,6 @@
 #define MAX_SNAPSHOTS 256
 
 enum scene_kind { SCENE_LIVE, SCENE_SNAPSHOT, SCENE_RECORDING };
-enum run_state { STATE_IDLE, STATE_RUNNING, STATE_STOPPED, STATE_OFFLINE };
-
-extern const char *const run_state_names[];
 
 struct scene;
 
@@ -24,8 +21,6 @@ struct recording_options {
 
 /* Makes the root from a perf.data file. */
 int scenes_start_recording(const struct recording_options *options, struct error *err);
-/* The only place where `spool` may write. */
-int spool_set_folder(const char *path, struct error *err);
 /* Files on this device are the mount's own, and the daemon must never open one. */
 void scenes_set_own_device(uint64_t device);
 /* Stops every instance and ends every stream, so that readers can finish. */
@@ -67,10 +62,13 @@ bool scene_is_per_thread(const struct scene *scene);
 /* Whether that CPU, or any of ALL_CPUS, has the tracer whose raw file this is. If not, says why. */
 bool scene_has_tracer(const struct scene *scene, int cpu, const char *file, struct error *err);
 
-typedef int (*change_editor)(struct change *change, void *context, struct error *err);
 /* Lets `edit` change a copy of the configuration, and applies that whole or not at all. */
 int scene_edit(struct scene *scene, change_editor edit, void *context, struct error *err);
 
 /* A number that changes with the state and at each trigger. If it is still `seen`, the waiter's job is posted then. */
 uint64_t scene_watch(struct scene *scene, struct waiter *waiter, uint64_t seen);
 void scene_unwatch(struct scene *scene, struct waiter *waiter);
+
+/* A frozen scene keeps each blob that it has built, under a key of the caller's. */
+typedef int (*blob_builder)(struct scene *scene, const void *context, struct blob **blob);
+int scene_blob(struct scene *scene, uint64_t key, blob_builder build, const void *context, const struct blob **blob);

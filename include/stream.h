@@ -44,3 +44,6 @@ uint64_t blob_size(const struct blob *blob);
 /* Appends the bytes at an offset, fewer at the end. 0 or -errno. */
 int blob_read(const struct blob *blob, uint64_t offset, size_t size, struct buf *out);
 void blob_free(struct blob *blob);
+/* All that a stream gives, which must end without waiting. Frees the stream. */
+int stream_to_blob(struct stream *stream, struct blob **blob);
+int text_to_blob(const struct buf *text, struct blob **blob);

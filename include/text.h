@@ -1,4 +1,4 @@
-/* Numbers, sizes, times and CPU lists as people type them, and names made safe to print. */
+/* Numbers, sizes and times as people type them, names made safe to print, and names near a misspelt one. */
 #pragma once
 
 #include "base.h"
@@ -28,29 +28,15 @@ size_t utf8_length(const char *bytes, size_t size);
 /* Adds a name from outside. What could break a table or start a formula, or is in `extra`, is written \xNN. */
 void buf_escaped(struct buf *buf, const char *name, size_t size, const char *extra);
 
-#define MAX_CPUS 4096
-#define ALL_CPUS (-1)
-
-struct cpuset {
-	uint64_t bits[MAX_CPUS / 64];
+/* Keeps the nearest few of the names offered, for "did you mean". */
+struct suggestions {
+	const char *wanted;
+	struct {
+		size_t distance;
+		char name[128];
+	} best[3];
+	size_t count;
 };
 
-static inline bool cpuset_has(const struct cpuset *set, int cpu)
-{
-	return cpu >= 0 && cpu < MAX_CPUS && (set->bits[cpu / 64] >> (cpu % 64) & 1);
-}
-
-void cpuset_put(struct cpuset *set, int cpu, bool member);
-void cpuset_fill(struct cpuset *set);
-void cpuset_and(struct cpuset *set, const struct cpuset *other);
-void cpuset_or(struct cpuset *set, const struct cpuset *other);
-void cpuset_minus(struct cpuset *set, const struct cpuset *other);
-bool cpuset_equal(const struct cpuset *a, const struct cpuset *b);
-int cpuset_count(const struct cpuset *set);
-/* The lowest member not below `cpu`, or -1. */
-int cpuset_next(const struct cpuset *set, int cpu);
-int cpuset_parse(struct cpuset *set, const char *text, struct error *err);
-void cpuset_print(const struct cpuset *set, struct buf *out);
-
-/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
-#define cpuset_each(cpu, set) for (int cpu = cpuset_next(set, 0); cpu >= 0; cpu = cpuset_next(set, cpu + 1))
+void suggestions_offer(struct suggestions *suggestions, const char *name);
+void suggestions_append(const struct suggestions *suggestions, struct error *err);

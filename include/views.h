@@ -8,6 +8,7 @@ typedef void (*text_view)(struct scene *scene, int cpu, struct buf *out);
 typedef struct stream *(*stream_view)(struct scene *scene, int cpu, struct job *wake);
 typedef int (*blob_view)(struct scene *scene, int cpu, struct blob **blob);
 
+void capabilities_show(struct buf *out);
 void control_show(struct scene *scene, int cpu, struct buf *out);
 void status_show(struct scene *scene, int cpu, struct buf *out);
 void counters_show(struct scene *scene, int cpu, struct buf *out);
@@ -22,12 +23,14 @@ struct stream *raw_open(struct scene *scene, int cpu, const char *file, struct j
 struct stream *pevent_open(struct scene *scene, int cpu, struct job *wake);
 struct stream *perf_data_open(struct scene *scene, int cpu, struct job *wake);
 
+/* The decoded tables. Their streams are heavy. */
+struct stream *samples_open(struct scene *scene, int cpu, struct job *wake);
+struct stream *dsos_open(struct scene *scene, int cpu, struct job *wake);
+struct stream *branches_open(struct scene *scene, int cpu, struct job *wake);
+struct stream *spe_open(struct scene *scene, int cpu, struct job *wake);
+struct stream *packets_open(struct scene *scene, int cpu, struct job *wake);
+struct stream *instructions_open(struct scene *scene, int cpu, struct job *wake);
+struct stream *calls_open(struct scene *scene, int cpu, struct job *wake);
+
 int raw_blob(struct scene *scene, int cpu, const char *file, struct blob **blob);
 int perf_data_blob(struct scene *scene, int cpu, struct blob **blob);
-/* All that a stream gives, which must end without waiting. Frees the stream. */
-int stream_to_blob(struct stream *stream, struct blob **blob);
-int text_to_blob(const struct buf *text, struct blob **blob);
-
-/* A frozen scene keeps each blob that it has built, under a key of the caller's. */
-typedef int (*blob_builder)(struct scene *scene, const void *context, struct blob **blob);
-int scene_blob(struct scene *scene, uint64_t key, blob_builder build, const void *context, const struct blob **blob);

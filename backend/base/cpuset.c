@@ -1,3 +1,4 @@
+#include "cpuset.h"
 #include "text.h"
 
 #define WORDS (MAX_CPUS / 64)

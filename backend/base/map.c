@@ -1,4 +1,4 @@
-#include "map.h"
+#include "backend/base/map.h"
 
 static uint64_t mix(uint64_t value)
 {

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "backend/capture/chunk.h"
+#include "backend/capture/segment.h"
 
 enum backlog_kind {
 	BACKLOG_SAMPLES,

@@ -1,8 +1,8 @@
 /* Threads and address spaces at one moment, kept up by applying sideband records in time order. Not locked. */
 #pragma once
 
+#include "backend/base/map.h"
 #include "backend/perfdata/record.h"
-#include "map.h"
 
 #define REMEMBERED_EXITS 1024
 

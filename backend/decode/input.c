@@ -1,6 +1,6 @@
 #include "backend/decode/input.h"
 
-#include "backend/views/table.h"
+#include "backend/output/table.h"
 #include "scene.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "backend/decode/names.h"
 
-#include "backend/views/table.h"
+#include "backend/output/table.h"
 
 #define SLOT_BITS 12
 #define MAX_TEXT_BYTES MIB

@@ -1,6 +1,6 @@
 #include "backend/decode/trace_info.h"
 
-#include "backend/events/pmu.h"
+#include "backend/machine/pmu.h"
 
 #define INFO_HEAD_BYTES (HEADER_BYTES + 8)
 #define OLD_CONV_BYTES 24

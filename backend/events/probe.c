@@ -3,7 +3,7 @@
  * definition, but its attr points at the path, and the kernel follows that pointer in the target at each fork.
  */
 #include "backend/events/resolve.h"
-#include "backend/symbols/elf_file.h"
+#include "backend/machine/elf_file.h"
 #include "machine.h"
 
 #include <ctype.h>

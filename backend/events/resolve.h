@@ -1,7 +1,8 @@
 /* The steps that turn one name into an event. A source that does not know the name gives -ENOENT. */
 #pragma once
 
-#include "backend/events/pmu.h"
+#include "backend/machine/pmu.h"
+#include "events.h"
 
 #define MAX_NAME_BYTES 1024
 

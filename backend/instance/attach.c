@@ -6,7 +6,7 @@
  * marker events on each thread, one opened before the rest and one after. A new thread's first context switch shows
  * which markers it inherited: both, and it needs nothing; neither, and we attach to it; one, and we start over again.
  */
-#include "backend/instance/threads.h"
+#include "backend/config/target.h"
 #include "backend/instance/unit.h"
 
 #include "files.h"

@@ -11,8 +11,6 @@
 #define SPOOL_PATIENCE_NS (2 * NS_PER_S)
 #define IDLE_CLOSING_NS (200 * NS_PER_MS)
 
-const char *const run_state_names[] = { "idle", "running", "stopped", "offline" };
-
 static struct text_log *intervals_new(void)
 {
 	return text_log_new(INTERVALS_HEADER, INTERVALS_BYTES);

@@ -3,8 +3,8 @@
 
 #include "backend/instance/setup.h"
 #include "backend/instance/tally.h"
-#include "backend/instance/text_log.h"
-#include "backend/spool/spool.h"
+#include "backend/output/text_log.h"
+#include "backend/spool/spooling.h"
 #include "scene.h"
 
 #define NOTICES_HEADER "time_ns\tkind\tdetail\n"

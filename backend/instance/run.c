@@ -1,6 +1,6 @@
 /* Starting, stopping, flushing and resetting the CPUs of the setup in force. */
+#include "backend/config/target.h"
 #include "backend/instance/instance.h"
-#include "backend/instance/threads.h"
 
 static void switch_units(const struct setup *setup, struct site *site, bool on, bool pinned)
 {

@@ -1,7 +1,7 @@
 /* Counter readings, as the files show them. */
 #pragma once
 
-#include "backend/instance/plan.h"
+#include "backend/config/plan.h"
 
 /* One event on one CPU, or with `cpus any` on ALL_CPUS. */
 struct tally {

@@ -1,7 +1,8 @@
 /* A planned group of events, opened: once for a CPU, or once for each thread of the target. */
 #pragma once
 
-#include "backend/instance/plan.h"
+#include "backend/config/plan.h"
+#include "backend/config/target.h"
 #include "backend/rings/tap.h"
 
 /* Why the last attempt to open a unit failed, for those who may find a way round it. */
@@ -65,7 +66,3 @@ int explain_ring(const struct tap *tap, int error, struct error *err);
 
 /* Opens the units for the target, on every thread it has, even if it is making more. */
 int units_attach(const unit_list *units, const struct config *config, struct error *err);
-/* A thread's process, or -errno. */
-int process_of_thread(pid_t tid);
-/* A descriptor of the cgroup's folder, or -errno. */
-int cgroup_open(const char *path, struct error *err);

@@ -1,7 +1,5 @@
 #include "backend/output/blob.h"
 
-#include "views.h"
-
 struct blob *blob_new(void)
 {
 	return calloc(1, sizeof(struct blob));

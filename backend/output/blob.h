@@ -1,7 +1,7 @@
 /* Building a blob from parts that it shares rather than copies. */
 #pragma once
 
-#include "backend/capture/chunk.h"
+#include "backend/output/chunk.h"
 #include "stream.h"
 
 /* Where the bytes that are not in memory come from. */

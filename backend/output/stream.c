@@ -1,6 +1,6 @@
 #include "stream.h"
 
-#include "backend/capture/chunk.h"
+#include "backend/output/chunk.h"
 
 #define SMALLEST_SHARED (4 * KIB)
 

@@ -1,7 +1,8 @@
 /* The records of perf's rings and files. */
 #pragma once
 
-#include "events.h"
+#include "attr.h"
+#include "text.h"
 
 #define PERF_MAGIC "PERFILE2"
 #define HEADER_BYTES sizeof(struct perf_event_header)

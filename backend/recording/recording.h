@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/capture/cursor.h"
-#include "backend/symbols/elf_file.h"
+#include "backend/machine/elf_file.h"
 
 /* The build id that the file gives for a path, or for [kernel.kallsyms] or [vdso]. */
 bool recording_build_id(const struct recording *recording, const char *path, struct build_id *id);

@@ -1,8 +1,8 @@
 #include "loop.h"
 
+#include "backend/base/map.h"
 #include "backend/rings/engine.h"
 #include "machine.h"
-#include "map.h"
 #include "workers.h"
 
 #include <poll.h>

@@ -7,11 +7,11 @@
  */
 #pragma once
 
+#include "backend/base/map.h"
 #include "backend/rings/history.h"
 #include "backend/rings/ring.h"
 #include "backend/rings/tracing.h"
 #include "backend/tracers/tracer.h"
-#include "map.h"
 
 #define MAX_CUTS 64
 

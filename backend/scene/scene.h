@@ -3,7 +3,7 @@
 
 #include "backend/capture/cursor.h"
 #include "backend/instance/tally.h"
-#include "backend/instance/text_log.h"
+#include "backend/output/text_log.h"
 #include "views.h"
 
 struct scene {

@@ -1,7 +1,7 @@
 #include "backend/spool/folder.h"
 
 #include "files.h"
-#include "scene.h"
+#include "spool.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Writing a file in order, past the page cache where the filesystem allows. One thread at a time. */
 #pragma once
 
-#include "backend/capture/chunk.h"
+#include "backend/output/chunk.h"
 #include "stream.h"
 
 #include <liburing.h>

@@ -1,4 +1,4 @@
-#include "backend/spool/spool.h"
+#include "backend/spool/spooling.h"
 
 #include "backend/spool/context.h"
 #include "backend/spool/folder.h"

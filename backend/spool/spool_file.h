@@ -1,8 +1,8 @@
 /* One spooled perf.data, in the file format. */
 #pragma once
 
+#include "backend/export/writer.h"
 #include "backend/perfdata/file.h"
-#include "backend/perfdata/writer.h"
 #include "backend/spool/sink.h"
 
 #include <zstd.h>

@@ -1,6 +1,6 @@
 /* flame.svg: a flame graph that needs nothing beside it. It is whole without its script, which adds zoom and search. */
 #include "backend/summary/profile.h"
-#include "tables.h"
+#include "summary.h"
 
 #include <inttypes.h>
 

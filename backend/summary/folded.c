@@ -1,6 +1,6 @@
 /* folded: a line for each stack, outermost first, and its count. */
 #include "backend/summary/profile.h"
-#include "tables.h"
+#include "summary.h"
 
 static int compare_lines(const void *a, const void *b)
 {

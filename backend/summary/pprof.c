@@ -1,6 +1,6 @@
 /* profile.pb.gz: pprof's protocol buffer. It needs only two of the wire types, so it is written directly. */
 #include "backend/summary/profile.h"
-#include "tables.h"
+#include "summary.h"
 
 #define ZLIB_CONST
 #include <zlib.h>

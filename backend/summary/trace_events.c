@@ -1,6 +1,6 @@
 /* timeline.json, in the Trace Event format. The format needs no order, so each kind of event comes in its turn. */
 #include "backend/summary/trace_walk.h"
-#include "tables.h"
+#include "summary.h"
 
 #include <inttypes.h>
 

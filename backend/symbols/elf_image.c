@@ -1,5 +1,5 @@
 /* Fills an image from an ELF file and its debug file. */
-#include "backend/symbols/elf_file.h"
+#include "backend/machine/elf_file.h"
 #include "backend/symbols/image.h"
 
 #define MAX_SEGMENTS 256

@@ -1,6 +1,6 @@
 #include "backend/symbols/image.h"
 
-#include "map.h"
+#include "backend/base/map.h"
 
 #include <sys/stat.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/capture/tasks.h"
-#include "backend/symbols/elf_file.h"
+#include "backend/machine/elf_file.h"
 
 /* Whether the name is a path, rather than [vdso], //anon or the like. */
 bool mapping_names_file(const struct mapped_file *file);

@@ -1,5 +1,5 @@
 /* perf's address filters: ACTION START [/ SIZE] [@ FILE], where START and SIZE may be symbols. */
-#include "backend/symbols/elf_file.h"
+#include "backend/machine/elf_file.h"
 #include "backend/tracers/tracer.h"
 #include "files.h"
 

@@ -1,5 +1,5 @@
 /* Arm CoreSight: the raw stream, and the registers that a decoder needs with it. */
-#include "backend/events/pmu.h"
+#include "backend/machine/pmu.h"
 #include "backend/tracers/tracer.h"
 #include "machine.h"
 

@@ -1,5 +1,5 @@
 /* Intel Processor Trace. */
-#include "backend/events/pmu.h"
+#include "backend/machine/pmu.h"
 #include "backend/tracers/tracer.h"
 #include "machine.h"
 

@@ -1,5 +1,5 @@
 /* The Arm Statistical Profiling Extension. */
-#include "backend/events/pmu.h"
+#include "backend/machine/pmu.h"
 #include "backend/tracers/tracer.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "backend/tracers/tracer.h"
 
-#include "backend/events/pmu.h"
+#include "backend/machine/pmu.h"
 #include "machine.h"
 
 #define WRAP_WINDOW (8 * KIB)

@@ -1,7 +1,8 @@
 /* What differs between the PMUs that write an AUX ring. Each fills in one struct tracer. */
 #pragma once
 
-#include "events.h"
+#include "attr.h"
+#include "text.h"
 
 /* From hardware clock ticks to nanoseconds, as the kernel's control page gives it. */
 struct time_conv {

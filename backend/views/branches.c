@@ -2,8 +2,9 @@
 #include "backend/decode/bts.h"
 #include "backend/decode/lbr.h"
 #include "backend/decode/pt_flow.h"
-#include "backend/views/table.h"
-#include "tables.h"
+#include "backend/output/table.h"
+#include "backend/views/loss_note.h"
+#include "views.h"
 
 #define HEADER "time_ns\tcpu\ttid\tfrom\tto\tkind\tmispredicted\tcycles\tfrom_symbol\tto_symbol\n"
 

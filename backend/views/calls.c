@@ -1,7 +1,7 @@
 /* The table `calls`: the call tree that Intel PT saw. */
 #include "backend/decode/pt_calls.h"
-#include "backend/views/table.h"
-#include "tables.h"
+#include "backend/output/table.h"
+#include "views.h"
 
 struct call_decoder {
 	struct input input;

@@ -1,9 +1,10 @@
 /* The table `dsos`: each executable that the retained records map, and whether we have that very build. */
+#include "backend/decode/timeline.h"
+#include "backend/output/table.h"
 #include "backend/symbols/kernel.h"
 #include "backend/symbols/locate.h"
-#include "backend/views/table.h"
 #include "files.h"
-#include "tables.h"
+#include "views.h"
 
 #define BATCH_RECORDS 64
 

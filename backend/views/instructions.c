@@ -1,7 +1,7 @@
 /* The table `instructions`: each one that Intel PT saw run. */
 #include "backend/decode/pt_flow.h"
-#include "backend/views/table.h"
-#include "tables.h"
+#include "backend/output/table.h"
+#include "views.h"
 
 struct instruction_decoder {
 	struct input input;

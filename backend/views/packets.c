@@ -1,7 +1,7 @@
 /* The table `packets`: Intel PT as the hardware wrote it. */
 #include "backend/decode/pt_packets.h"
-#include "backend/views/table.h"
-#include "tables.h"
+#include "backend/output/table.h"
+#include "views.h"
 
 struct packet_decoder {
 	struct input input;

@@ -1,9 +1,10 @@
 /* The table `samples`. */
 #include "backend/decode/fields.h"
 #include "backend/decode/stack.h"
+#include "backend/output/table.h"
 #include "backend/recording/recording.h"
-#include "backend/views/table.h"
-#include "tables.h"
+#include "backend/views/loss_note.h"
+#include "views.h"
 
 #define BATCH_RECORDS 256
 #define PLACE_BITS 10

@@ -1,7 +1,7 @@
 /* The table `spe`: each operation that Arm SPE sampled. */
 #include "backend/decode/spe.h"
-#include "backend/views/table.h"
-#include "tables.h"
+#include "backend/output/table.h"
+#include "views.h"
 
 #define HEADER                                                                                                         \
 	"time_ns\tcpu\ttid\tpc\top\tlatency\tissue_latency\ttranslation_latency\tdata_va\tdata_"                       \

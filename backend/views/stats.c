@@ -1,6 +1,6 @@
 /* The files stats and gaps. */
+#include "backend/output/table.h"
 #include "backend/scene/scene.h"
-#include "backend/views/table.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "tests/fuzz/fuzz.h"
 
-#include "backend/instance/plan.h"
+#include "backend/config/plan.h"
 #include "budget.h"
 #include "fs/script.h"
 

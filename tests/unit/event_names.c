@@ -1,5 +1,6 @@
 /* What names and the ready-made sets open on today's machines. */
 #include "tests/unit/machines.h"
+#include "views.h"
 
 #define PROFILE(event) event "/freq=99,call-graph=fp,name=" event "/"
 #define SOFTWARE "context-switches cpu-migrations page-faults"

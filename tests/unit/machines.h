@@ -3,7 +3,7 @@
 
 #include "tests/unit/unit.h"
 
-#include "backend/instance/plan.h"
+#include "backend/config/plan.h"
 #include "backend/tracers/tracer.h"
 
 #define PT_TYPE 11

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "map.h"
+#include "backend/base/map.h"
 
 #define KEYS 200
 

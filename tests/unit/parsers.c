@@ -1,7 +1,7 @@
 /* Sizes, times, CPU lists, PMU formats and lists of events. */
 #include "tests/unit/unit.h"
 
-#include "backend/events/pmu.h"
+#include "backend/machine/pmu.h"
 #include "events.h"
 
 typedef int (*quantity_parser)(const char *text, uint64_t *value, struct error *err);

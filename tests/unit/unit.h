@@ -10,6 +10,7 @@
 
 #include "base.h"
 #include "budget.h"
+#include "cpuset.h"
 #include "text.h"
 
 /* A test that also fails if it leaks, from the heap or from the memory budget. */

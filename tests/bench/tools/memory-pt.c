@@ -3,7 +3,7 @@
  * the tracer, so the control page, the data ring and the wake-ups are the kernel's. Only the AUX ring is ours, and like
  * the hardware the producer spends no CPU time on its bytes: it just moves the head. It serves CPU 0 alone.
  */
-#include "backend/events/pmu.h"
+#include "backend/machine/pmu.h"
 
 #include <err.h>
 #include <sched.h>

@@ -1,7 +1,7 @@
 /* The input's lines become the files of two PMUs, whose events are then resolved and planned. */
 #include "tests/fuzz/fuzz.h"
 
-#include "backend/events/pmu.h"
+#include "backend/machine/pmu.h"
 #include "machine.h"
 
 #include <fcntl.h>

@@ -1,7 +1,12 @@
-/* The threads of a pid or tid target, as /proc shows them. */
+/* What a target names: its processes and threads as /proc shows them, or its cgroup. */
 #pragma once
 
 #include "config.h"
+
+/* A thread's process, or -errno. */
+int process_of_thread(pid_t tid);
+/* A descriptor of the cgroup's folder, or -errno. */
+int cgroup_open(const char *path, struct error *err);
 
 typedef VEC(pid_t) tid_list;
 

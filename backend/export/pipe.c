@@ -1,5 +1,5 @@
 /* The pipe format, which a live perf.data has: everything is a record, and nothing refers ahead. */
-#include "backend/perfdata/writer.h"
+#include "backend/export/writer.h"
 #include "backend/scene/scene.h"
 
 #define UNKNOWN_SOFTWARE_EVENT 0xffff

@@ -1,8 +1,8 @@
 /* The file format: its start and its end, and a snapshot's as a blob that shares the capture's chunks. */
 #include "backend/perfdata/file.h"
 
+#include "backend/export/writer.h"
 #include "backend/output/blob.h"
-#include "backend/perfdata/writer.h"
 #include "backend/recording/recording.h"
 #include "backend/scene/scene.h"
 

@@ -3,6 +3,7 @@
 #include "backend/tracers/tracer.h"
 #include "budget.h"
 #include "machine.h"
+#include "views.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* Near names for a misspelt one. */
-#include "events.h"
+#include "text.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "backend/instance/plan.h"
+#include "backend/config/plan.h"
 
 #include "backend/tracers/tracer.h"
 

@@ -1,5 +1,5 @@
 /* What no machine could do with a configuration, refused before anything is planned. */
-#include "backend/instance/plan.h"
+#include "backend/config/plan.h"
 #include "backend/tracers/tracer.h"
 
 static bool applies(const struct entry *entry, const struct cpuset *active)

@@ -2,8 +2,8 @@
  * A recording's seekable files. Its perf.data in the file format, whole or for one lane, is made as it is read:
  * the index knows the size, and nothing larger than a window is kept.
  */
+#include "backend/export/writer.h"
 #include "backend/output/blob.h"
-#include "backend/perfdata/writer.h"
 #include "backend/recording/internal.h"
 
 /* The kernel's read-ahead asks a little out of order. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/capture/capture.h"
-#include "backend/instance/text_log.h"
+#include "backend/output/text_log.h"
 #include "config.h"
 
 struct spool;

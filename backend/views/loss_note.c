@@ -1,4 +1,4 @@
-#include "backend/views/table.h"
+#include "backend/views/loss_note.h"
 
 #include <inttypes.h>
 

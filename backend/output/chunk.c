@@ -1,4 +1,4 @@
-#include "backend/capture/chunk.h"
+#include "backend/output/chunk.h"
 
 #include <sys/mman.h>
 
@@ -78,10 +78,4 @@ void chunk_put(struct chunk *chunk)
 bool chunk_is_shared(const struct chunk *chunk)
 {
 	return __atomic_load_n(&chunk->refs, __ATOMIC_ACQUIRE) > 1;
-}
-
-void segment_fini(struct segment *segment)
-{
-	chunk_put(segment->chunk);
-	segment->chunk = NULL;
 }

@@ -1,5 +1,5 @@
 /* The formats of the tracepoints, as perf.data carries them. */
-#include "backend/perfdata/writer.h"
+#include "backend/export/writer.h"
 #include "files.h"
 
 static void add_tracing_file(struct buf *out, const char *path, size_t length_bytes)

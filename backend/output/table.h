@@ -1,7 +1,7 @@
 /* The fields of the decoded tables. Each adds its tab; table_end turns the last into a newline. */
 #pragma once
 
-#include "backend/decode/timeline.h"
+#include "text.h"
 
 static inline void table_number(struct buf *out, uint64_t value, bool known)
 {
@@ -36,6 +36,3 @@ static inline void table_end(struct buf *out)
 	if (out->size)
 		out->data[out->size - 1] = '\n';
 }
-
-/* If the item tells of a loss or is malformed, adds the # line for it. */
-bool table_note_loss(struct buf *out, const struct item *item);

@@ -1,4 +1,4 @@
-#include "backend/events/pmu.h"
+#include "backend/machine/pmu.h"
 
 #include "machine.h"
 

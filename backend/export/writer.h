@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/capture/cursor.h"
+#include "backend/perfdata/file.h"
 #include "stream.h"
 
 /* The part that both formats share: from segments to records. */
@@ -32,3 +33,16 @@ void build_ids_write(struct capture *capture, struct buf *out);
 
 /* In the pipe format, all that a file's features would say. */
 void pipe_describe(struct capture *capture, struct buf *out);
+
+/* A file's start: room for the header, the events, `aside` where perf does not look, and the data's first record. */
+void file_start(struct capture *capture, const struct buf *aside, struct file_header *header, struct buf *out);
+/* Makes what follows the data that the header describes. `compression` is that feature's bytes, or empty. */
+void file_end(const struct body *body, const struct buf *compression, struct file_header *header, struct buf *out);
+/* Adds a file's start to a blob. Gives where to copy the header once it is complete, or NULL. */
+uint8_t *file_begin(struct capture *capture, struct file_header *header, struct blob *blob);
+/*
+ * Adds the table of sections that follows the data, at offset `at`, and the features whose bits are in `present`.
+ * The AUX index comes last, and the caller adds `more_index` further bytes of it.
+ */
+void features_assemble(const struct buf features[FEATURE_COUNT], uint64_t present, uint64_t at, uint64_t more_index,
+		       struct buf *out);

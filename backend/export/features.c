@@ -1,6 +1,6 @@
 /* What perf.data says about the machine and the events. */
-#include "backend/events/pmu.h"
-#include "backend/perfdata/writer.h"
+#include "backend/export/writer.h"
+#include "backend/machine/pmu.h"
 #include "backend/recording/recording.h"
 
 #include <time.h>

@@ -1,7 +1,7 @@
-#include "backend/instance/threads.h"
+#include "backend/config/target.h"
 
+#include "backend/base/map.h"
 #include "files.h"
-#include "map.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* The build ids of a live capture's executables, so that a copy of it is never decoded against other builds. */
+#include "backend/export/writer.h"
 #include "backend/perfdata/file.h"
-#include "backend/perfdata/writer.h"
 #include "backend/symbols/live_file.h"
 #include "files.h"
 

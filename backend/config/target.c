@@ -1,5 +1,5 @@
 /* Whom to observe: reading the words of `target`, and finding what they name. */
-#include "backend/instance/unit.h"
+#include "backend/config/target.h"
 
 #include "credentials.h"
 #include "files.h"

@@ -1,8 +1,9 @@
 /* The PMUs that sysfs lists, and their formats. */
 #pragma once
 
-#include "events.h"
+#include "attr.h"
 #include "files.h"
+#include "text.h"
 
 #define PMU_DEVICES "bus/event_source/devices"
 

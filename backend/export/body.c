@@ -1,4 +1,4 @@
-#include "backend/perfdata/writer.h"
+#include "backend/export/writer.h"
 
 #define WORTH_ALIGNING (128 * KIB)
 

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+const char *const run_state_names[] = { "idle", "running", "stopped", "offline" };
 const char *const stack_names[] = { "off", "fp", "dwarf", "lbr", NULL };
 const char *const levels_names[] = { "auto", "user", "kernel", "both", NULL };
 const char *const mode_names[] = { "stream", "overwrite", NULL };

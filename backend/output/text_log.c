@@ -1,4 +1,4 @@
-#include "backend/instance/text_log.h"
+#include "backend/output/text_log.h"
 
 #include <inttypes.h>
 

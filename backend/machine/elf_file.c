@@ -1,7 +1,7 @@
-#include "backend/symbols/elf_file.h"
+#include "backend/machine/elf_file.h"
 
-#include "events.h"
 #include "files.h"
+#include "text.h"
 
 #include <elfutils/libdwelf.h>
 #include <limits.h>

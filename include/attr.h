@@ -1,0 +1,38 @@
+/* What perf_event_open takes. */
+#pragma once
+
+#include "cpuset.h"
+
+#include <linux/perf_event.h>
+
+/* An attr with room for the words that newer kernels have and our headers may lack. */
+union attr {
+	uint64_t words[20];
+	struct perf_event_attr pe;
+};
+
+#define ATTR_CONFIG3_WORD 16
+
+/* An event that counts nothing and needs no privilege: a place to hang a ring, a clock or sideband on. */
+static inline union attr dummy_attr(void)
+{
+	union attr attr = { .words = { 0 } };
+
+	attr.pe.type = PERF_TYPE_SOFTWARE;
+	attr.pe.size = PERF_ATTR_SIZE_VER7;
+	attr.pe.config = PERF_COUNT_SW_DUMMY;
+	attr.pe.exclude_kernel = attr.pe.exclude_hv = 1;
+	return attr;
+}
+
+/* How one PMU spells the event, and the CPUs on which to open it. */
+struct encoding {
+	uint32_t type;
+	uint64_t config[4];
+	uint64_t least_period;
+	struct cpuset cpus;
+	char pmu[64];
+};
+
+/* perf_event_open, with close-on-exec. A descriptor, or -errno. */
+int perf_open(union attr *attr, int pid, int cpu, int group_fd, unsigned long flags);
