@@ -1,5 +1,5 @@
 /* Appending records to a backlog. */
-#include "backend/capture/room.h"
+#include "backend/capture/lane_memory.h"
 #include "budget.h"
 
 #define SMALLEST_CHUNK (4 * KIB)
@@ -34,15 +34,15 @@ uint8_t *backlog_claim(struct backlog *backlog, size_t least, bool force, size_t
 	GUARD(&backlog->lane->capture->lock);
 	if (!vec_reserve(&backlog->segments, 2))
 		return NULL;
-	if (room_in_current(backlog) < least) {
-		room_leave_current(backlog);
+	if (backlog_room(backlog) < least) {
+		backlog_leave_chunk(backlog);
 		while (!backlog->spares.count || (*vec_last(&backlog->spares))->capacity < least)
-			if (!room_make(backlog, max_u64(least, backlog_chunk_bytes(backlog->limit)), force))
+			if (!backlog_make_room(backlog, max_u64(least, backlog_chunk_bytes(backlog->limit)), force))
 				return NULL;
-		room_use_spare(backlog);
+		backlog_use_spare(backlog);
 	}
-	room_ask_to_grow(backlog);
-	*room = room_in_current(backlog);
+	backlog_ask_to_grow(backlog);
+	*room = backlog_room(backlog);
 	return backlog->current->bytes + backlog->filled;
 }
 
@@ -94,7 +94,7 @@ void backlog_commit(struct backlog *backlog, size_t size, uint64_t time_ns, cons
 
 void backlog_adopt(struct backlog *backlog, struct chunk *chunk)
 {
-	room_leave_current(backlog);
+	backlog_leave_chunk(backlog);
 	backlog->current = chunk;
 	backlog->held += chunk->capacity;
 	budget_force(chunk->capacity);
@@ -105,7 +105,7 @@ bool backlog_append_note(struct backlog *backlog, const struct buf *record)
 	GUARD(&backlog->lane->capture->lock);
 	if (record->failed || !vec_reserve(&backlog->segments, 1))
 		return false;
-	if (room_in_current(backlog) < record->size) {
+	if (backlog_room(backlog) < record->size) {
 		bool fits = backlog->held < backlog->limit + backlog->overflow + NOTES_BYTES;
 		struct chunk *chunk = fits ? chunk_on_heap(record->size) : NULL;
 

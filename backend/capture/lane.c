@@ -1,5 +1,5 @@
 /* A lane: its life, the tracer's bytes in it, and where a reader of those can start. */
-#include "backend/capture/room.h"
+#include "backend/capture/lane_memory.h"
 
 #define SYNC_SEARCH_BYTES MIB
 
@@ -58,13 +58,13 @@ void lane_announce(struct lane *lane)
 static bool reserve_aux(struct backlog *trace, size_t size, bool force)
 {
 	for (;;) {
-		size_t room = room_in_current(trace);
+		size_t room = backlog_room(trace);
 
 		vec_each(spare, &trace->spares)
 			room += (*spare)->capacity;
 		if (room >= size)
 			return vec_reserve(&trace->segments, trace->spares.count + SPARES_AHEAD + 3);
-		if (!room_make(trace, backlog_chunk_bytes(trace->limit), force))
+		if (!backlog_make_room(trace, backlog_chunk_bytes(trace->limit), force))
 			return false;
 	}
 }
@@ -119,9 +119,9 @@ bool lane_append_aux(struct lane *lane, const struct aux_piece *piece, bool forc
 	for (size_t done = 0, size; done < total; done += size) {
 		uint8_t *to;
 
-		if (!room_in_current(trace))
-			room_use_spare(trace);
-		size = min_u64(total - done, room_in_current(trace));
+		if (!backlog_room(trace))
+			backlog_use_spare(trace);
+		size = min_u64(total - done, backlog_room(trace));
 		to = trace->current->bytes + trace->filled;
 		pthread_mutex_unlock(&lane->capture->lock);
 		aux_piece_copy(to, piece, done, size);
@@ -129,7 +129,7 @@ bool lane_append_aux(struct lane *lane, const struct aux_piece *piece, bool forc
 		push_aux(trace, piece, done, size, now);
 	}
 	publish_piece(lane, piece);
-	room_ask_to_grow(trace);
+	backlog_ask_to_grow(trace);
 	return true;
 }
 

@@ -12,7 +12,7 @@ struct planner {
 	const struct config *config;
 	const struct entry *tracer;
 	bool tasks, records, kernel_records, unwinds;
-	unit_plans *plans;
+	group_plans *plans;
 	bool failed;
 };
 
@@ -96,10 +96,10 @@ static void set_sampling(const struct planner *planner, const struct event *even
 	set_stack(&planner->config->fixed, event, attr);
 }
 
-static struct unit_plan *add_unit(struct planner *planner, enum role role, int cpu, bool per_task)
+static struct group_plan *add_group(struct planner *planner, enum role role, int cpu, bool per_task)
 {
 	const struct cpu_map *cpus = planner->input->cpus;
-	struct unit_plan plan = { .role = role, .cpu = cpu, .per_task = per_task };
+	struct group_plan plan = { .role = role, .cpu = cpu, .per_task = per_task };
 
 	/* A task's events survive their CPU's absence. Those of the CPU itself die with it. */
 	plan.dormant = !per_task && !cpuset_has(&cpus->online, cpu);
@@ -108,14 +108,14 @@ static struct unit_plan *add_unit(struct planner *planner, enum role role, int c
 	return planner->failed ? NULL : vec_last(planner->plans);
 }
 
-static void add_member(struct planner *planner, struct unit_plan *unit, struct member member)
+static void add_member(struct planner *planner, struct group_plan *group, struct member member)
 {
 	const struct config *config = planner->config;
 	const struct filter *filter = member.event ? config_filter_of(config, member.event) : NULL;
 	struct perf_event_attr *attr = &member.attr.pe;
-	bool leader = unit && !unit->members.count;
+	bool leader = group && !group->members.count;
 
-	if (!unit)
+	if (!group)
 		return;
 	member.filter = filter ? filter->kernel_text : NULL;
 	/* perf wants one read format in a file, so all events have this one, in a group or not. */
@@ -123,17 +123,17 @@ static void add_member(struct planner *planner, struct unit_plan *unit, struct m
 			    (planner->input->lost_readable ? PERF_FORMAT_LOST : 0);
 	attr->disabled = leader;
 	if (!leader) {
-		unit->members.items[0].attr.pe.pinned |= attr->pinned;
+		group->members.items[0].attr.pe.pinned |= attr->pinned;
 		attr->pinned = attr->exclusive = 0;
 	}
-	attr->inherit = unit->per_task && (config->fixed.inherit || config->target.kind == TARGET_PID);
+	attr->inherit = group->per_task && (config->fixed.inherit || config->target.kind == TARGET_PID);
 	attr->inherit_thread = attr->inherit && !config->fixed.inherit;
-	attr->enable_on_exec = leader && unit->per_task && planner->input->awaiting_exec &&
-			       unit->role <= ROLE_TRIGGER && unit->role != ROLE_SIDEBAND &&
-			       !cpuset_has(&config->stopped, unit->cpu);
-	unit->exclusive |= attr->type == PERF_TYPE_BREAKPOINT || attr->branch_sample_type ||
-			   unit->role == ROLE_TRACER || unit->role == ROLE_SWITCHES;
-	if (vec_push(&unit->members, member))
+	attr->enable_on_exec = leader && group->per_task && planner->input->awaiting_exec &&
+			       group->role <= ROLE_TRIGGER && group->role != ROLE_SIDEBAND &&
+			       !cpuset_has(&config->stopped, group->cpu);
+	group->exclusive |= attr->type == PERF_TYPE_BREAKPOINT || attr->branch_sample_type ||
+			    group->role == ROLE_TRACER || group->role == ROLE_SWITCHES;
+	if (vec_push(&group->members, member))
 		event_get(member.event);
 	else
 		planner->failed = true;
@@ -194,7 +194,7 @@ static bool is_first_of_its_kind(const struct planner *planner, const struct enc
 static bool plan_group(struct planner *planner, const struct entry *first, const struct entry *end, int cpu, size_t n)
 {
 	bool any_cpu = follows_tasks(planner, first, end);
-	struct unit_plan *unit = NULL;
+	struct group_plan *group = NULL;
 
 	for (const struct entry *entry = first; entry < end; entry++) {
 		const struct encoding *encoding = nth_encoding(entry->event, cpu, n);
@@ -204,32 +204,32 @@ static bool plan_group(struct planner *planner, const struct entry *first, const
 		if (!encoding || !cpuset_has(&entry->cpus, cpu) || cpuset_has(&entry->lacking, cpu) ||
 		    (any_cpu && !is_first_of_its_kind(planner, encoding, cpu)))
 			continue;
-		if (!unit && !(unit = add_unit(planner, ROLE_EVENTS, cpu, planner->tasks && !package)))
+		if (!group && !(group = add_group(planner, ROLE_EVENTS, cpu, planner->tasks && !package)))
 			return false;
-		unit->any_cpu = any_cpu;
+		group->any_cpu = any_cpu;
 		member = member_for(planner, entry->event, entry->uid, encoding);
 		if (entry_is_sampled(entry))
 			set_sampling(planner, entry->event, &member.attr.pe);
-		unit->sampled |= entry_is_sampled(entry);
-		unit->timed |= unit->per_task && !any_cpu && entry->event->kind == EVENT_CORE;
+		group->sampled |= entry_is_sampled(entry);
+		group->timed |= group->per_task && !any_cpu && entry->event->kind == EVENT_CORE;
 		/* The kernel moves a package's events to another of its CPUs. */
-		unit->dormant &= !package;
-		unit->outages = package ? 0 : unit->outages;
+		group->dormant &= !package;
+		group->outages = package ? 0 : group->outages;
 		planner->unwinds |= member.attr.pe.sample_stack_user > 0;
 		planner->kernel_records |= entry_is_sampled(entry) && !member.attr.pe.exclude_kernel;
-		add_member(planner, unit, member);
+		add_member(planner, group, member);
 	}
 	/* A group has one clock. */
-	for (size_t i = 0; unit && unit->sampled && i < unit->members.count; i++)
-		set_recording(planner, &unit->members.items[i].attr.pe);
-	return unit;
+	for (size_t i = 0; group && group->sampled && i < group->members.count; i++)
+		set_recording(planner, &group->members.items[i].attr.pe);
+	return group;
 }
 
 static void add_dummy(struct planner *planner, enum role role, int cpu, union attr attr)
 {
 	attr.pe.sample_period = 1;
 	set_recording(planner, &attr.pe);
-	add_member(planner, add_unit(planner, role, cpu, planner->tasks), (struct member){ .attr = attr });
+	add_member(planner, add_group(planner, role, cpu, planner->tasks), (struct member){ .attr = attr });
 }
 
 static void plan_tracing(struct planner *planner, const struct entry *entry, int cpu)
@@ -245,7 +245,7 @@ static void plan_tracing(struct planner *planner, const struct entry *entry, int
 		member.attr.pe.sample_period = encoding->least_period;
 	set_recording(planner, &member.attr.pe);
 	planner->kernel_records |= !member.attr.pe.exclude_kernel;
-	add_member(planner, add_unit(planner, ROLE_TRACER, cpu, planner->tasks), member);
+	add_member(planner, add_group(planner, ROLE_TRACER, cpu, planner->tasks), member);
 	/* Apart from the tracer, so that it goes on while a full ring has that stopped. */
 	switches.pe.context_switch = 1;
 	add_dummy(planner, ROLE_SWITCHES, cpu, switches);
@@ -275,7 +275,7 @@ static void plan_trigger(struct planner *planner, int cpu)
 	} else if (planner->tasks) {
 		attr->sample_period = max_u64(trigger->count / TRIGGER_STEPS, min_u64(trigger->count, 100000));
 	}
-	add_member(planner, add_unit(planner, ROLE_TRIGGER, cpu, planner->tasks), member);
+	add_member(planner, add_group(planner, ROLE_TRIGGER, cpu, planner->tasks), member);
 }
 
 static void plan_cpu(struct planner *planner, int cpu)
@@ -308,7 +308,7 @@ static void plan_sideband(struct planner *planner, int cpu)
 	add_dummy(planner, ROLE_SIDEBAND, cpu, attr);
 }
 
-int plan_make(const struct plan_input *input, unit_plans *plans, struct error *err)
+int plan_make(const struct plan_input *input, group_plans *plans, struct error *err)
 {
 	const struct config *config = input->config;
 	struct planner planner = { .input = input, .config = config, .plans = plans };
@@ -330,21 +330,21 @@ int plan_make(const struct plan_input *input, unit_plans *plans, struct error *e
 
 		watch.attr.pe.use_clockid = 1;
 		watch.attr.pe.clockid = CLOCK_MONOTONIC;
-		add_member(&planner, add_unit(&planner, ROLE_WATCH, cpuset_next(&input->cpus->known, 0), true), watch);
+		add_member(&planner, add_group(&planner, ROLE_WATCH, cpuset_next(&input->cpus->known, 0), true), watch);
 	}
 	return planner.failed ? error_oom(err) : 0;
 }
 
-void unit_plan_fini(struct unit_plan *plan)
+void group_plan_fini(struct group_plan *plan)
 {
 	vec_each(member, &plan->members)
 		event_put(member->event);
 	vec_fini(&plan->members);
 }
 
-void unit_plans_fini(unit_plans *plans)
+void group_plans_fini(group_plans *plans)
 {
 	vec_each(plan, plans)
-		unit_plan_fini(plan);
+		group_plan_fini(plan);
 	vec_fini(plans);
 }

@@ -31,8 +31,8 @@ struct member {
 	uint64_t uid;
 	size_t variant; /* which of the event's encodings */
 	union attr attr;
-	const char *filter; /* the configuration's; valid only until the unit is open */
-	/* The rest belongs to the unit that is opened from this plan. */
+	const char *filter; /* the configuration's; valid only until the group is open */
+	/* The rest belongs to the group that is opened from this plan. */
 	union attr opened; /* `attr`, less what the kernel refused */
 	uint64_t capture_id;
 	struct counts carried, read; /* the total is their sum */
@@ -42,11 +42,11 @@ struct member {
 };
 
 /* One group of events on one CPU. */
-struct unit_plan {
+struct group_plan {
 	enum role role;
 	int cpu;
 	bool per_task;
-	bool any_cpu;   /* it follows its task to every CPU, and `cpu` only says which site keeps it */
+	bool any_cpu;   /* it follows its task to every CPU, and `cpu` only says which CPU keeps it */
 	bool dormant;   /* its CPU is offline: it keeps the totals, and opens nothing */
 	bool sampled;   /* some member is */
 	bool exclusive; /* holds what only one can: it must be closed before its successor opens */
@@ -55,7 +55,7 @@ struct unit_plan {
 	VEC(struct member) members;
 };
 
-typedef VEC(struct unit_plan) unit_plans;
+typedef VEC(struct group_plan) group_plans;
 
 struct plan_input {
 	const struct config *config;
@@ -69,8 +69,8 @@ struct plan_input {
 
 int plan_check(const struct plan_input *input, struct error *err);
 /* Checks, and then plans. The events of each CPU come together, in the order of the list. */
-int plan_make(const struct plan_input *input, unit_plans *plans, struct error *err);
-void unit_plan_fini(struct unit_plan *plan);
-void unit_plans_fini(unit_plans *plans);
+int plan_make(const struct plan_input *input, group_plans *plans, struct error *err);
+void group_plan_fini(struct group_plan *plan);
+void group_plans_fini(group_plans *plans);
 /* The one tracer that the configuration uses, or NULL. */
 const struct entry *plan_tracer(const struct config *config, const struct cpuset *active);

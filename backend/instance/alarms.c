@@ -26,16 +26,16 @@ static bool on_hangup(struct watch *watch, unsigned events)
 /* One thread at a time is enough to watch: the target has gone when the last has. False if it has. */
 static bool watch_target(struct instance *instance)
 {
-	const struct unit *unit = instance->setup->watch;
+	const struct event_group *group = instance->setup->watch;
 
 	loop_remove(&instance->exit_alarm.watch);
-	for (size_t i = 0; i < unit->fds.count; i++) {
-		struct pollfd thread = { .fd = unit->fds.items[i] };
+	for (size_t i = 0; i < group->fds.count; i++) {
+		struct pollfd thread = { .fd = group->fds.items[i] };
 
 		if (poll(&thread, 1, 0) <= 0) {
 			instance->exit_alarm =
 				(struct alarm){ { .fd = thread.fd, .fire = on_hangup }, .job = &instance->exit_job };
-			loop_add(&instance->exit_alarm.watch, unit->plan.cpu);
+			loop_add(&instance->exit_alarm.watch, group->plan.cpu);
 			return true;
 		}
 	}
@@ -85,10 +85,10 @@ void alarms_arm(struct instance *instance)
 		arm(&instance->interval_alarm, cpuset_next(&setup->active, 0), -1, &instance->interval_job,
 		    instance->interval_origin_ns, config->interval_ns);
 	cpuset_each(cpu, &setup->active) {
-		const struct tap *tap = setup->sites[cpu].taps[TAP_SIGNAL];
+		const struct mapped_ring *ring = setup->cpus[cpu].rings[RING_SIGNAL];
 
-		if (tap && tap->fd >= 0)
-			arm(&instance->trigger_alarms[cpu], cpu, tap->fd, &instance->trigger_job, 0,
+		if (ring && ring->fd >= 0)
+			arm(&instance->trigger_alarms[cpu], cpu, ring->fd, &instance->trigger_job, 0,
 			    polls ? TRIGGER_POLL_NS : 0);
 	}
 }

@@ -1,5 +1,5 @@
 /*
- * Opening units on a target.
+ * Opening groups on a target.
  *
  * A thread born during the attach inherits whichever events its parent had by then: all, none or some. Opening them
  * on it again would count twice, and skipping it would miss it. So when new threads appear we start over with two
@@ -7,7 +7,7 @@
  * which markers it inherited: both, and it needs nothing; neither, and we attach to it; one, and we start over again.
  */
 #include "backend/config/target.h"
-#include "backend/instance/unit.h"
+#include "backend/instance/event_group.h"
 
 #include "files.h"
 
@@ -24,44 +24,44 @@
 enum { FIRST_MARKER = 1, LAST_MARKER = 2, SETTLED = 4 };
 
 struct attach {
-	const unit_list *units;
+	const group_list *groups;
 	const struct config *config;
 	struct map threads; /* from tid to the flags above */
 	size_t attached;
 	bool marked;
-	VEC(struct tap *) marker_taps;
+	VEC(struct mapped_ring *) marker_rings;
 	VEC(int) marker_fds;
 	struct map markers; /* from the kernel's id to which marker it is */
 };
 
-static int check_descriptors(const unit_list *units, const struct config *config, size_t threads, struct error *err)
+static int check_descriptors(const group_list *groups, const struct config *config, size_t threads, struct error *err)
 {
-	uint64_t needed = 0, rings = taps_descriptors();
+	uint64_t needed = 0, rings = mapped_rings_descriptors();
 	bool any_cpu = config->fixed.any_cpu;
 	const char *remedy = any_cpu   ? "Count fewer events"
 			     : threads ? "Use `target cgroup`, narrow `cpus`, count with `cpus any`"
 				       : "Narrow `cpus`";
 	struct permissions may;
 
-	vec_each(unit, units) {
-		needed += unit_descriptors_per_task(&(*unit)->plan) * ((*unit)->plan.per_task ? threads : 1);
-		rings += (*unit)->tap && (*unit)->plan.role != ROLE_EVENTS;
+	vec_each(group, groups) {
+		needed += event_group_descriptors_per_task(&(*group)->plan) * ((*group)->plan.per_task ? threads : 1);
+		rings += (*group)->ring && (*group)->plan.role != ROLE_EVENTS;
 	}
 	machine_permissions(&may);
-	if (needed + rings + units_descriptors() + SPARE_DESCRIPTORS > may.descriptors)
-		units_await_closing(now_ns() + ATTACH_NS);
-	if (needed + rings + units_descriptors() + SPARE_DESCRIPTORS <= may.descriptors)
+	if (needed + rings + event_groups_descriptors() + SPARE_DESCRIPTORS > may.descriptors)
+		event_groups_await_closing(now_ns() + ATTACH_NS);
+	if (needed + rings + event_groups_descriptors() + SPARE_DESCRIPTORS <= may.descriptors)
 		return 0;
 	return error_set(err, EMFILE,
 			 "this needs %" PRIu64 " descriptors, one for each event%s%s, and %" PRIu64
 			 " with what is open; the limit is %" PRIu64 ". %s, or raise the hard limit (ulimit -Hn)",
 			 needed, any_cpu ? "" : " on each CPU", threads ? " for each thread" : "",
-			 needed + rings + units_descriptors() + SPARE_DESCRIPTORS, may.descriptors, remedy);
+			 needed + rings + event_groups_descriptors() + SPARE_DESCRIPTORS, may.descriptors, remedy);
 }
 
 static int open_markers(struct attach *attach, pid_t tid, int which, struct error *err)
 {
-	vec_each(tap, &attach->marker_taps) {
+	vec_each(ring, &attach->marker_rings) {
 		union attr attr = dummy_attr();
 		uint64_t id;
 		int fd;
@@ -70,10 +70,10 @@ static int open_markers(struct attach *attach, pid_t tid, int which, struct erro
 		attr.pe.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_IDENTIFIER;
 		if (!vec_reserve(&attach->marker_fds, 1))
 			return error_oom(err);
-		fd = perf_open(&attr, tid, (*tap)->shape.cpu, -1, 0);
+		fd = perf_open(&attr, tid, (*ring)->shape.cpu, -1, 0);
 		if (fd >= 0)
 			attach->marker_fds.items[attach->marker_fds.count++] = fd;
-		fd = fd < 0 ? fd : ioctl(fd, PERF_EVENT_IOC_ID, &id) ? -errno : tap_connect(*tap, fd);
+		fd = fd < 0 ? fd : ioctl(fd, PERF_EVENT_IOC_ID, &id) ? -errno : mapped_ring_connect(*ring, fd);
 		if (fd)
 			return error_set(err, fd == -EPERM ? ENOMEM : -fd, "cannot follow the target's new threads: %s",
 					 strerror(-fd));
@@ -88,8 +88,8 @@ static int read_markers(void *context)
 {
 	struct attach *attach = context;
 
-	vec_each(tap, &attach->marker_taps) {
-		struct ring *ring = &(*tap)->data;
+	vec_each(mapped, &attach->marker_rings) {
+		struct ring *ring = &(*mapped)->data;
 		uint64_t head = ring_head(ring), tail = ring_tail(ring);
 		struct {
 			struct perf_event_header header;
@@ -122,9 +122,9 @@ static int attach_thread(struct attach *attach, pid_t tid, struct error *err)
 	int result = map_set_number(&attach->threads, (uint64_t)tid, SETTLED) ? 0 : error_oom(err);
 
 	result = result ? result : open_markers(attach, tid, FIRST_MARKER, err);
-	vec_each(unit, attach->units)
-		if (!result && (*unit)->plan.per_task)
-			result = unit_open(*unit, (struct subject){ tid, false }, err);
+	vec_each(group, attach->groups)
+		if (!result && (*group)->plan.per_task)
+			result = event_group_open(*group, (struct subject){ tid, false }, err);
 	result = result ? result : open_markers(attach, tid, LAST_MARKER, err);
 	attach->attached += !result;
 	return result && result != -ESRCH ? result : read_markers(attach);
@@ -188,86 +188,88 @@ static int attach_threads(struct attach *attach, tid_list *tids, uint64_t deadli
 	return result;
 }
 
-static int add_marker_taps(struct attach *attach, struct error *err)
+static int add_marker_rings(struct attach *attach, struct error *err)
 {
 	struct cpuset known;
 
 	machine_known_cpus(&known);
 	cpuset_each(cpu, &known) {
-		struct tap_shape shape = { .kind = TAP_SIDEBAND, .cpu = cpu, .data_bytes = MARKER_RING_BYTES };
-		struct tap *tap = vec_reserve(&attach->marker_taps, 1) ? tap_new(&shape) : NULL;
+		struct ring_shape shape = { .kind = RING_SIDEBAND, .cpu = cpu, .data_bytes = MARKER_RING_BYTES };
+		struct mapped_ring *ring = vec_reserve(&attach->marker_rings, 1) ? mapped_ring_new(&shape) : NULL;
 
-		if (!tap)
+		if (!ring)
 			return error_oom(err);
-		attach->marker_taps.items[attach->marker_taps.count++] = tap;
+		attach->marker_rings.items[attach->marker_rings.count++] = ring;
 	}
 	return 0;
 }
 
-static int try_attach(const unit_list *units, const struct config *config, bool marked, uint64_t deadline,
+static int try_attach(const group_list *groups, const struct config *config, bool marked, uint64_t deadline,
 		      struct error *err)
 {
-	struct attach attach = { .units = units, .config = config, .marked = marked };
+	struct attach attach = { .groups = groups, .config = config, .marked = marked };
 	tid_list tids = { 0 };
 	int result = target_threads(&config->target, &tids) ? error_oom(err) : 0;
 
-	result = result ? result : check_descriptors(units, config, tids.count, err);
+	result = result ? result : check_descriptors(groups, config, tids.count, err);
 	if (!result && marked)
-		result = add_marker_taps(&attach, err);
+		result = add_marker_rings(&attach, err);
 	result = result ? result : attach_threads(&attach, &tids, deadline, err);
 	if (!result && !attach.attached)
 		result = error_at(err, "target", ESRCH, TARGET_EXITED);
 	vec_each(fd, &attach.marker_fds)
 		close(*fd);
-	vec_each(tap, &attach.marker_taps)
-		tap_put(*tap);
+	vec_each(ring, &attach.marker_rings)
+		mapped_ring_put(*ring);
 	vec_fini(&attach.marker_fds);
-	vec_fini(&attach.marker_taps);
+	vec_fini(&attach.marker_rings);
 	vec_fini(&tids);
 	map_fini(&attach.threads);
 	map_fini(&attach.markers);
 	return result;
 }
 
-static int attach_tasks(const unit_list *units, const struct config *config, struct error *err)
+static int attach_tasks(const group_list *groups, const struct config *config, struct error *err)
 {
 	uint64_t deadline = now_ns() + ATTACH_NS;
 
 	for (bool marked = false; now_ns() < deadline; marked = true) {
-		int result = try_attach(units, config, marked, deadline, err);
+		int result = try_attach(groups, config, marked, deadline, err);
 
 		if (result != -EAGAIN)
 			return result;
 		/* Closing an event also takes it from the threads that inherited it. */
-		vec_each(unit, units)
-			if ((*unit)->plan.per_task)
-				unit_close(*unit);
+		vec_each(group, groups)
+			if ((*group)->plan.per_task)
+				event_group_close(*group);
 	}
 	return error_at(err, "target", EBUSY,
 			"the target makes threads too fast for an exact attach; use `target cgroup`, or pause it with "
 			"SIGSTOP for the moment of this write");
 }
 
-int units_attach(const unit_list *units, const struct config *config, struct error *err)
+int event_groups_attach(const group_list *groups, const struct config *config, struct error *err)
 {
 	int cgroup SCOPED(fd_close) = -1, result;
 	bool tasks = false;
 
-	vec_each(unit, units)
-		tasks |= (*unit)->plan.per_task;
-	result = tasks ? attach_tasks(units, config, err) : units->count ? check_descriptors(units, config, 0, err) : 0;
-	if (!result && units->count && config->target.kind == TARGET_CGROUP &&
+	vec_each(group, groups)
+		tasks |= (*group)->plan.per_task;
+	result = tasks           ? attach_tasks(groups, config, err)
+		 : groups->count ? check_descriptors(groups, config, 0, err)
+				 : 0;
+	if (!result && groups->count && config->target.kind == TARGET_CGROUP &&
 	    (cgroup = cgroup_open(config->target.cgroup, err)) < 0)
 		return cgroup;
-	for (size_t i = 0; i < units->count && !result; i++) {
-		struct unit *unit = units->items[i];
-		const struct event *event = unit->plan.members.items[0].event;
+	for (size_t i = 0; i < groups->count && !result; i++) {
+		struct event_group *group = groups->items[i];
+		const struct event *event = group->plan.members.items[0].event;
 		/* Sideband covers everyone, since a process may join the cgroup long after it mapped its code. */
 		bool scoped =
-			cgroup >= 0 && unit->plan.role != ROLE_SIDEBAND && !(event && event->kind == EVENT_PACKAGE);
+			cgroup >= 0 && group->plan.role != ROLE_SIDEBAND && !(event && event->kind == EVENT_PACKAGE);
 
-		if (!unit->plan.per_task)
-			result = unit_open(unit, (struct subject){ scoped ? cgroup : -1, scoped }, err);
+		if (!group->plan.per_task)
+			result = event_group_open(group, (struct subject){ scoped ? cgroup : -1, scoped }, err);
 	}
 	return result;
 }

@@ -1,65 +1,65 @@
 /* Putting a built setup in force. Nothing here can fail. */
 #include "backend/instance/instance.h"
 
-static bool site_has_unit(const struct site *site, const struct unit *unit)
+static bool cpu_has_group(const struct cpu_setup *cpu_setup, const struct event_group *group)
 {
 	/* Setups hold the only references, and there are at most two. */
-	if (__atomic_load_n(&unit->refs, __ATOMIC_RELAXED) == 1)
+	if (__atomic_load_n(&group->refs, __ATOMIC_RELAXED) == 1)
 		return false;
-	vec_each(kept, &site->units)
-		if (*kept == unit)
+	vec_each(kept, &cpu_setup->groups)
+		if (*kept == group)
 			return true;
 	return false;
 }
 
-static void retire(struct site *site, struct unit *unit)
+static void retire(struct cpu_setup *cpu_setup, struct event_group *group)
 {
-	if (unit->plan.role == ROLE_TRACER)
-		tracing_stop(site->drain);
+	if (group->plan.role == ROLE_TRACER)
+		tracing_stop(cpu_setup->drain);
 	else
-		unit_switch(unit, false);
-	unit->enabled = false;
-	site_read_unit(site, unit);
+		event_group_switch(group, false);
+	group->enabled = false;
+	cpu_read_group(cpu_setup, group);
 }
 
 /* A tracer's ring is about to go. An overwriting one has not been copied yet. */
-static void save_trace(struct site *site)
+static void save_trace(struct cpu_setup *cpu_setup)
 {
-	drain_run(site->drain, DRAIN_TO_EMPTY);
-	if (site->running)
-		history_save(site->drain);
+	drain_run(cpu_setup->drain, DRAIN_TO_EMPTY);
+	if (cpu_setup->running)
+		history_save(cpu_setup->drain);
 }
 
-static bool must_make_way(const struct unit *unit, const struct site *next, bool rings)
+static bool must_make_way(const struct event_group *group, const struct cpu_setup *next, bool rings)
 {
-	return (unit->plan.exclusive || (rings && unit->tap)) && unit->fds.count && !site_has_unit(next, unit);
+	return (group->plan.exclusive || (rings && group->ring)) && group->fds.count && !cpu_has_group(next, group);
 }
 
-static bool evict_site(struct site *site, const struct site *next, bool rings)
+static bool evict_cpu(struct cpu_setup *cpu_setup, const struct cpu_setup *next, bool rings)
 {
 	bool evicted = false, recorded = false;
 
-	vec_each(unit, &site->units) {
-		if (must_make_way(*unit, next, rings)) {
-			retire(site, *unit);
-			recorded |= (*unit)->plan.sampled || (*unit)->plan.role == ROLE_TRACER;
+	vec_each(group, &cpu_setup->groups) {
+		if (must_make_way(*group, next, rings)) {
+			retire(cpu_setup, *group);
+			recorded |= (*group)->plan.sampled || (*group)->plan.role == ROLE_TRACER;
 		}
 	}
 	if (recorded) {
-		save_trace(site);
-		site->broken_ns = site->running ? now_ns() : 0;
+		save_trace(cpu_setup);
+		cpu_setup->broken_ns = cpu_setup->running ? now_ns() : 0;
 	}
-	if (rings && site->drain)
-		recorder_drain_sideband(site->drain->recorder);
-	vec_each(unit, &site->units) {
-		if (must_make_way(*unit, next, rings)) {
-			unit_close(*unit);
-			evicted = (*unit)->evicted = true;
+	if (rings && cpu_setup->drain)
+		recorder_drain_sideband(cpu_setup->drain->recorder);
+	vec_each(group, &cpu_setup->groups) {
+		if (must_make_way(*group, next, rings)) {
+			event_group_close(*group);
+			evicted = (*group)->evicted = true;
 		}
 	}
-	for (enum tap_kind kind = 0; rings && kind < TAP_KINDS; kind++)
-		if (site->taps[kind] && site->taps[kind] != next->taps[kind])
-			tap_unmap(site->taps[kind]);
+	for (enum ring_kind kind = 0; rings && kind < RING_KINDS; kind++)
+		if (cpu_setup->rings[kind] && cpu_setup->rings[kind] != next->rings[kind])
+			mapped_ring_unmap(cpu_setup->rings[kind]);
 	return evicted;
 }
 
@@ -72,18 +72,18 @@ bool instance_evict(struct instance *instance, const struct setup *next, bool ri
 	GUARD(&instance->state);
 	recorder_stop(old->recorder);
 	cpuset_each(cpu, &old->known)
-		evicted |= evict_site(&old->sites[cpu], &next->sites[cpu], rings);
+		evicted |= evict_cpu(&old->cpus[cpu], &next->cpus[cpu], rings);
 	if (was_started)
 		recorder_start(old->recorder);
 	return evicted;
 }
 
-static bool carry_to_site(const struct site *site, const struct member *from)
+static bool carry_to_cpu(const struct cpu_setup *cpu_setup, const struct member *from)
 {
 	struct counts total = member_total(from);
 
-	vec_each(unit, &site->units) {
-		vec_each(to, &(*unit)->plan.members) {
+	vec_each(group, &cpu_setup->groups) {
+		vec_each(to, &(*group)->plan.members) {
 			if (to->uid != from->uid || to->variant != from->variant)
 				continue;
 			to->carried.raw += total.raw;
@@ -97,47 +97,47 @@ static bool carry_to_site(const struct site *site, const struct member *from)
 	return false;
 }
 
-/* With `cpus any`, one event at another site may take over from those of many CPUs. */
+/* With `cpus any`, one event at another CPU may take over from those of many CPUs. */
 static void carry_total(const struct setup *setup, int cpu, const struct member *from)
 {
-	if (carry_to_site(&setup->sites[cpu], from) || !setup->config.fixed.any_cpu)
+	if (carry_to_cpu(&setup->cpus[cpu], from) || !setup->config.fixed.any_cpu)
 		return;
 	cpuset_each(other, &setup->active)
-		if (carry_to_site(&setup->sites[other], from))
+		if (carry_to_cpu(&setup->cpus[other], from))
 			return;
 }
 
-static void hand_over_units(struct site *before, const struct setup *setup, int cpu)
+static void hand_over_groups(struct cpu_setup *before, const struct setup *setup, int cpu)
 {
-	const struct site *after = &setup->sites[cpu];
+	const struct cpu_setup *after = &setup->cpus[cpu];
 
-	vec_each(unit, &before->units) {
-		if (site_has_unit(after, *unit))
+	vec_each(group, &before->groups) {
+		if (cpu_has_group(after, *group))
 			continue;
-		retire(before, *unit);
-		vec_each(member, &(*unit)->plan.members)
+		retire(before, *group);
+		vec_each(member, &(*group)->plan.members)
 			if (member->event && !setup->zeroes &&
-			    (map_find(&setup->entry_of, member->uid) || (*unit)->plan.role == ROLE_TRIGGER))
+			    (map_find(&setup->entry_of, member->uid) || (*group)->plan.role == ROLE_TRIGGER))
 				carry_total(setup, cpu, member);
 	}
 }
 
-static bool went_offline(const struct site *before, const struct site *after)
+static bool went_offline(const struct cpu_setup *before, const struct cpu_setup *after)
 {
-	const struct unit_plan *old = before->units.count ? &before->units.items[0]->plan : NULL;
+	const struct group_plan *old = before->groups.count ? &before->groups.items[0]->plan : NULL;
 
-	return old && after->units.count && !old->dormant && old->outages != after->units.items[0]->plan.outages;
+	return old && after->groups.count && !old->dormant && old->outages != after->groups.items[0]->plan.outages;
 }
 
-static void hand_over_rings(struct site *before, struct site *after)
+static void hand_over_rings(struct cpu_setup *before, struct cpu_setup *after)
 {
-	bool same_trace = before->taps[TAP_TRACE] == after->taps[TAP_TRACE];
+	bool same_trace = before->rings[RING_TRACE] == after->rings[RING_TRACE];
 
 	if (!before->lane)
 		return;
 	if (!after->continues || !same_trace)
 		save_trace(before);
-	else if (before->taps[TAP_SAMPLES] != after->taps[TAP_SAMPLES])
+	else if (before->rings[RING_SAMPLES] != after->rings[RING_SAMPLES])
 		drain_run(before->drain, DRAIN_TO_EMPTY);
 	if (!after->continues) {
 		lane_set_running(before->lane, false);
@@ -145,9 +145,9 @@ static void hand_over_rings(struct site *before, struct site *after)
 	}
 	after->running = before->running;
 	if (went_offline(before, after))
-		lane_note_gap(after->lane, GAP_OFFLINE, before->taps[TAP_TRACE], 0, UNKNOWN, now_ns());
-	else if (before->broken_ns && (after->taps[TAP_TRACE] || after->taps[TAP_SAMPLES]))
-		lane_note_gap(after->lane, GAP_REOPENED, after->taps[TAP_TRACE], 0, UNKNOWN, before->broken_ns);
+		lane_note_gap(after->lane, GAP_OFFLINE, before->rings[RING_TRACE], 0, UNKNOWN, now_ns());
+	else if (before->broken_ns && (after->rings[RING_TRACE] || after->rings[RING_SAMPLES]))
+		lane_note_gap(after->lane, GAP_REOPENED, after->rings[RING_TRACE], 0, UNKNOWN, before->broken_ns);
 }
 
 static void open_capture(struct setup *setup)
@@ -163,25 +163,25 @@ static void open_capture(struct setup *setup)
 	}
 	capture->tracer = setup->tracer ? setup->tracer : capture->tracer;
 	cpuset_each(cpu, &setup->known)
-		vec_each(unit, &setup->sites[cpu].units)
-			if ((*unit)->plan.role == ROLE_SIDEBAND)
-				capture->sideband_id = (*unit)->plan.members.items[0].capture_id;
+		vec_each(group, &setup->cpus[cpu].groups)
+			if ((*group)->plan.role == ROLE_SIDEBAND)
+				capture->sideband_id = (*group)->plan.members.items[0].capture_id;
 	pthread_mutex_unlock(&capture->lock);
 	capture_publish_events(capture);
 	cpuset_each(cpu, &setup->known) {
-		struct site *site = &setup->sites[cpu];
+		struct cpu_setup *cpu_setup = &setup->cpus[cpu];
 
-		for (enum tap_kind kind = 0; kind < TAP_SIGNAL; kind++) {
-			if (site->taps[kind]) {
-				map_fini(&site->taps[kind]->ids);
-				site->taps[kind]->ids = site->ids[kind];
-				site->ids[kind] = (struct map){ 0 };
+		for (enum ring_kind kind = 0; kind < RING_SIGNAL; kind++) {
+			if (cpu_setup->rings[kind]) {
+				map_fini(&cpu_setup->rings[kind]->ids);
+				cpu_setup->rings[kind]->ids = cpu_setup->ids[kind];
+				cpu_setup->ids[kind] = (struct map){ 0 };
 			}
 		}
-		if (site->lane && !site->continues) {
+		if (cpu_setup->lane && !cpu_setup->continues) {
 			/* Running from the first, or a reader that opens just now would take it for stopped. */
-			lane_set_running(site->lane, !cpuset_has(&setup->config.stopped, cpu));
-			capture_add_lane(capture, site->lane);
+			lane_set_running(cpu_setup->lane, !cpuset_has(&setup->config.stopped, cpu));
+			capture_add_lane(capture, cpu_setup->lane);
 		}
 	}
 }
@@ -192,11 +192,11 @@ void instance_commit(struct instance *instance, struct setup *setup)
 
 	pthread_mutex_lock(&instance->state);
 	cpuset_each(cpu, &old->known)
-		hand_over_units(&old->sites[cpu], setup, cpu);
+		hand_over_groups(&old->cpus[cpu], setup, cpu);
 	recorder_stop(old->recorder);
 	recorder_drain_sideband(old->recorder);
 	cpuset_each(cpu, &old->known)
-		hand_over_rings(&old->sites[cpu], &setup->sites[cpu]);
+		hand_over_rings(&old->cpus[cpu], &setup->cpus[cpu]);
 	if (old->capture != setup->capture)
 		capture_seal(old->capture);
 	open_capture(setup);

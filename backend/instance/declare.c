@@ -26,10 +26,11 @@ static void describe_tracer(const struct setup *setup, const struct member *memb
 	record_end(out, start);
 }
 
-static bool declare_member(struct setup *setup, const struct unit *unit, struct member *member, struct buf *trace_info)
+static bool declare_member(struct setup *setup, const struct event_group *group, struct member *member,
+			   struct buf *trace_info)
 {
-	bool first_tracer = unit->plan.role == ROLE_TRACER && !setup->capture->tracer && !trace_info->size;
-	union attr attr = unit->fds.count ? member->opened : member->attr;
+	bool first_tracer = group->plan.role == ROLE_TRACER && !setup->capture->tracer && !trace_info->size;
+	union attr attr = group->fds.count ? member->opened : member->attr;
 
 	if (first_tracer)
 		describe_tracer(setup, member, trace_info);
@@ -42,22 +43,23 @@ static bool declare_member(struct setup *setup, const struct unit *unit, struct 
 	return member->capture_id;
 }
 
-static bool declare_unit(struct setup *setup, struct site *site, struct unit *unit, struct buf *trace_info)
+static bool declare_group(struct setup *setup, struct cpu_setup *cpu_setup, struct event_group *group,
+			  struct buf *trace_info)
 {
-	size_t count = unit->plan.members.count;
+	size_t count = group->plan.members.count;
 
 	for (size_t i = 0; i < count; i++) {
-		struct member *member = &unit->plan.members.items[i];
+		struct member *member = &group->plan.members.items[i];
 
 		if (!member->attr.pe.sample_period || member->capture_id)
 			continue;
-		if (!declare_member(setup, unit, member, trace_info))
+		if (!declare_member(setup, group, member, trace_info))
 			return false;
-		for (size_t at = i; at < unit->fds.count; at += count) {
+		for (size_t at = i; at < group->fds.count; at += count) {
 			uint64_t id;
 
-			if (ioctl(unit->fds.items[at], PERF_EVENT_IOC_ID, &id) ||
-			    !map_set_number(&site->ids[unit->tap->shape.kind], id, member->capture_id))
+			if (ioctl(group->fds.items[at], PERF_EVENT_IOC_ID, &id) ||
+			    !map_set_number(&cpu_setup->ids[group->ring->shape.kind], id, member->capture_id))
 				return false;
 		}
 	}
@@ -65,14 +67,14 @@ static bool declare_unit(struct setup *setup, struct site *site, struct unit *un
 }
 
 /* A ring that goes on into the same lane may still hold records of events that are about to close. */
-static bool keep_ids(const struct setup *setup, struct site *site, const struct site *old)
+static bool keep_ids(const struct setup *setup, struct cpu_setup *cpu_setup, const struct cpu_setup *old)
 {
-	for (enum tap_kind kind = 0; kind < TAP_SIGNAL; kind++) {
-		if (!site->taps[kind] || site->taps[kind] != old->taps[kind] ||
-		    (kind == TAP_SIDEBAND ? setup->restarts : !site->continues))
+	for (enum ring_kind kind = 0; kind < RING_SIGNAL; kind++) {
+		if (!cpu_setup->rings[kind] || cpu_setup->rings[kind] != old->rings[kind] ||
+		    (kind == RING_SIDEBAND ? setup->restarts : !cpu_setup->continues))
 			continue;
-		map_each(slot, &site->taps[kind]->ids)
-			if (!map_set_number(&site->ids[kind], slot->key, slot->number))
+		map_each(slot, &cpu_setup->rings[kind]->ids)
+			if (!map_set_number(&cpu_setup->ids[kind], slot->key, slot->number))
 				return false;
 	}
 	return true;
@@ -86,11 +88,11 @@ int setup_declare(struct setup *setup, const struct setup *old, struct error *er
 	bool whole = true;
 
 	cpuset_each(cpu, &setup->known)
-		whole &= keep_ids(setup, &setup->sites[cpu], &old->sites[cpu]);
+		whole &= keep_ids(setup, &setup->cpus[cpu], &old->cpus[cpu]);
 	for (size_t i = 0; i < COUNT_OF(order); i++)
 		cpuset_each(cpu, &setup->known)
-			vec_each(unit, &setup->sites[cpu].units)
-				if (whole && (*unit)->plan.role == order[i])
-					whole = declare_unit(setup, &setup->sites[cpu], *unit, &trace_info);
+			vec_each(group, &setup->cpus[cpu].groups)
+				if (whole && (*group)->plan.role == order[i])
+					whole = declare_group(setup, &setup->cpus[cpu], *group, &trace_info);
 	return whole ? 0 : error_oom(err);
 }

@@ -1,6 +1,6 @@
 /* The kernel answers with a bare errno. These say what it most likely meant, and what to do. */
 #include "backend/events/resolve.h"
-#include "backend/instance/unit.h"
+#include "backend/instance/event_group.h"
 
 #include <inttypes.h>
 
@@ -70,14 +70,14 @@ static bool is_topdown_metric(const struct member *member)
 	       pmu_has(pmu_of(member), "events/slots");
 }
 
-static bool is_counted_under_slots(const struct unit_plan *plan, const struct member *member)
+static bool is_counted_under_slots(const struct group_plan *plan, const struct member *member)
 {
 	const struct perf_event_attr *leader = &plan->members.items[0].attr.pe;
 
 	return leader->config == TOPDOWN_SLOTS && !leader->sample_period && !member->attr.pe.sample_period;
 }
 
-static int explain_permission(const struct unit_plan *plan, const struct perf_event_attr *attr, struct error *err)
+static int explain_permission(const struct group_plan *plan, const struct perf_event_attr *attr, struct error *err)
 {
 	struct permissions may;
 
@@ -143,7 +143,7 @@ static int explain_unsupported(const struct member *member, int error, struct er
 	return ENODEV;
 }
 
-static int explain_invalid(const struct unit_plan *plan, const struct member *member, struct error *err)
+static int explain_invalid(const struct group_plan *plan, const struct member *member, struct error *err)
 {
 	const struct perf_event_attr *attr = &member->attr.pe;
 	int64_t most = machine_sysctl("perf_event_max_sample_rate", INT64_MAX);
@@ -174,7 +174,7 @@ static int explain_invalid(const struct unit_plan *plan, const struct member *me
 	return EINVAL;
 }
 
-static int explain_code(const struct unit_plan *plan, const struct member *member, int error, struct error *err)
+static int explain_code(const struct group_plan *plan, const struct member *member, int error, struct error *err)
 {
 	switch (error) {
 	case EACCES:
@@ -206,7 +206,7 @@ static int explain_code(const struct unit_plan *plan, const struct member *membe
 	}
 }
 
-int explain_open(const struct unit_plan *plan, const struct member *member, int error, struct error *err)
+int explain_open(const struct group_plan *plan, const struct member *member, int error, struct error *err)
 {
 	if (plan->any_cpu)
 		error_format(err, error, "cannot open %.120s: ", name_of(member));
@@ -233,20 +233,20 @@ int explain_filter(const struct member *member, int error, struct error *err)
 		member->filter, strerror(error));
 }
 
-int explain_ring(const struct tap *tap, int error, struct error *err)
+int explain_ring(const struct mapped_ring *ring, int error, struct error *err)
 {
-	uint64_t bytes = tap_bytes(&tap->shape);
+	uint64_t bytes = mapped_ring_bytes(&ring->shape);
 
 	/* The caller knows the whole plan, and says more about this one. */
 	if (error == EPERM)
-		return error_set(err, EPERM, "locked memory ran out at CPU %d", tap->shape.cpu);
-	if (error == ENOMEM && tap->shape.aux_bytes)
+		return error_set(err, EPERM, "locked memory ran out at CPU %d", ring->shape.cpu);
+	if (error == ENOMEM && ring->shape.aux_bytes)
 		return error_set(
 			err, ENOMEM,
 			"the tracer refuses an AUX ring of %s on CPU %d: it found no memory in large enough blocks, "
 			"the size is too small for it, or CoreSight has no sink",
-			size_text(tap->shape.aux_bytes).text, tap->shape.cpu);
+			size_text(ring->shape.aux_bytes).text, ring->shape.cpu);
 	return error_set(err, error == ENFILE ? EMFILE : error,
-			 "cannot set up a ring of %" PRIu64 " bytes on CPU %d: %s", bytes, tap->shape.cpu,
+			 "cannot set up a ring of %" PRIu64 " bytes on CPU %d: %s", bytes, ring->shape.cpu,
 			 strerror(error));
 }

@@ -86,15 +86,15 @@ static void note_left_out(const struct event *event, struct cpuset cpus, const s
 }
 
 /* x86 marks some of the cache events that a core lacks as invalid, and the others as absent. */
-static bool core_lacks_event(const struct unit *unit)
+static bool core_lacks_event(const struct event_group *group)
 {
-	const struct member *member = unit->refusal.member;
+	const struct member *member = group->refusal.member;
 
-	if (unit->refusal.what != REFUSED_EVENT || !member->event || member->event->kind != EVENT_CORE)
+	if (group->refusal.what != REFUSED_EVENT || !member->event || member->event->kind != EVENT_CORE)
 		return false;
-	return unit->refusal.error == ENOENT ||
-	       (unit->refusal.error == EINVAL && member->attr.pe.type == PERF_TYPE_HW_CACHE &&
-		member == unit->plan.members.items);
+	return group->refusal.error == ENOENT ||
+	       (group->refusal.error == EINVAL && member->attr.pe.type == PERF_TYPE_HW_CACHE &&
+		member == group->plan.members.items);
 }
 
 /* Adds the member's kind of core to `lacking`, unless that would leave the event on none of `wanted`. */
@@ -114,7 +114,7 @@ static bool leave_out_kind(const struct member *member, const struct cpuset *wan
 	return true;
 }
 
-static bool leave_out_on_cores(struct config *config, const struct cpuset *active, const struct unit *refused,
+static bool leave_out_on_cores(struct config *config, const struct cpuset *active, const struct event_group *refused,
 			       const struct error *err, struct buf *left_out)
 {
 	const struct member *member = refused->refusal.member;
@@ -133,9 +133,9 @@ static bool leave_out_on_cores(struct config *config, const struct cpuset *activ
 }
 
 /* Many Intel CPUs refuse the LBR while PT is open, even on another CPU. */
-static bool lbr_is_busy(const struct unit *unit)
+static bool lbr_is_busy(const struct event_group *group)
 {
-	return unit->refusal.error == EBUSY && unit->refusal.member->attr.pe.branch_sample_type;
+	return group->refusal.error == EBUSY && group->refusal.member->attr.pe.branch_sample_type;
 }
 
 /* Removes the default set's tracer from a CPU's list, or from every list. A filter names it, so then it stays. */
@@ -157,7 +157,7 @@ static bool leave_out_tracer(struct config *config, const struct cpuset *active,
 	return config->entries.count < before;
 }
 
-bool fallbacks_leave_out(struct config *config, const struct cpuset *active, const struct unit *refused,
+bool fallbacks_leave_out(struct config *config, const struct cpuset *active, const struct event_group *refused,
 			 const struct error *err, struct buf *left_out)
 {
 	if (refused && core_lacks_event(refused))

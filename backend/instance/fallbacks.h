@@ -1,7 +1,7 @@
 /* What is given up when the kernel refuses an event: first parts of its attr, and then the event on some CPUs. */
 #pragma once
 
-#include "backend/instance/unit.h"
+#include "backend/instance/event_group.h"
 
 /* Gives a descriptor, or -errno. */
 typedef int (*attr_opener)(const union attr *attr, void *context);
@@ -11,7 +11,7 @@ int fallbacks_open(struct member *member, attr_opener open, void *context);
 
 /*
  * After a setup has failed with `err`, takes out of `config` what it may go without, and appends a NUL-ended line for
- * `notices` to `left_out`. `refused` is the unit that the kernel refused, or NULL. False if the failure stands.
+ * `notices` to `left_out`. `refused` is the group that the kernel refused, or NULL. False if the failure stands.
  */
-bool fallbacks_leave_out(struct config *config, const struct cpuset *active, const struct unit *refused,
+bool fallbacks_leave_out(struct config *config, const struct cpuset *active, const struct event_group *refused,
 			 const struct error *err, struct buf *left_out);

@@ -45,7 +45,7 @@ void instance_free(struct instance *instance)
 	setup_free(instance->setup);
 	text_log_put(instance->notices);
 	text_log_put(instance->intervals);
-	tally_list_fini(&instance->interval_base);
+	reading_list_fini(&instance->interval_base);
 	free(instance->trigger_alarms);
 	free(instance);
 }
@@ -216,7 +216,7 @@ int instance_apply(struct instance *instance, struct change *change, bool reopen
 	follow_with_spool(instance, new_spool, spool);
 	/* An idle instance should hold no event, but a slow close is no reason to keep the writer waiting. */
 	if (reopen && instance->run_state == STATE_IDLE)
-		units_await_closing(now_ns() + IDLE_CLOSING_NS);
+		event_groups_await_closing(now_ns() + IDLE_CLOSING_NS);
 	return 0;
 }
 
@@ -280,19 +280,19 @@ struct capture *instance_refresh(struct instance *instance, int cpu)
 {
 	GUARD(&instance->state);
 	cpuset_each(each, &instance->setup->known) {
-		struct site *site = &instance->setup->sites[each];
+		struct cpu_setup *cpu_setup = &instance->setup->cpus[each];
 		bool wanted = cpu == ALL_CPUS || cpu == each;
 
-		if (wanted && site->running) {
+		if (wanted && cpu_setup->running) {
 			recorder_expect_data(instance->setup->recorder);
-			drain_run(site->drain, DRAIN_AS_ROOM_ALLOWS);
+			drain_run(cpu_setup->drain, DRAIN_AS_ROOM_ALLOWS);
 		}
 		/* Sideband lost on any CPU makes every CPU incomplete. */
-		vec_each(unit, &site->units)
-			if ((*unit)->tap && (wanted || (*unit)->plan.role == ROLE_SIDEBAND))
-				site_read_unit(site, *unit);
-		if (wanted && site->drain)
-			drain_publish_positions(site->drain);
+		vec_each(group, &cpu_setup->groups)
+			if ((*group)->ring && (wanted || (*group)->plan.role == ROLE_SIDEBAND))
+				cpu_read_group(cpu_setup, *group);
+		if (wanted && cpu_setup->drain)
+			drain_publish_positions(cpu_setup->drain);
 	}
 	return capture_get(instance->setup->capture);
 }
@@ -303,19 +303,19 @@ bool instance_has_execed(struct instance *instance)
 
 	GUARD(&instance->state);
 	cpuset_each(cpu, &instance->setup->active) {
-		struct site *site = &instance->setup->sites[cpu];
+		struct cpu_setup *cpu_setup = &instance->setup->cpus[cpu];
 
-		site_read(site);
-		vec_each(unit, &site->units)
-			begun |= (*unit)->has_begun && (*unit)->plan.per_task && (*unit)->plan.role != ROLE_SIDEBAND;
+		cpu_read(cpu_setup);
+		vec_each(group, &cpu_setup->groups)
+			begun |= (*group)->has_begun && (*group)->plan.per_task && (*group)->plan.role != ROLE_SIDEBAND;
 	}
 	return begun;
 }
 
-bool instance_tally(struct instance *instance, int cpu, tally_list *tallies)
+bool instance_readings(struct instance *instance, int cpu, reading_list *readings)
 {
 	GUARD(&instance->state);
-	return tally_read(instance->setup, cpu, tallies);
+	return readings_take(instance->setup, cpu, readings);
 }
 
 enum run_state instance_state(struct instance *instance, int cpu)
@@ -325,7 +325,7 @@ enum run_state instance_state(struct instance *instance, int cpu)
 		return instance->run_state;
 	if (!cpuset_has(&instance->setup->active, cpu))
 		return STATE_IDLE;
-	return instance->setup->sites[cpu].running ? STATE_RUNNING : STATE_STOPPED;
+	return instance->setup->cpus[cpu].running ? STATE_RUNNING : STATE_STOPPED;
 }
 
 void instance_status(struct instance *instance, bool with_state, struct buf *out)

@@ -1,8 +1,8 @@
 /* A live instance. Locks are taken in the order: control, state, then those of its recorder. */
 #pragma once
 
+#include "backend/instance/reading.h"
 #include "backend/instance/setup.h"
-#include "backend/instance/tally.h"
 #include "backend/output/text_log.h"
 #include "backend/spool/spooling.h"
 #include "scene.h"
@@ -33,7 +33,7 @@ struct instance {
 	struct alarm exit_alarm, interval_alarm;
 	struct alarm *trigger_alarms; /* by CPU number */
 	uint64_t interval_origin_ns;
-	tally_list interval_base;
+	reading_list interval_base;
 };
 
 struct instance *instance_new(struct scene *scene);
@@ -45,7 +45,7 @@ int instance_edit(struct instance *instance, change_editor edit, void *context, 
 void instance_follow_cpus(struct instance *instance);
 /* Brings the statistics up to date, and gives the capture. */
 struct capture *instance_refresh(struct instance *instance, int cpu);
-bool instance_tally(struct instance *instance, int cpu, tally_list *tallies);
+bool instance_readings(struct instance *instance, int cpu, reading_list *readings);
 void instance_status(struct instance *instance, bool with_state, struct buf *out);
 enum run_state instance_state(struct instance *instance, int cpu);
 
@@ -55,22 +55,22 @@ void instance_notice(struct instance *instance, const char *kind, const char *fo
 /* Applies a change, whole or not at all. `reopen` also reopens what the configuration alone would not. */
 int instance_apply(struct instance *instance, struct change *change, bool reopen, struct error *err);
 /* The first half of a halt: the events are off and drained, but nobody is told. Gives the time they went off. */
-uint64_t instance_freeze(struct instance *instance);
+uint64_t instance_quiesce(struct instance *instance);
 /* With onexec: whether the exec has come, and the kernel has started the events. */
 bool instance_has_execed(struct instance *instance);
 /* Stops every CPU. It cannot fail. */
 void instance_halt(struct instance *instance);
 /* Puts a new setup in the old one's place, with nothing new running yet. */
 void instance_commit(struct instance *instance, struct setup *setup);
-/* Closes the exclusive units that `next` does not keep, and with `rings` their rings, so that its own can open. */
+/* Closes the exclusive groups that `next` does not keep, and with `rings` their rings, so that its own can open. */
 bool instance_evict(struct instance *instance, const struct setup *next, bool rings);
 /* Stops, flushes, resets and starts CPUs until they are as the setup's configuration and `change` say. */
 void instance_run(struct instance *instance, const struct change *change);
 /* After events were switched on those CPUs, if any, reaches the children born meanwhile. Lets go of `state` to wait. */
 void instance_switch_newborns(struct instance *instance, const struct cpuset *switched);
-/* Reads a site's units, and counts their drops. Needs `state`. */
-void site_read(struct site *site);
-void site_read_unit(struct site *site, struct unit *unit);
+/* Reads a CPU's groups, and counts their drops. Needs `state`. */
+void cpu_read(struct cpu_setup *cpu_setup);
+void cpu_read_group(struct cpu_setup *cpu_setup, struct event_group *group);
 
 /* The target's exit, the trigger and the interval: each is a watch that posts a job. */
 void alarms_init(struct instance *instance);

@@ -1,7 +1,7 @@
 /* The lines of `intervals`: what each counter gained since the last reading. */
 #include "backend/instance/instance.h"
 
-static void add_line(struct buf *out, const struct tally *now, const struct counts *before)
+static void add_line(struct buf *out, const struct reading *now, const struct counts *before)
 {
 	struct counts delta = { now->counts.raw - before->raw, now->counts.enabled_ns - before->enabled_ns,
 				now->counts.running_ns - before->running_ns };
@@ -16,7 +16,7 @@ static void add_line(struct buf *out, const struct tally *now, const struct coun
 	if (!now->present || (delta.enabled_ns && !delta.running_ns))
 		buf_char(out, '-');
 	else
-		tally_print_value(now->event, now->event->is_level ? now->scaled : counts_scale(&delta), out);
+		reading_print_value(now->event, now->event->is_level ? now->scaled : counts_scale(&delta), out);
 	if (delta.enabled_ns)
 		buf_printf(out, "\t%.4f\n",
 			   (double)min_u64(delta.running_ns, delta.enabled_ns) / (double)delta.enabled_ns);
@@ -24,28 +24,28 @@ static void add_line(struct buf *out, const struct tally *now, const struct coun
 		buf_str(out, "\t-\n");
 }
 
-static uint64_t key_of(const struct tally *tally)
+static uint64_t key_of(const struct reading *reading)
 {
-	return tally->uid * MAX_CPUS + (uint64_t)tally->cpu;
+	return reading->uid * MAX_CPUS + (uint64_t)reading->cpu;
 }
 
 static void read_interval(struct instance *instance, bool report)
 {
 	static const struct counts zero;
-	tally_list now SCOPED(tally_list_fini) = { 0 }, before = instance->interval_base;
+	reading_list now SCOPED(reading_list_fini) = { 0 }, before = instance->interval_base;
 	struct map earlier = { 0 };
 	SCOPED_BUF(lines);
 
 	/* Without memory this interval merges into the next, and nothing is lost. */
-	if (!instance->setup->config.interval_ns || !instance_tally(instance, ALL_CPUS, &now))
+	if (!instance->setup->config.interval_ns || !instance_readings(instance, ALL_CPUS, &now))
 		return;
-	vec_each(tally, &before)
-		lines.failed |= !map_set_pointer(&earlier, key_of(tally), &tally->counts);
-	vec_each(tally, &now) {
-		const struct counts *counts = map_pointer(&earlier, key_of(tally));
+	vec_each(reading, &before)
+		lines.failed |= !map_set_pointer(&earlier, key_of(reading), &reading->counts);
+	vec_each(reading, &now) {
+		const struct counts *counts = map_pointer(&earlier, key_of(reading));
 
-		if (report && (tally->cpu == ALL_CPUS || cpuset_has(&instance->setup->active, tally->cpu)))
-			add_line(&lines, tally, counts ? counts : &zero);
+		if (report && (reading->cpu == ALL_CPUS || cpuset_has(&instance->setup->active, reading->cpu)))
+			add_line(&lines, reading, counts ? counts : &zero);
 	}
 	map_fini(&earlier);
 	if (lines.failed)

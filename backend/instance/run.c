@@ -2,39 +2,39 @@
 #include "backend/config/target.h"
 #include "backend/instance/instance.h"
 
-static void switch_units(const struct setup *setup, struct site *site, bool on, bool pinned)
+static void switch_groups(const struct setup *setup, struct cpu_setup *cpu_setup, bool on, bool pinned)
 {
-	vec_each(item, &site->units) {
-		struct unit *unit = *item;
-		bool by_exec = on && setup->awaiting_exec && unit->plan.members.items[0].attr.pe.enable_on_exec;
+	vec_each(item, &cpu_setup->groups) {
+		struct event_group *group = *item;
+		bool by_exec = on && setup->awaiting_exec && group->plan.members.items[0].attr.pe.enable_on_exec;
 
-		if (unit->plan.role == ROLE_SIDEBAND || unit->plan.role == ROLE_TRACER ||
-		    unit->plan.members.items[0].attr.pe.pinned != pinned)
+		if (group->plan.role == ROLE_SIDEBAND || group->plan.role == ROLE_TRACER ||
+		    group->plan.members.items[0].attr.pe.pinned != pinned)
 			continue;
 		if (by_exec)
-			unit->enabled = true;
+			group->enabled = true;
 		else
-			unit_switch(unit, on);
+			event_group_switch(group, on);
 	}
 }
 
 /* Pinned events go on first and off last, or one that they starve would run for a moment and be scaled from that. */
-static void switch_site(const struct setup *setup, struct site *site, bool on)
+static void switch_cpu(const struct setup *setup, struct cpu_setup *cpu_setup, bool on)
 {
-	switch_units(setup, site, on, on);
-	switch_units(setup, site, on, !on);
+	switch_groups(setup, cpu_setup, on, on);
+	switch_groups(setup, cpu_setup, on, !on);
 }
 
-static void switch_tracer(const struct setup *setup, struct site *site, bool on)
+static void switch_tracer(const struct setup *setup, struct cpu_setup *cpu_setup, bool on)
 {
-	if (!site->taps[TAP_TRACE])
+	if (!cpu_setup->rings[RING_TRACE])
 		return;
 	if (!on)
-		tracing_stop(site->drain);
+		tracing_stop(cpu_setup->drain);
 	else if (setup->awaiting_exec)
-		tracing_expect_start(site->drain);
+		tracing_expect_start(cpu_setup->drain);
 	else
-		tracing_start(site->drain);
+		tracing_start(cpu_setup->drain);
 }
 
 /* True if any was switched. */
@@ -43,11 +43,11 @@ static bool switch_sideband(struct setup *setup, bool on)
 	bool switched = false;
 
 	cpuset_each(cpu, &setup->known) {
-		vec_each(unit, &setup->sites[cpu].units) {
-			if ((*unit)->plan.role != ROLE_SIDEBAND || (*unit)->enabled == on)
+		vec_each(group, &setup->cpus[cpu].groups) {
+			if ((*group)->plan.role != ROLE_SIDEBAND || (*group)->enabled == on)
 				continue;
-			unit_switch(*unit, on);
-			site_read_unit(&setup->sites[cpu], *unit);
+			event_group_switch(*group, on);
+			cpu_read_group(&setup->cpus[cpu], *group);
 			switched = true;
 		}
 	}
@@ -64,13 +64,13 @@ void instance_switch_newborns(struct instance *instance, const struct cpuset *sw
 	target_await_clones(&setup->config.target, NULL, NULL);
 	pthread_mutex_lock(&instance->state);
 	cpuset_each(cpu, &setup->known) {
-		vec_each(unit, &setup->sites[cpu].units) {
-			if (!(*unit)->plan.members.items[0].attr.pe.inherit)
+		vec_each(group, &setup->cpus[cpu].groups) {
+			if (!(*group)->plan.members.items[0].attr.pe.inherit)
 				continue;
-			if ((*unit)->plan.role == ROLE_TRACER)
-				tracing_switch_again(setup->sites[cpu].drain);
+			if ((*group)->plan.role == ROLE_TRACER)
+				tracing_switch_again(setup->cpus[cpu].drain);
 			else
-				unit_switch_again(*unit);
+				event_group_switch_again(*group);
 		}
 	}
 }
@@ -108,9 +108,9 @@ static uint64_t stop_cpus(struct instance *instance, const struct cpuset *cpus, 
 
 	GUARD(&instance->state);
 	cpuset_each(cpu, cpus)
-		switch_tracer(setup, &setup->sites[cpu], false);
+		switch_tracer(setup, &setup->cpus[cpu], false);
 	cpuset_each(cpu, cpus)
-		switch_site(setup, &setup->sites[cpu], false);
+		switch_cpu(setup, &setup->cpus[cpu], false);
 	off_ns = now_ns();
 	if (all)
 		switch_sideband(setup, false);
@@ -119,13 +119,13 @@ static uint64_t stop_cpus(struct instance *instance, const struct cpuset *cpus, 
 		recorder_stop(setup->recorder);
 	recorder_drain_sideband(setup->recorder);
 	cpuset_each(cpu, cpus) {
-		struct site *site = &setup->sites[cpu];
+		struct cpu_setup *cpu_setup = &setup->cpus[cpu];
 
-		site_read(site);
-		drain_run(site->drain, DRAIN_TO_EMPTY);
-		history_save(site->drain);
-		lane_set_running(site->lane, false);
-		site->running = false;
+		cpu_read(cpu_setup);
+		drain_run(cpu_setup->drain, DRAIN_TO_EMPTY);
+		history_save(cpu_setup->drain);
+		lane_set_running(cpu_setup->lane, false);
+		cpu_setup->running = false;
 	}
 	return off_ns;
 }
@@ -136,11 +136,11 @@ static struct cpuset cpus_to_stop(const struct setup *setup)
 	struct cpuset cpus = { 0 };
 
 	cpuset_each(cpu, &setup->active)
-		cpuset_put(&cpus, cpu, setup->sites[cpu].running && cpuset_has(&setup->config.stopped, cpu));
+		cpuset_put(&cpus, cpu, setup->cpus[cpu].running && cpuset_has(&setup->config.stopped, cpu));
 	return cpus;
 }
 
-uint64_t instance_freeze(struct instance *instance)
+uint64_t instance_quiesce(struct instance *instance)
 {
 	struct cpuset cpus;
 	uint64_t off_ns;
@@ -157,7 +157,7 @@ uint64_t instance_freeze(struct instance *instance)
 
 void instance_halt(struct instance *instance)
 {
-	instance_freeze(instance);
+	instance_quiesce(instance);
 	alarms_disarm(instance);
 	instance_run(instance, &(struct change){ .halted = true });
 }
@@ -172,21 +172,21 @@ static void flush_cpus(struct setup *setup, const struct cpuset *cpus)
 
 	cpuset_each(cpu, cpus)
 		if (pauses)
-			tracing_pause(setup->sites[cpu].drain, GAP_FLUSH);
+			tracing_pause(setup->cpus[cpu].drain, GAP_FLUSH);
 	cpuset_each(cpu, cpus)
-		tracing_resume(setup->sites[cpu].drain);
+		tracing_resume(setup->cpus[cpu].drain);
 	cpuset_each(cpu, cpus)
-		drain_run(setup->sites[cpu].drain, DRAIN_AS_ROOM_ALLOWS);
+		drain_run(setup->cpus[cpu].drain, DRAIN_AS_ROOM_ALLOWS);
 }
 
-static void reset_cpu(struct site *site)
+static void reset_cpu(struct cpu_setup *cpu_setup)
 {
-	site_read(site);
-	drain_run(site->drain, DRAIN_TO_EMPTY);
-	vec_each(unit, &site->units)
-		if ((*unit)->plan.role != ROLE_TRIGGER)
-			unit_zero(*unit);
-	lane_reset(site->lane);
+	cpu_read(cpu_setup);
+	drain_run(cpu_setup->drain, DRAIN_TO_EMPTY);
+	vec_each(group, &cpu_setup->groups)
+		if ((*group)->plan.role != ROLE_TRIGGER)
+			event_group_zero(*group);
+	lane_reset(cpu_setup->lane);
 }
 
 static void flush_and_reset(struct instance *instance, const struct change *change)
@@ -202,7 +202,7 @@ static void flush_and_reset(struct instance *instance, const struct change *chan
 	cpuset_each(cpu, &setup->active) {
 		all &= cpuset_has(&change->reset, cpu);
 		if (cpuset_has(&change->reset, cpu))
-			reset_cpu(&setup->sites[cpu]);
+			reset_cpu(&setup->cpus[cpu]);
 	}
 	if (all)
 		lane_reset(setup->capture->common);
@@ -218,7 +218,7 @@ static void start_cpus(struct instance *instance, const struct cpuset *cpus)
 	/* Sideband first, then /proc, then the events: no process slips between the three. */
 	pthread_mutex_lock(&instance->state);
 	cpuset_each(cpu, cpus)
-		lane_set_running(setup->sites[cpu].lane, true);
+		lane_set_running(setup->cpus[cpu].lane, true);
 	news = switch_sideband(setup, true);
 	pthread_mutex_unlock(&instance->state);
 	if (news)
@@ -226,9 +226,9 @@ static void start_cpus(struct instance *instance, const struct cpuset *cpus)
 	GUARD(&instance->state);
 	recorder_start(setup->recorder);
 	cpuset_each(cpu, cpus) {
-		switch_site(setup, &setup->sites[cpu], true);
-		switch_tracer(setup, &setup->sites[cpu], true);
-		setup->sites[cpu].running = true;
+		switch_cpu(setup, &setup->cpus[cpu], true);
+		switch_tracer(setup, &setup->cpus[cpu], true);
+		setup->cpus[cpu].running = true;
 	}
 	instance_switch_newborns(instance, cpus);
 }
@@ -254,7 +254,7 @@ void instance_run(struct instance *instance, const struct change *change)
 	cpuset_minus(&wanted, &setup->config.stopped);
 	runs = cpuset_count(&wanted);
 	cpuset_each(cpu, &setup->active)
-		was_running |= setup->sites[cpu].running;
+		was_running |= setup->cpus[cpu].running;
 	stop_cpus(instance, &stopping, !runs);
 	if (was_running && (!runs || resets))
 		interval_close(instance);

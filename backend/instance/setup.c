@@ -9,9 +9,9 @@ struct builder {
 	const struct setup *old;
 	struct setup *setup;
 	bool crowded; /* old and new rings do not fit in locked memory together */
-	unit_plans plans;
-	unit_list ordinary, exclusive; /* the units to open */
-	size_t next_old;               /* where the last match was, in that CPU's old units */
+	group_plans plans;
+	group_list ordinary, exclusive; /* the groups to open */
+	size_t next_old;                /* where the last match was, in that CPU's old groups */
 };
 
 static struct setup *setup_alloc(void)
@@ -21,8 +21,8 @@ static struct setup *setup_alloc(void)
 	if (!setup)
 		return NULL;
 	config_init(&setup->config);
-	setup->sites = calloc((size_t)machine_cpu_limit(), sizeof(*setup->sites));
-	if (setup->sites)
+	setup->cpus = calloc((size_t)machine_cpu_limit(), sizeof(*setup->cpus));
+	if (setup->cpus)
 		return setup;
 	free(setup);
 	return NULL;
@@ -44,25 +44,25 @@ void setup_free(struct setup *setup)
 		return;
 	recorder_free(setup->recorder);
 	cpuset_each(cpu, &setup->known) {
-		struct site *site = &setup->sites[cpu];
+		struct cpu_setup *cpu_setup = &setup->cpus[cpu];
 
-		vec_each(unit, &site->units)
-			unit_put(*unit);
-		vec_fini(&site->units);
-		for (int kind = 0; kind < TAP_KINDS; kind++)
-			tap_put(site->taps[kind]);
-		for (size_t kind = 0; kind < COUNT_OF(site->ids); kind++)
-			map_fini(&site->ids[kind]);
-		lane_put(site->lane);
+		vec_each(group, &cpu_setup->groups)
+			event_group_put(*group);
+		vec_fini(&cpu_setup->groups);
+		for (int kind = 0; kind < RING_KINDS; kind++)
+			mapped_ring_put(cpu_setup->rings[kind]);
+		for (size_t kind = 0; kind < COUNT_OF(cpu_setup->ids); kind++)
+			map_fini(&cpu_setup->ids[kind]);
+		lane_put(cpu_setup->lane);
 	}
 	sizes_release(setup);
-	unit_put(setup->watch);
+	event_group_put(setup->watch);
 	capture_put(setup->capture);
 	config_fini(&setup->config);
 	map_fini(&setup->entry_of);
 	vec_fini(&setup->row_of);
 	buf_fini(&setup->left_out);
-	free(setup->sites);
+	free(setup->cpus);
 	free(setup);
 }
 
@@ -97,7 +97,7 @@ static void decide_continuity(struct builder *builder)
 	setup->restarts = setup->zeroes || before->levels != after->levels || !cpuset_count(&survivors) ||
 			  (setup->tracer && old->capture->tracer && old->capture->tracer != setup->tracer);
 	cpuset_each(cpu, &survivors)
-		setup->sites[cpu].continues = !setup->restarts;
+		setup->cpus[cpu].continues = !setup->restarts;
 	if (setup->zeroes || !cpuset_count(&survivors))
 		setup->awaiting_exec = after->fixed.onexec;
 	else
@@ -106,20 +106,20 @@ static void decide_continuity(struct builder *builder)
 	setup->clock_known = old->clock_known && !setup->restarts;
 }
 
-static enum tap_kind tap_kind_of(const struct unit_plan *plan)
+static enum ring_kind ring_kind_of(const struct group_plan *plan)
 {
 	switch (plan->role) {
 	case ROLE_EVENTS:
-		return plan->sampled ? TAP_SAMPLES : TAP_KINDS;
+		return plan->sampled ? RING_SAMPLES : RING_KINDS;
 	case ROLE_TRACER:
 	case ROLE_SWITCHES:
-		return TAP_TRACE;
+		return RING_TRACE;
 	case ROLE_SIDEBAND:
-		return TAP_SIDEBAND;
+		return RING_SIDEBAND;
 	case ROLE_TRIGGER:
-		return TAP_SIGNAL;
+		return RING_SIGNAL;
 	default:
-		return TAP_KINDS;
+		return RING_KINDS;
 	}
 }
 
@@ -143,8 +143,8 @@ static int make_plans(struct builder *builder, struct error *err)
 	if (plan_make(&input, &builder->plans, err))
 		return error_result(err);
 	vec_each(plan, &builder->plans)
-		if (tap_kind_of(plan) != TAP_KINDS)
-			setup->sites[plan->cpu].needs[tap_kind_of(plan)] = true;
+		if (ring_kind_of(plan) != RING_KINDS)
+			setup->cpus[plan->cpu].needs[ring_kind_of(plan)] = true;
 	return 0;
 }
 
@@ -158,100 +158,103 @@ static bool make_lanes(struct builder *builder)
 	if (!setup->capture)
 		return false;
 	cpuset_each(cpu, &setup->active) {
-		struct site *site = &setup->sites[cpu];
+		struct cpu_setup *cpu_setup = &setup->cpus[cpu];
 
-		site->lane = site->continues ? lane_get(old->sites[cpu].lane) : lane_new(setup->capture, cpu);
-		if (!site->lane)
+		cpu_setup->lane = cpu_setup->continues ? lane_get(old->cpus[cpu].lane) : lane_new(setup->capture, cpu);
+		if (!cpu_setup->lane)
 			return false;
 	}
 	return true;
 }
 
-static bool can_keep(const struct builder *builder, const struct unit *unit, const struct unit_plan *plan)
+static bool can_keep(const struct builder *builder, const struct event_group *group, const struct group_plan *plan)
 {
 	const struct setup *setup = builder->setup;
-	const struct site *site = &setup->sites[plan->cpu];
-	enum tap_kind kind = tap_kind_of(plan);
-	struct tap_shape shape = site_tap_shape(setup, plan->cpu, kind);
+	const struct cpu_setup *cpu_setup = &setup->cpus[plan->cpu];
+	enum ring_kind kind = ring_kind_of(plan);
+	struct ring_shape shape = cpu_ring_shape(setup, plan->cpu, kind);
 
-	if (setup->zeroes || !unit_fits(unit, plan, setup->awaiting_exec))
+	if (setup->zeroes || !event_group_fits(group, plan, setup->awaiting_exec))
 		return false;
-	if (kind == TAP_KINDS)
+	if (kind == RING_KINDS)
 		return plan->role == ROLE_EVENTS || !setup->restarts;
 	/* The only way to empty an overwriting AUX ring is a new one. */
-	if (kind == TAP_TRACE && shape.overwrite && cpuset_has(&builder->change->reset, plan->cpu))
+	if (kind == RING_TRACE && shape.overwrite && cpuset_has(&builder->change->reset, plan->cpu))
 		return false;
-	return (kind == TAP_SIDEBAND ? !setup->restarts : site->continues) && tap_has_shape(unit->tap, &shape) &&
-	       (!site->taps[kind] || site->taps[kind] == unit->tap);
+	return (kind == RING_SIDEBAND ? !setup->restarts : cpu_setup->continues) &&
+	       mapped_ring_has_shape(group->ring, &shape) &&
+	       (!cpu_setup->rings[kind] || cpu_setup->rings[kind] == group->ring);
 }
 
 /* The lists are in the same order, so the search starts after the last match. */
-static struct unit *find_kept(struct builder *builder, const struct unit_plan *plan)
+static struct event_group *find_kept(struct builder *builder, const struct group_plan *plan)
 {
-	const unit_list *units = &builder->old->sites[plan->cpu].units;
+	const group_list *groups = &builder->old->cpus[plan->cpu].groups;
 
 	if (plan->role == ROLE_WATCH)
 		return builder->old->watch && can_keep(builder, builder->old->watch, plan) ? builder->old->watch : NULL;
-	for (size_t i = 0; i < units->count; i++) {
-		size_t at = (builder->next_old + i) % units->count;
+	for (size_t i = 0; i < groups->count; i++) {
+		size_t at = (builder->next_old + i) % groups->count;
 
-		if (can_keep(builder, units->items[at], plan)) {
+		if (can_keep(builder, groups->items[at], plan)) {
 			builder->next_old = at + 1;
-			return units->items[at];
+			return groups->items[at];
 		}
 	}
 	return NULL;
 }
 
 /* A ring of the right shape is used again: mapping one is slow, and two might not fit in locked memory. */
-static struct tap *tap_for(struct builder *builder, int cpu, enum tap_kind kind)
+static struct mapped_ring *ring_for(struct builder *builder, int cpu, enum ring_kind kind)
 {
-	struct tap *old = builder->old->sites[cpu].taps[kind], **tap = &builder->setup->sites[cpu].taps[kind];
-	struct tap_shape shape = site_tap_shape(builder->setup, cpu, kind);
+	struct mapped_ring *old = builder->old->cpus[cpu].rings[kind], **ring = &builder->setup->cpus[cpu].rings[kind];
+	struct ring_shape shape = cpu_ring_shape(builder->setup, cpu, kind);
 
-	if (!*tap)
-		*tap = (kind == TAP_SAMPLES || kind == TAP_SIDEBAND) && tap_has_shape(old, &shape) && old->page
-			       ? tap_get(old)
-			       : tap_new(&shape);
-	return *tap;
+	if (!*ring)
+		*ring = (kind == RING_SAMPLES || kind == RING_SIDEBAND) && mapped_ring_has_shape(old, &shape) &&
+					old->page
+				? mapped_ring_get(old)
+				: mapped_ring_new(&shape);
+	return *ring;
 }
 
-static struct unit *make_unit(struct builder *builder, struct unit_plan *plan)
+static struct event_group *make_group(struct builder *builder, struct group_plan *plan)
 {
-	struct tap_shape watch_shape = { TAP_SIGNAL, plan->cpu, machine_page_size(), .monotonic = true };
-	enum tap_kind kind = tap_kind_of(plan);
-	unit_list *to_open =
-		plan->exclusive || (builder->crowded && kind != TAP_KINDS) ? &builder->exclusive : &builder->ordinary;
-	struct tap *tap = NULL;
-	struct unit *unit;
+	struct ring_shape watch_shape = { RING_SIGNAL, plan->cpu, machine_page_size(), .monotonic = true };
+	enum ring_kind kind = ring_kind_of(plan);
+	group_list *to_open =
+		plan->exclusive || (builder->crowded && kind != RING_KINDS) ? &builder->exclusive : &builder->ordinary;
+	struct mapped_ring *ring = NULL;
+	struct event_group *group;
 
 	/* Without a ring, an event hangs up from the start. */
-	if (plan->role == ROLE_WATCH && !(tap = tap_new(&watch_shape)))
+	if (plan->role == ROLE_WATCH && !(ring = mapped_ring_new(&watch_shape)))
 		return NULL;
-	if (kind != TAP_KINDS && !(tap = tap_get(tap_for(builder, plan->cpu, kind))))
+	if (kind != RING_KINDS && !(ring = mapped_ring_get(ring_for(builder, plan->cpu, kind))))
 		return NULL;
-	unit = vec_reserve(to_open, 1) ? unit_new(plan, tap) : NULL;
-	tap_put(tap);
-	if (unit)
-		to_open->items[to_open->count++] = unit;
-	return unit;
+	group = vec_reserve(to_open, 1) ? event_group_new(plan, ring) : NULL;
+	mapped_ring_put(ring);
+	if (group)
+		to_open->items[to_open->count++] = group;
+	return group;
 }
 
-static bool make_units(struct builder *builder)
+static bool make_groups(struct builder *builder)
 {
 	vec_each(plan, &builder->plans) {
-		struct site *site = &builder->setup->sites[plan->cpu];
-		struct unit *unit = find_kept(builder, plan);
-		enum tap_kind kind = tap_kind_of(plan);
+		struct cpu_setup *cpu_setup = &builder->setup->cpus[plan->cpu];
+		struct event_group *group = find_kept(builder, plan);
+		enum ring_kind kind = ring_kind_of(plan);
 
-		if (!vec_reserve(&site->units, 1))
+		if (!vec_reserve(&cpu_setup->groups, 1))
 			return false;
-		if (unit && kind != TAP_KINDS && !site->taps[kind])
-			site->taps[kind] = tap_get(unit->tap);
-		unit = unit ? unit_get(unit) : make_unit(builder, plan);
-		if (!unit)
+		if (group && kind != RING_KINDS && !cpu_setup->rings[kind])
+			cpu_setup->rings[kind] = mapped_ring_get(group->ring);
+		group = group ? event_group_get(group) : make_group(builder, plan);
+		if (!group)
 			return false;
-		*(plan->role == ROLE_WATCH ? &builder->setup->watch : &site->units.items[site->units.count++]) = unit;
+		*(plan->role == ROLE_WATCH ? &builder->setup->watch
+					   : &cpu_setup->groups.items[cpu_setup->groups.count++]) = group;
 	}
 	return true;
 }
@@ -260,11 +263,12 @@ static bool make_recorder(struct setup *setup)
 {
 	setup->recorder = recorder_new(setup->capture, setup->clock.offset_ns);
 	cpuset_each(cpu, &setup->known) {
-		struct site *site = &setup->sites[cpu];
+		struct cpu_setup *cpu_setup = &setup->cpus[cpu];
 
-		if (setup->recorder && (site->lane || site->taps[TAP_SIDEBAND]) &&
-		    !(site->drain = recorder_add(setup->recorder, cpu, site->lane, site->taps[TAP_SAMPLES],
-						 site->taps[TAP_TRACE], site->taps[TAP_SIDEBAND])))
+		if (setup->recorder && (cpu_setup->lane || cpu_setup->rings[RING_SIDEBAND]) &&
+		    !(cpu_setup->drain =
+			      recorder_add(setup->recorder, cpu, cpu_setup->lane, cpu_setup->rings[RING_SAMPLES],
+					   cpu_setup->rings[RING_TRACE], cpu_setup->rings[RING_SIDEBAND])))
 			return false;
 	}
 	return setup->recorder;
@@ -276,24 +280,24 @@ static bool make_recorder(struct setup *setup)
  */
 static int open_exclusive(struct builder *builder, struct error *err)
 {
-	const unit_list *units = &builder->exclusive;
+	const group_list *groups = &builder->exclusive;
 
 	for (;;) {
-		int result = units_attach(units, &builder->setup->config, err);
-		const struct unit *refused = result == -ENOMEM ? units_refused(units) : NULL;
+		int result = event_groups_attach(groups, &builder->setup->config, err);
+		const struct event_group *refused = result == -ENOMEM ? event_groups_refused(groups) : NULL;
 
 		if (!refused || refused->plan.role != ROLE_TRACER || refused->refusal.what != REFUSED_RING ||
 		    !sizes_can_halve_aux(builder->setup, refused->plan.cpu))
 			return result;
-		vec_each(unit, units) {
-			unit_close(*unit);
-			if ((*unit)->plan.role == ROLE_TRACER)
-				sizes_halve_aux(builder->setup, (*unit)->plan.cpu);
+		vec_each(group, groups) {
+			event_group_close(*group);
+			if ((*group)->plan.role == ROLE_TRACER)
+				sizes_halve_aux(builder->setup, (*group)->plan.cpu);
 		}
 	}
 }
 
-static int open_units(struct builder *builder, bool *evicted, struct error *err)
+static int open_groups(struct builder *builder, bool *evicted, struct error *err)
 {
 	struct setup *setup = builder->setup;
 	bool opens = builder->ordinary.count || builder->exclusive.count;
@@ -303,7 +307,7 @@ static int open_units(struct builder *builder, bool *evicted, struct error *err)
 	if (opens && builder->instance->target_exited &&
 	    setup->config.target.serial == builder->old->config.target.serial)
 		return error_at(err, "target", ESRCH, TARGET_EXITED);
-	result = units_attach(&builder->ordinary, &setup->config, err);
+	result = event_groups_attach(&builder->ordinary, &setup->config, err);
 	if (!result && setup->tracer && !setup->clock_known) {
 		result = perf_clock_measure(&setup->clock);
 		if (result)
@@ -327,9 +331,9 @@ static int build(struct builder *builder, int halvings, bool *evicted, struct er
 	int result = config_copy(&setup->config, &builder->change->config) ? make_plans(builder, err) : error_oom(err);
 
 	result = result ? result : sizes_fit(setup, builder->old, halvings, err);
-	if (!result && !(tally_index(setup) && make_lanes(builder) && make_units(builder)))
+	if (!result && !(readings_index(setup) && make_lanes(builder) && make_groups(builder)))
 		return error_oom(err);
-	result = result ? result : open_units(builder, evicted, err);
+	result = result ? result : open_groups(builder, evicted, err);
 	return result ? result : setup_declare(setup, builder->old, err);
 }
 
@@ -341,7 +345,8 @@ static bool ease_locked_memory(struct builder *builder, int *halvings, uint64_t 
 	} else if (sizes_can_shrink(builder->setup)) {
 		*halvings = builder->setup->halvings + 1;
 	} else {
-		sizes_explain_locked(builder->setup, taps_locked_bytes() - min_u64(taps_locked_bytes(), held_by_others),
+		sizes_explain_locked(builder->setup,
+				     mapped_rings_locked_bytes() - min_u64(mapped_rings_locked_bytes(), held_by_others),
 				     err);
 		return false;
 	}
@@ -351,16 +356,17 @@ static bool ease_locked_memory(struct builder *builder, int *halvings, uint64_t 
 static bool leave_out_refused(const struct builder *builder, struct config *config, const struct error *err,
 			      struct buf *left_out)
 {
-	const struct unit *refused = units_refused(&builder->ordinary);
+	const struct event_group *refused = event_groups_refused(&builder->ordinary);
 
 	return fallbacks_leave_out(config, &builder->setup->active,
-				   refused ? refused : units_refused(&builder->exclusive), err, left_out);
+				   refused ? refused : event_groups_refused(&builder->exclusive), err, left_out);
 }
 
 int setup_build(struct instance *instance, struct change *change, struct setup **built, bool *evicted,
 		struct error *err)
 {
-	uint64_t held_by_others = taps_locked_bytes() - min_u64(taps_locked_bytes(), sizes_locked(instance->setup));
+	uint64_t held_by_others =
+		mapped_rings_locked_bytes() - min_u64(mapped_rings_locked_bytes(), sizes_locked(instance->setup));
 	bool crowded = false, again = true;
 	SCOPED_BUF(left_out);
 
@@ -375,7 +381,7 @@ int setup_build(struct instance *instance, struct change *change, struct setup *
 			halvings = 0;
 		}
 		crowded = builder.crowded;
-		unit_plans_fini(&builder.plans);
+		group_plans_fini(&builder.plans);
 		vec_fini(&builder.ordinary);
 		vec_fini(&builder.exclusive);
 		if (!result) {

@@ -1,12 +1,12 @@
 /*
- * A configuration in force: its units, rings and lanes.
+ * A configuration in force: its groups, rings and lanes.
  *
  * A change builds a whole new setup beside the old one, sharing by reference whatever stays the same. All that can
  * fail happens then, so a refusal just frees the new one. Committing it cannot fail.
  */
 #pragma once
 
-#include "backend/instance/unit.h"
+#include "backend/instance/event_group.h"
 #include "backend/rings/clock.h"
 #include "backend/rings/recorder.h"
 
@@ -15,26 +15,26 @@ struct sizes {
 };
 
 /* One CPU's part. */
-struct site {
+struct cpu_setup {
 	bool running;
-	bool needs[TAP_KINDS];
+	bool needs[RING_KINDS];
 	bool continues; /* it has the lane that it had before */
 	struct sizes sizes;
 	struct lane *lane; /* NULL where the CPU has no events */
-	struct tap *taps[TAP_KINDS];
-	struct map ids[TAP_SIGNAL]; /* for the taps, from the commit on */
+	struct mapped_ring *rings[RING_KINDS];
+	struct map ids[RING_SIGNAL]; /* for the rings, from the commit on */
 	struct drain *drain;
 	uint64_t broken_ns; /* when its rings were closed to make way for others */
-	unit_list units;
+	group_list groups;
 };
 
 struct setup {
 	struct config config;
 	struct capture *capture;
-	struct site *sites; /* by CPU number */
+	struct cpu_setup *cpus; /* by CPU number */
 	struct cpuset known, active;
 	struct recorder *recorder;
-	struct unit *watch;
+	struct event_group *watch;
 	struct perf_clock clock;
 	bool clock_known, awaiting_exec;
 	bool restarts; /* it began a new capture */
@@ -60,10 +60,10 @@ void setup_free(struct setup *setup);
  */
 int setup_build(struct instance *instance, struct change *change, struct setup **built, bool *evicted,
 		struct error *err);
-/* Declares the new units' events in the capture, and maps the kernel's ids to theirs. */
+/* Declares the new groups' events in the capture, and maps the kernel's ids to theirs. */
 int setup_declare(struct setup *setup, const struct setup *old, struct error *err);
 
-/* Picks each site's sizes: the defaults, halved at least `halvings` times, until all fits. */
+/* Picks each CPU's sizes: the defaults, halved at least `halvings` times, until all fits. */
 int sizes_fit(struct setup *setup, const struct setup *old, int halvings, struct error *err);
 uint64_t sizes_locked(const struct setup *setup);
 /* Whether halving once more would lock less memory. */
@@ -72,6 +72,6 @@ bool sizes_can_shrink(const struct setup *setup);
 bool sizes_can_halve_aux(const struct setup *setup, int cpu);
 void sizes_halve_aux(struct setup *setup, int cpu);
 int sizes_explain_locked(const struct setup *setup, uint64_t allowed, struct error *err);
-struct tap_shape site_tap_shape(const struct setup *setup, int cpu, enum tap_kind kind);
+struct ring_shape cpu_ring_shape(const struct setup *setup, int cpu, enum ring_kind kind);
 void sizes_promise(struct setup *setup);
 void sizes_release(struct setup *setup);

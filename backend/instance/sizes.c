@@ -33,51 +33,52 @@ static struct sizes sizes_at(const struct config *config, int halvings)
 	};
 }
 
-struct tap_shape site_tap_shape(const struct setup *setup, int cpu, enum tap_kind kind)
+struct ring_shape cpu_ring_shape(const struct setup *setup, int cpu, enum ring_kind kind)
 {
-	const struct site *site = &setup->sites[cpu];
-	struct tap_shape shape = {
-		.kind = kind, .cpu = cpu, .data_bytes = site->sizes.ring, .monotonic = !setup->tracer
+	const struct cpu_setup *cpu_setup = &setup->cpus[cpu];
+	struct ring_shape shape = {
+		.kind = kind, .cpu = cpu, .data_bytes = cpu_setup->sizes.ring, .monotonic = !setup->tracer
 	};
 
-	if (kind == TAP_TRACE) {
-		shape.aux_bytes = site->sizes.aux;
+	if (kind == RING_TRACE) {
+		shape.aux_bytes = cpu_setup->sizes.aux;
 		shape.overwrite = setup->config.fixed.overwrite;
-	} else if (kind == TAP_SIDEBAND) {
-		shape.data_bytes = site->sizes.sideband;
-	} else if (kind == TAP_SIGNAL) {
+	} else if (kind == RING_SIDEBAND) {
+		shape.data_bytes = cpu_setup->sizes.sideband;
+	} else if (kind == RING_SIGNAL) {
 		shape.data_bytes = SIGNAL_PAGES * machine_page_size();
 		shape.monotonic = true;
 	}
 	return shape;
 }
 
-static bool records(const struct site *site)
+static bool records(const struct cpu_setup *cpu_setup)
 {
-	return site->needs[TAP_SAMPLES] || site->needs[TAP_TRACE];
+	return cpu_setup->needs[RING_SAMPLES] || cpu_setup->needs[RING_TRACE];
 }
 
 /* The samples and the trace have a backlog each. */
-static uint64_t backlogs_of(const struct site *site)
+static uint64_t backlogs_of(const struct cpu_setup *cpu_setup)
 {
-	return (uint64_t)site->needs[TAP_SAMPLES] + site->needs[TAP_TRACE];
+	return (uint64_t)cpu_setup->needs[RING_SAMPLES] + cpu_setup->needs[RING_TRACE];
 }
 
-static uint64_t backlog_of(const struct setup *setup, const struct site *site)
+static uint64_t backlog_of(const struct setup *setup, const struct cpu_setup *cpu_setup)
 {
-	return site->sizes.backlog / (setup->splits_backlog && backlogs_of(site) == 2 ? 2 : 1);
+	return cpu_setup->sizes.backlog / (setup->splits_backlog && backlogs_of(cpu_setup) == 2 ? 2 : 1);
 }
 
-static uint64_t slack_of(const struct setup *setup, const struct site *site)
+static uint64_t slack_of(const struct setup *setup, const struct cpu_setup *cpu_setup)
 {
-	return SLACK_CHUNKS * backlog_chunk_bytes(backlog_of(setup, site));
+	return SLACK_CHUNKS * backlog_chunk_bytes(backlog_of(setup, cpu_setup));
 }
 
 /* What a stop may add to the backlog that those rings drain into. */
-static uint64_t overflow_of(const struct setup *setup, const struct site *site, enum tap_kind kind)
+static uint64_t overflow_of(const struct setup *setup, const struct cpu_setup *cpu_setup, enum ring_kind kind)
 {
-	return site->needs[kind] ? slack_of(setup, site) + site->sizes.ring + (kind == TAP_TRACE ? site->sizes.aux : 0)
-				 : 0;
+	return cpu_setup->needs[kind] ? slack_of(setup, cpu_setup) + cpu_setup->sizes.ring +
+						(kind == RING_TRACE ? cpu_setup->sizes.aux : 0)
+				      : 0;
 }
 
 static struct demand demand_of(const struct setup *setup)
@@ -85,17 +86,18 @@ static struct demand demand_of(const struct setup *setup)
 	struct demand demand = { 0 };
 
 	cpuset_each(cpu, &setup->known) {
-		const struct site *site = &setup->sites[cpu];
+		const struct cpu_setup *cpu_setup = &setup->cpus[cpu];
 
-		for (enum tap_kind kind = 0; kind < TAP_KINDS; kind++) {
-			struct tap_shape shape = site_tap_shape(setup, cpu, kind);
+		for (enum ring_kind kind = 0; kind < RING_KINDS; kind++) {
+			struct ring_shape shape = cpu_ring_shape(setup, cpu, kind);
 
-			demand.locked += site->needs[kind] ? tap_bytes(&shape) : 0;
+			demand.locked += cpu_setup->needs[kind] ? mapped_ring_bytes(&shape) : 0;
 		}
-		demand.firm += overflow_of(setup, site, TAP_SAMPLES) + overflow_of(setup, site, TAP_TRACE);
-		demand.firm += 2 * machine_page_size() * records(site);
-		demand.backlogs += backlogs_of(site) * backlog_of(setup, site);
-		demand.snapshot += site->needs[TAP_TRACE] && setup->config.fixed.overwrite ? site->sizes.aux : 0;
+		demand.firm += overflow_of(setup, cpu_setup, RING_SAMPLES) + overflow_of(setup, cpu_setup, RING_TRACE);
+		demand.firm += 2 * machine_page_size() * records(cpu_setup);
+		demand.backlogs += backlogs_of(cpu_setup) * backlog_of(setup, cpu_setup);
+		demand.snapshot +=
+			cpu_setup->needs[RING_TRACE] && setup->config.fixed.overwrite ? cpu_setup->sizes.aux : 0;
 	}
 	demand.firm += demand.locked;
 	demand.snapshot += demand.backlogs + demand.backlogs / 8;
@@ -120,19 +122,20 @@ static bool set_sizes(struct setup *setup, const struct setup *old, int halvings
 
 	setup->halvings = halvings;
 	cpuset_each(cpu, &setup->known) {
-		struct site *site = &setup->sites[cpu];
-		const struct site *before = &old->sites[cpu];
+		struct cpu_setup *cpu_setup = &setup->cpus[cpu];
+		const struct cpu_setup *before = &old->cpus[cpu];
 
-		site->sizes = site->continues && records(before) ? before->sizes : sizes;
-		if (site->needs[TAP_TRACE] && !before->needs[TAP_TRACE])
-			site->sizes.aux = sizes.aux;
+		cpu_setup->sizes = cpu_setup->continues && records(before) ? before->sizes : sizes;
+		if (cpu_setup->needs[RING_TRACE] && !before->needs[RING_TRACE])
+			cpu_setup->sizes.aux = sizes.aux;
 		if (setup->config.backlog_bytes != old->config.backlog_bytes)
-			site->sizes.backlog = sizes.backlog;
-		if (!setup->restarts && before->needs[TAP_SIDEBAND])
-			site->sizes.sideband = before->sizes.sideband;
-		news |= records(site) && (!site->continues || site->sizes.backlog > before->sizes.backlog);
-		for (enum tap_kind kind = 0; kind < TAP_KINDS; kind++)
-			news |= site->needs[kind] && !before->needs[kind];
+			cpu_setup->sizes.backlog = sizes.backlog;
+		if (!setup->restarts && before->needs[RING_SIDEBAND])
+			cpu_setup->sizes.sideband = before->sizes.sideband;
+		news |= records(cpu_setup) &&
+			(!cpu_setup->continues || cpu_setup->sizes.backlog > before->sizes.backlog);
+		for (enum ring_kind kind = 0; kind < RING_KINDS; kind++)
+			news |= cpu_setup->needs[kind] && !before->needs[kind];
 	}
 	return news;
 }
@@ -165,19 +168,19 @@ bool sizes_can_shrink(const struct setup *setup)
 
 static uint64_t half_aux(const struct setup *setup, int cpu)
 {
-	return choose(setup->config.fixed.aux_bytes, setup->sites[cpu].sizes.aux, smallest.aux, 1);
+	return choose(setup->config.fixed.aux_bytes, setup->cpus[cpu].sizes.aux, smallest.aux, 1);
 }
 
 bool sizes_can_halve_aux(const struct setup *setup, int cpu)
 {
-	return half_aux(setup, cpu) < setup->sites[cpu].sizes.aux;
+	return half_aux(setup, cpu) < setup->cpus[cpu].sizes.aux;
 }
 
 void sizes_halve_aux(struct setup *setup, int cpu)
 {
-	struct site *site = &setup->sites[cpu];
+	struct cpu_setup *cpu_setup = &setup->cpus[cpu];
 
-	site->taps[TAP_TRACE]->shape.aux_bytes = site->sizes.aux = half_aux(setup, cpu);
+	cpu_setup->rings[RING_TRACE]->shape.aux_bytes = cpu_setup->sizes.aux = half_aux(setup, cpu);
 }
 
 int sizes_explain_locked(const struct setup *setup, uint64_t allowed, struct error *err)
@@ -185,10 +188,10 @@ int sizes_explain_locked(const struct setup *setup, uint64_t allowed, struct err
 	uint64_t needed = demand_of(setup).locked, rings = 0, fixed = 0, fits = MAX_RING_BYTES;
 
 	cpuset_each(cpu, &setup->known) {
-		const struct site *site = &setup->sites[cpu];
+		const struct cpu_setup *cpu_setup = &setup->cpus[cpu];
 
-		rings += site->needs[TAP_SAMPLES] + 2 * (uint64_t)site->needs[TAP_TRACE];
-		fixed += smallest.sideband + (TAP_KINDS + SIGNAL_PAGES) * machine_page_size();
+		rings += cpu_setup->needs[RING_SAMPLES] + 2 * (uint64_t)cpu_setup->needs[RING_TRACE];
+		fixed += smallest.sideband + (RING_KINDS + SIGNAL_PAGES) * machine_page_size();
 	}
 	while (fits > machine_page_size() && fixed + rings * fits > allowed)
 		fits /= 2;
@@ -218,7 +221,8 @@ int sizes_fit(struct setup *setup, const struct setup *old, int halvings, struct
 	machine_permissions(&may);
 	room = min_u64(room, budget_limit());
 	locked = may.locked_bytes -
-		 min_u64(may.locked_bytes, taps_locked_bytes() - min_u64(taps_locked_bytes(), before.locked));
+		 min_u64(may.locked_bytes,
+			 mapped_rings_locked_bytes() - min_u64(mapped_rings_locked_bytes(), before.locked));
 	for (;; set_sizes(setup, old, ++halvings)) {
 		demand = demand_of(setup);
 		/* A flight recorder is of no use without room for a snapshot. */
@@ -244,14 +248,14 @@ void sizes_promise(struct setup *setup)
 	uint64_t backlogs = 0;
 
 	cpuset_each(cpu, &setup->active) {
-		const struct site *site = &setup->sites[cpu];
+		const struct cpu_setup *cpu_setup = &setup->cpus[cpu];
 
-		backlog_set_limits(&site->lane->backlogs[BACKLOG_SAMPLES], backlog_of(setup, site),
-				   overflow_of(setup, site, TAP_SAMPLES));
-		backlog_set_limits(&site->lane->backlogs[BACKLOG_TRACE], backlog_of(setup, site),
-				   overflow_of(setup, site, TAP_TRACE));
-		setup->promised += backlogs_of(site) * slack_of(setup, site);
-		backlogs += backlogs_of(site) * backlog_of(setup, site);
+		backlog_set_limits(&cpu_setup->lane->backlogs[BACKLOG_SAMPLES], backlog_of(setup, cpu_setup),
+				   overflow_of(setup, cpu_setup, RING_SAMPLES));
+		backlog_set_limits(&cpu_setup->lane->backlogs[BACKLOG_TRACE], backlog_of(setup, cpu_setup),
+				   overflow_of(setup, cpu_setup, RING_TRACE));
+		setup->promised += backlogs_of(cpu_setup) * slack_of(setup, cpu_setup);
+		backlogs += backlogs_of(cpu_setup) * backlog_of(setup, cpu_setup);
 	}
 	setup->promised_snapshot = reserves_snapshot(setup) ? demand_of(setup).snapshot : 0;
 	budget_promise((int64_t)(setup->promised + setup->promised_snapshot));

@@ -23,9 +23,9 @@ static void staging_fini(staging *stages)
 
 static bool is_tracing(const struct setup *setup, int cpu)
 {
-	const struct site *site = &setup->sites[cpu];
+	const struct cpu_setup *cpu_setup = &setup->cpus[cpu];
 
-	return site->running && site->taps[TAP_TRACE] && site->taps[TAP_TRACE]->aux.size;
+	return cpu_setup->running && cpu_setup->rings[RING_TRACE] && cpu_setup->rings[RING_TRACE]->aux.size;
 }
 
 static uint64_t staging_bytes(const struct setup *setup)
@@ -33,7 +33,7 @@ static uint64_t staging_bytes(const struct setup *setup)
 	uint64_t bytes = 0;
 
 	cpuset_each(cpu, &setup->active)
-		bytes += setup->config.fixed.overwrite && is_tracing(setup, cpu) ? setup->sites[cpu].sizes.aux : 0;
+		bytes += setup->config.fixed.overwrite && is_tracing(setup, cpu) ? setup->cpus[cpu].sizes.aux : 0;
 	return bytes;
 }
 
@@ -45,7 +45,7 @@ static bool stage(const struct setup *setup, staging *stages, bool touch)
 
 		if (!setup->config.fixed.overwrite || !is_tracing(setup, cpu))
 			continue;
-		chunk = vec_reserve(stages, 1) ? chunk_new(setup->sites[cpu].sizes.aux, true) : NULL;
+		chunk = vec_reserve(stages, 1) ? chunk_new(setup->cpus[cpu].sizes.aux, true) : NULL;
 		if (!chunk)
 			return false;
 		stages->items[stages->count++] = (struct staged){ .cpu = cpu, .chunk = chunk };
@@ -56,7 +56,7 @@ static bool stage(const struct setup *setup, staging *stages, bool touch)
 }
 
 /* All tracers stop before any is copied, or a thread that moved could be missing from both CPUs. */
-static bool pause_and_copy(struct instance *instance, staging *stages, tally_list *tallies, uint64_t *paused_ns)
+static bool pause_and_copy(struct instance *instance, staging *stages, reading_list *readings, uint64_t *paused_ns)
 {
 	struct setup *setup = instance->setup;
 	bool read;
@@ -64,18 +64,18 @@ static bool pause_and_copy(struct instance *instance, staging *stages, tally_lis
 	GUARD(&instance->state);
 	cpuset_each(cpu, &setup->active)
 		if (!setup->awaiting_exec)
-			tracing_pause(setup->sites[cpu].drain, GAP_SNAPSHOT);
+			tracing_pause(setup->cpus[cpu].drain, GAP_SNAPSHOT);
 	*paused_ns = now_ns();
-	read = tally_read(setup, ALL_CPUS, tallies);
+	read = readings_take(setup, ALL_CPUS, readings);
 	vec_each(stage, stages) {
-		struct drain *drain = setup->sites[stage->cpu].drain;
+		struct drain *drain = setup->cpus[stage->cpu].drain;
 
 		history_read(drain, &stage->history);
 		aux_piece_copy(stage->chunk->bytes, &stage->history.piece, 0, aux_piece_bytes(&stage->history.piece));
 		tracing_resume(drain);
 	}
 	cpuset_each(cpu, &setup->active)
-		tracing_resume(setup->sites[cpu].drain);
+		tracing_resume(setup->cpus[cpu].drain);
 	return read;
 }
 
@@ -91,7 +91,7 @@ static bool finish_capture(const struct setup *setup, struct capture *frozen, co
 	/* A full backlog has kept this in the rings. */
 	cpuset_each(cpu, &setup->active) {
 		for (enum backlog_kind kind = 0; kind < BACKLOG_KINDS; kind++) {
-			uint64_t left = drain_left_behind(setup->sites[cpu].drain, kind);
+			uint64_t left = drain_left_behind(setup->cpus[cpu].drain, kind);
 
 			if (left)
 				lane_note_gap(capture_lane(frozen, cpu), GAP_UNDRAINED, kind == BACKLOG_TRACE, 0, left,
@@ -118,7 +118,7 @@ static int freeze(struct instance *instance, struct scene *scene, bool hurry, ui
 
 	if (needed > budget_room())
 		return no_room(needed, err);
-	if (!stage(setup, &stages, !hurry) || !pause_and_copy(instance, &stages, &scene->tallies, paused_ns))
+	if (!stage(setup, &stages, !hurry) || !pause_and_copy(instance, &stages, &scene->readings, paused_ns))
 		return error_oom(err);
 	recorder_drain_sideband(setup->recorder);
 	live = instance_refresh(instance, ALL_CPUS);

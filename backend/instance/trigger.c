@@ -11,12 +11,12 @@ struct signal_record {
 };
 
 /* When the deciding hit happened: its own record, or the nearest that the ring still has. */
-static uint64_t firing_time(const struct unit *unit, uint64_t count)
+static uint64_t firing_time(const struct event_group *group, uint64_t count)
 {
-	const struct ring *ring = &unit->tap->data;
+	const struct ring *ring = &group->ring->data;
 	uint64_t records = ring_head(ring) / sizeof(struct signal_record),
 		 kept = ring->size / sizeof(struct signal_record);
-	uint64_t index = min_u64(max_u64(count / unit->plan.members.items[0].attr.pe.sample_period, 1), records);
+	uint64_t index = min_u64(max_u64(count / group->plan.members.items[0].attr.pe.sample_period, 1), records);
 	struct signal_record record;
 
 	if (!records)
@@ -27,35 +27,35 @@ static uint64_t firing_time(const struct unit *unit, uint64_t count)
 												: now_ns();
 }
 
-/* The trigger's unit on a CPU where it has fired, or NULL. */
-static const struct unit *fired_on(struct setup *setup, int cpu, bool ask_counter)
+/* The trigger's group on a CPU where it has fired, or NULL. */
+static const struct event_group *fired_on(struct setup *setup, int cpu, bool ask_counter)
 {
-	vec_each(item, &setup->sites[cpu].units) {
-		struct unit *unit = *item;
+	vec_each(item, &setup->cpus[cpu].groups) {
+		struct event_group *group = *item;
 
-		if (unit->plan.role != ROLE_TRIGGER)
+		if (group->plan.role != ROLE_TRIGGER)
 			continue;
 		/* For a whole CPU the period is the count, so a record is proof, and costs no call to another CPU. */
-		if (!unit->plan.per_task && ring_head(&unit->tap->data))
-			return unit;
+		if (!group->plan.per_task && ring_head(&group->ring->data))
+			return group;
 		if (!ask_counter)
 			return NULL;
-		unit_read(unit);
-		if (member_total(&unit->plan.members.items[0]).raw >= setup->config.trigger.count)
-			return unit;
+		event_group_read(group);
+		if (member_total(&group->plan.members.items[0]).raw >= setup->config.trigger.count)
+			return group;
 	}
 	return NULL;
 }
 
-static const struct unit *find_fired(struct instance *instance)
+static const struct event_group *find_fired(struct instance *instance)
 {
 	struct setup *setup = instance->setup;
-	const struct unit *unit = NULL;
+	const struct event_group *group = NULL;
 
 	GUARD(&instance->state);
 	cpuset_each(cpu, &setup->active)
-		unit = unit ? unit : fired_on(setup, cpu, target_is_tasks(&setup->config.target));
-	return unit;
+		group = group ? group : fired_on(setup, cpu, target_is_tasks(&setup->config.target));
+	return group;
 }
 
 static void disarm(struct instance *instance)
@@ -77,7 +77,7 @@ static void act(struct instance *instance, enum trigger_action action, uint64_t 
 	struct error err;
 
 	if (action == TRIGGER_STOP)
-		*paused_ns = instance_freeze(instance);
+		*paused_ns = instance_quiesce(instance);
 	else if (snapshot_take(instance, NULL, paused_ns, snapshot, &err))
 		error_log_add("trigger", NULL, &err);
 }
@@ -85,18 +85,19 @@ static void act(struct instance *instance, enum trigger_action action, uint64_t 
 void trigger_fire_if_due(struct instance *instance)
 {
 	const struct trigger *trigger = &instance->setup->config.trigger;
-	const struct unit *unit = trigger->action && instance->run_state == STATE_RUNNING ? find_fired(instance) : NULL;
+	const struct event_group *group =
+		trigger->action && instance->run_state == STATE_RUNNING ? find_fired(instance) : NULL;
 	enum trigger_action action = trigger->action;
 	struct scene *snapshot = NULL;
 	uint64_t fired_ns, paused_ns;
 	SCOPED_BUF(detail);
 
-	if (!unit)
+	if (!group)
 		return;
-	fired_ns = paused_ns = firing_time(unit, trigger->count);
+	fired_ns = paused_ns = firing_time(group, trigger->count);
 	act(instance, action, &paused_ns, &snapshot);
 	buf_printf(&detail, "%s %s cpu=%d count=%" PRIu64 " delay_ns=%" PRIu64, trigger->event->name,
-		   trigger_names[action], unit->plan.cpu, trigger->count, paused_ns - min_u64(paused_ns, fired_ns));
+		   trigger_names[action], group->plan.cpu, trigger->count, paused_ns - min_u64(paused_ns, fired_ns));
 	/* All is in place before anyone is told, since a script may act on the first sign of it. */
 	pthread_mutex_lock(&instance->state);
 	instance->triggered++;

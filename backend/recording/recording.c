@@ -86,15 +86,15 @@ static bool publish_events(struct recording *recording, struct scene *scene)
 {
 	vec_each(event, &recording->events) {
 		struct declared_event model = { .attr = event->attr, .name = event->name, .format = event->format };
-		struct tally tally = { .row = scene->tallies.count, .cpu = ALL_CPUS };
+		struct reading reading = { .row = scene->readings.count, .cpu = ALL_CPUS };
 
 		model.tracepoint = event->format.size ? event->tracepoint : NULL;
 		if (event == recording->events.items)
 			model.trace_info = recording->trace_info;
-		if (!capture_add_event(recording->capture, &model) || !vec_reserve(&scene->tallies, 1) ||
-		    !(tally.event = event_new(event->name)))
+		if (!capture_add_event(recording->capture, &model) || !vec_reserve(&scene->readings, 1) ||
+		    !(reading.event = event_new(event->name)))
 			return false;
-		scene->tallies.items[scene->tallies.count++] = tally;
+		scene->readings.items[scene->readings.count++] = reading;
 	}
 	capture_publish_events(recording->capture);
 	return true;

@@ -10,58 +10,58 @@ uint64_t hardware_clock(void)
 #endif
 }
 
-static void add_cut(struct tap *tap, uint64_t head)
+static void add_cut(struct mapped_ring *ring, uint64_t head)
 {
-	if (head == (tap->cut_count ? tap->cuts[tap->cut_count - 1] : ring_tail(&tap->aux)))
+	if (head == (ring->cut_count ? ring->cuts[ring->cut_count - 1] : ring_tail(&ring->aux)))
 		return;
-	tap->cut_count += tap->cut_count < MAX_CUTS;
-	tap->cuts[tap->cut_count - 1] = head;
+	ring->cut_count += ring->cut_count < MAX_CUTS;
+	ring->cuts[ring->cut_count - 1] = head;
 }
 
-static struct aux_piece piece_up_to(const struct tap *tap, uint64_t cut)
+static struct aux_piece piece_up_to(const struct mapped_ring *ring, uint64_t cut)
 {
-	uint64_t tail = ring_tail(&tap->aux), size = cut - tail, first = ring_before_end(&tap->aux, tail, size);
-	struct aux_piece piece = { { ring_at(&tap->aux, tail), tap->aux.bytes },
+	uint64_t tail = ring_tail(&ring->aux), size = cut - tail, first = ring_before_end(&ring->aux, tail, size);
+	struct aux_piece piece = { { ring_at(&ring->aux, tail), ring->aux.bytes },
 				   { first, size - first },
 				   .reference = hardware_clock() };
-	size_t unused = tap->tracer->entry_bytes ? tap->aux.size % tap->tracer->entry_bytes : 0;
+	size_t unused = ring->tracer->entry_bytes ? ring->aux.size % ring->tracer->entry_bytes : 0;
 	static const uint8_t zeros[32];
 
 	/* Entries that do not divide the ring leave padding at its end, which would misalign all that follow. */
-	if (unused && first >= unused && ring_at(&tap->aux, tail + first) == tap->aux.bytes &&
+	if (unused && first >= unused && ring_at(&ring->aux, tail + first) == ring->aux.bytes &&
 	    !memcmp(piece.bytes[0] + first - unused, zeros, unused))
 		piece.size[0] -= unused;
 	return piece;
 }
 
-int64_t aux_bytes_ahead(const struct tap *tap, uint64_t position)
+int64_t aux_bytes_ahead(const struct mapped_ring *ring, uint64_t position)
 {
-	int64_t ahead = (int64_t)(position - ring_tail(&tap->aux));
+	int64_t ahead = (int64_t)(position - ring_tail(&ring->aux));
 	struct aux_piece piece;
 
-	if (tap->shape.overwrite || ahead <= 0)
-		return tap->shape.overwrite ? 0 : ahead;
-	piece = piece_up_to(tap, position);
+	if (ring->shape.overwrite || ahead <= 0)
+		return ring->shape.overwrite ? 0 : ahead;
+	piece = piece_up_to(ring, position);
 	return (int64_t)aux_piece_bytes(&piece);
 }
 
 /* Drivers can stop on the last few bytes without a record, and single-entry ToPA fills the ring to its very end. */
-bool aux_is_full(const struct tap *tap, uint64_t head)
+bool aux_is_full(const struct mapped_ring *ring, uint64_t head)
 {
-	return !tap->shape.overwrite &&
-	       head - ring_tail(&tap->aux) >= tap->aux.size - min_u64(tap->aux.size / 16, 4 * KIB);
+	return !ring->shape.overwrite &&
+	       head - ring_tail(&ring->aux) >= ring->aux.size - min_u64(ring->aux.size / 16, 4 * KIB);
 }
 
 void aux_note_record(struct drain *drain, const struct aux_record *record, uint64_t time_ns)
 {
-	const struct tap *tap = drain->trace;
+	const struct mapped_ring *ring = drain->trace;
 	/* A record of an overwriting ring gives the end of its bytes, not their start. */
-	uint64_t end = record->offset + (tap->shape.overwrite ? 0 : record->size);
+	uint64_t end = record->offset + (ring->shape.overwrite ? 0 : record->size);
 
 	if (record->flags & PERF_AUX_FLAG_COLLISION)
 		lane_count(drain->lane, STAT_AUX_COLLISIONS, 1);
 	if (record->flags & PERF_AUX_FLAG_PARTIAL)
-		lane_note_gap(drain->lane, GAP_PARTIAL, true, aux_bytes_ahead(tap, end), UNKNOWN, time_ns);
+		lane_note_gap(drain->lane, GAP_PARTIAL, true, aux_bytes_ahead(ring, end), UNKNOWN, time_ns);
 	if (record->flags & PERF_AUX_FLAG_TRUNCATED)
 		tracing_note_stop(drain, end, time_ns);
 }
@@ -69,33 +69,33 @@ void aux_note_record(struct drain *drain, const struct aux_record *record, uint6
 /* Repeated stops with nobody reading have used up even the overflow. */
 static void give_up_piece(struct drain *drain, const struct aux_piece *piece, uint64_t cut)
 {
-	struct tap *tap = drain->trace;
-	struct open_hole *hole = &tap->tracing.hole;
+	struct mapped_ring *ring = drain->trace;
+	struct open_hole *hole = &ring->tracing.hole;
 
 	lane_note_undrained(drain->lane, aux_piece_bytes(piece));
 	if ((int64_t)(hole->start - cut) < 0)
 		hole->start = cut;
-	tap->owes_truncation = true;
+	ring->owes_truncation = true;
 }
 
 static void move_pieces(struct drain *drain, enum drain_mode mode)
 {
-	struct tap *tap = drain->trace;
+	struct mapped_ring *ring = drain->trace;
 	size_t done = 0;
 
-	for (; done < tap->cut_count; done++) {
-		struct aux_piece piece = piece_up_to(tap, tap->cuts[done]);
+	for (; done < ring->cut_count; done++) {
+		struct aux_piece piece = piece_up_to(ring, ring->cuts[done]);
 
-		tracing_see_bytes(drain, tap->cuts[done]);
+		tracing_see_bytes(drain, ring->cuts[done]);
 		if (!lane_append_aux(drain->lane, &piece, mode == DRAIN_TO_EMPTY)) {
 			if (mode != DRAIN_TO_EMPTY)
 				break;
-			give_up_piece(drain, &piece, tap->cuts[done]);
+			give_up_piece(drain, &piece, ring->cuts[done]);
 		}
-		ring_release(&tap->aux, tap->cuts[done]);
+		ring_release(&ring->aux, ring->cuts[done]);
 	}
-	tap->cut_count -= done;
-	memmove(tap->cuts, tap->cuts + done, tap->cut_count * sizeof(tap->cuts[0]));
+	ring->cut_count -= done;
+	memmove(ring->cuts, ring->cuts + done, ring->cut_count * sizeof(ring->cuts[0]));
 }
 
 static void tell_truncation(struct drain *drain)
@@ -109,11 +109,11 @@ static void tell_truncation(struct drain *drain)
 
 void aux_drain(struct drain *drain, uint64_t head, bool records_blocked, enum drain_mode mode)
 {
-	struct tap *tap = drain->trace;
+	struct mapped_ring *ring = drain->trace;
 
-	add_cut(tap, head);
+	add_cut(ring, head);
 	if (!records_blocked)
 		move_pieces(drain, mode);
-	if (tap->owes_truncation && !tap->cut_count)
+	if (ring->owes_truncation && !ring->cut_count)
 		tell_truncation(drain);
 }

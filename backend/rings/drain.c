@@ -4,15 +4,15 @@
 #define POURING_BYTES (128 * KIB)
 #define ANNOUNCE_BYTES MIB
 
-static uint64_t capture_id(const struct recorder *recorder, const struct tap *tap, const uint8_t *field)
+static uint64_t capture_id(const struct recorder *recorder, const struct mapped_ring *ring, const uint8_t *field)
 {
-	const struct map_slot *slot = map_find(&tap->ids, load_u64(field));
+	const struct map_slot *slot = map_find(&ring->ids, load_u64(field));
 
 	return slot ? slot->number : recorder->capture->sideband_id;
 }
 
 /* One id an event, rather than one for each CPU and thread: the header stays small, and survives a reopening. */
-uint64_t record_adopt(const struct recorder *recorder, struct tap *tap, uint8_t *record)
+uint64_t record_adopt(const struct recorder *recorder, struct mapped_ring *ring, uint8_t *record)
 {
 	struct perf_event_header header = record_header(record);
 	bool sample = header.type == PERF_RECORD_SAMPLE;
@@ -21,37 +21,37 @@ uint64_t record_adopt(const struct recorder *recorder, struct tap *tap, uint8_t 
 	uint8_t *time =
 		sample ? record + offsetof(struct live_sample, time) : trailer + offsetof(struct live_trailer, time);
 
-	store_u64(id, capture_id(recorder, tap, id));
-	if (!tap->shape.monotonic)
+	store_u64(id, capture_id(recorder, ring, id));
+	if (!ring->shape.monotonic)
 		store_u64(time, load_u64(time) + (uint64_t)recorder->clock_offset_ns);
 	if (header.type == PERF_RECORD_LOST) {
 		uint8_t *lost = record + offsetof(struct lost_record, lost);
 		uint64_t untold;
 
 		/* At a stop we may already have told readers of these drops. */
-		tap->lost_by_records += load_u64(lost);
-		untold = tap->lost_by_records - min_u64(tap->lost_by_records, tap->lost_streamed);
-		tap->lost_streamed += untold;
+		ring->lost_by_records += load_u64(lost);
+		untold = ring->lost_by_records - min_u64(ring->lost_by_records, ring->lost_streamed);
+		ring->lost_streamed += untold;
 		store_u64(lost, untold);
 		store_u64(record + offsetof(struct lost_record, id), load_u64(id));
 	}
 	return load_u64(time);
 }
 
-static struct backlog *backlog_for(struct lane *lane, const struct tap *tap)
+static struct backlog *backlog_for(struct lane *lane, const struct mapped_ring *ring)
 {
-	return &lane->backlogs[tap->shape.kind == TAP_TRACE ? BACKLOG_TRACE : BACKLOG_SAMPLES];
+	return &lane->backlogs[ring->shape.kind == RING_TRACE ? BACKLOG_TRACE : BACKLOG_SAMPLES];
 }
 
-void tap_settle_lost(struct tap *tap, struct lane *lane, int64_t ahead, uint64_t time_ns)
+void mapped_ring_settle_lost(struct mapped_ring *ring, struct lane *lane, int64_t ahead, uint64_t time_ns)
 {
-	uint64_t lost = max_u64(tap->lost_by_records, tap->lost_by_reads);
+	uint64_t lost = max_u64(ring->lost_by_records, ring->lost_by_reads);
 
-	if (lost > tap->lost_counted && tap->shape.kind == TAP_SIDEBAND)
-		lane_note_gap(lane, GAP_LOST_SIDEBAND, false, ahead, lost - tap->lost_counted, time_ns);
-	else if (lost > tap->lost_counted)
-		backlog_note_lost(backlog_for(lane, tap), ahead, lost - tap->lost_counted, time_ns);
-	tap->lost_counted = lost;
+	if (lost > ring->lost_counted && ring->shape.kind == RING_SIDEBAND)
+		lane_note_gap(lane, GAP_LOST_SIDEBAND, false, ahead, lost - ring->lost_counted, time_ns);
+	else if (lost > ring->lost_counted)
+		backlog_note_lost(backlog_for(lane, ring), ahead, lost - ring->lost_counted, time_ns);
+	ring->lost_counted = lost;
 }
 
 static void note_thread(struct drain *drain, uint32_t pid, uint32_t tid, uint64_t time_ns)
@@ -82,47 +82,47 @@ static void note_record(struct drain *drain, const uint8_t *record, uint64_t tim
 }
 
 /* Reads enough of a record in the ring to note it. Gives its size, and its time on the capture's clock. */
-static size_t peek_record(const struct drain *drain, const struct tap *tap, uint64_t position, uint8_t record[128],
-			  uint64_t *time_ns)
+static size_t peek_record(const struct drain *drain, const struct mapped_ring *ring, uint64_t position,
+			  uint8_t record[128], uint64_t *time_ns)
 {
-	struct perf_event_header header = record_header(ring_at(&tap->data, position));
+	struct perf_event_header header = record_header(ring_at(&ring->data, position));
 	size_t size = header.size, kept = min_u64(size, 128);
 
-	ring_copy(&tap->data, position, record, kept);
+	ring_copy(&ring->data, position, record, kept);
 	if (header.type == PERF_RECORD_SAMPLE) {
 		*time_ns = load_u64(record + offsetof(struct live_sample, time));
 	} else {
 		header.size = (uint16_t)kept;
 		memcpy(record, &header, sizeof(header));
-		ring_copy(&tap->data, position + size - sizeof(struct live_trailer),
+		ring_copy(&ring->data, position + size - sizeof(struct live_trailer),
 			  record + kept - sizeof(struct live_trailer), sizeof(struct live_trailer));
 		*time_ns = record_trailer(record).time;
 	}
-	*time_ns += tap->shape.monotonic ? 0 : (uint64_t)drain->recorder->clock_offset_ns;
+	*time_ns += ring->shape.monotonic ? 0 : (uint64_t)drain->recorder->clock_offset_ns;
 	return size;
 }
 
-void drain_note_waiting(struct drain *drain, struct tap *tap)
+void drain_note_waiting(struct drain *drain, struct mapped_ring *ring)
 {
-	uint64_t head = ring_head(&tap->data), time_ns;
+	uint64_t head = ring_head(&ring->data), time_ns;
 	uint8_t record[128];
 
-	while (tap->noted != head) {
-		tap->noted += peek_record(drain, tap, tap->noted, record, &time_ns);
+	while (ring->noted != head) {
+		ring->noted += peek_record(drain, ring, ring->noted, record, &time_ns);
 		note_record(drain, record, time_ns);
 	}
 }
 
-static void count_rare(struct drain *drain, struct tap *tap, uint8_t *record, size_t at, uint64_t time_ns,
+static void count_rare(struct drain *drain, struct mapped_ring *ring, uint8_t *record, size_t at, uint64_t time_ns,
 		       struct stats *counts)
 {
 	uint8_t *body = record + HEADER_BYTES;
 
 	switch (record_header(record).type) {
 	case PERF_RECORD_LOST:
-		tap_settle_lost(tap, drain->lane, (int64_t)at, time_ns);
+		mapped_ring_settle_lost(ring, drain->lane, (int64_t)at, time_ns);
 		/* The record that said the tracer had stopped may be among them. */
-		tap->tracing.stop_reported |= tap->tracer && !tap->shape.overwrite;
+		ring->tracing.stop_reported |= ring->tracer && !ring->shape.overwrite;
 		break;
 	case PERF_RECORD_LOST_SAMPLES:
 		lane_note_gap(drain->lane, GAP_LOST_RECORDS, false, (int64_t)at, load_u64(body), time_ns);
@@ -132,8 +132,8 @@ static void count_rare(struct drain *drain, struct tap *tap, uint8_t *record, si
 		break;
 	case PERF_RECORD_AUX:
 		/* Offsets count from the capture's start, which may be before this ring's. */
-		if (!tap->shape.overwrite)
-			store_u64(body, load_u64(body) - ring_tail(&tap->aux) + drain->lane->aux_bytes);
+		if (!ring->shape.overwrite)
+			store_u64(body, load_u64(body) - ring_tail(&ring->aux) + drain->lane->aux_bytes);
 		break;
 	default:
 		break;
@@ -141,76 +141,76 @@ static void count_rare(struct drain *drain, struct tap *tap, uint8_t *record, si
 }
 
 /* Takes in the whole records among `size` copied bytes, and gives their length. */
-static size_t commit_copy(struct drain *drain, struct tap *tap, uint8_t *bytes, size_t size)
+static size_t commit_copy(struct drain *drain, struct mapped_ring *ring, uint8_t *bytes, size_t size)
 {
-	uint64_t position = ring_tail(&tap->data), newest = 0;
+	uint64_t position = ring_tail(&ring->data), newest = 0;
 	struct stats counts = { 0 };
 	size_t at = 0;
 
 	while (size - at >= HEADER_BYTES && record_header(bytes + at).size <= size - at) {
 		struct perf_event_header header = record_header(bytes + at);
-		uint64_t time_ns = record_adopt(drain->recorder, tap, bytes + at);
+		uint64_t time_ns = record_adopt(drain->recorder, ring, bytes + at);
 
-		if (position + at == tap->noted) {
+		if (position + at == ring->noted) {
 			note_record(drain, bytes + at, time_ns);
-			tap->noted += header.size;
+			ring->noted += header.size;
 		}
 		if (header.type == PERF_RECORD_SAMPLE)
 			counts.values[STAT_SAMPLES]++;
 		else
-			count_rare(drain, tap, bytes + at, at, time_ns, &counts);
+			count_rare(drain, ring, bytes + at, at, time_ns, &counts);
 		counts.values[STAT_RECORDS]++;
 		newest = max_u64(newest, time_ns);
 		at += header.size;
 	}
-	backlog_commit(backlog_for(drain->lane, tap), at, newest, &counts);
+	backlog_commit(backlog_for(drain->lane, ring), at, newest, &counts);
 	return at;
 }
 
 /* Repeated stops with nobody reading have used up even the overflow. */
-static void discard(struct drain *drain, struct tap *tap, uint64_t head)
+static void discard(struct drain *drain, struct mapped_ring *ring, uint64_t head)
 {
 	uint64_t records = 0, time_ns = 0;
 	uint8_t record[128];
 
-	drain_note_waiting(drain, tap);
-	for (uint64_t position = ring_tail(&tap->data); position != head;) {
-		position += peek_record(drain, tap, position, record, &time_ns);
+	drain_note_waiting(drain, ring);
+	for (uint64_t position = ring_tail(&ring->data); position != head;) {
+		position += peek_record(drain, ring, position, record, &time_ns);
 		if (record_header(record).type == PERF_RECORD_LOST)
-			tap->lost_by_records += load_u64(record + offsetof(struct lost_record, lost));
+			ring->lost_by_records += load_u64(record + offsetof(struct lost_record, lost));
 		else
 			records++;
 	}
-	tap->lost_by_records += records;
-	tap->lost_by_reads += records;
-	ring_release(&tap->data, head);
-	tap_settle_lost(tap, drain->lane, 0, time_ns);
+	ring->lost_by_records += records;
+	ring->lost_by_reads += records;
+	ring_release(&ring->data, head);
+	mapped_ring_settle_lost(ring, drain->lane, 0, time_ns);
 }
 
 /* Gives the time of the oldest record that had to stay in the ring, or NOT_STALLED. */
-static uint64_t move_records(struct drain *drain, struct tap *tap, uint64_t head, enum drain_mode mode)
+static uint64_t move_records(struct drain *drain, struct mapped_ring *ring, uint64_t head, enum drain_mode mode)
 {
-	struct backlog *backlog = backlog_for(drain->lane, tap);
+	struct backlog *backlog = backlog_for(drain->lane, ring);
 	uint8_t record[128];
 	uint64_t time_ns;
 
-	for (uint64_t tail; (tail = ring_tail(&tap->data)) != head;) {
+	for (uint64_t tail; (tail = ring_tail(&ring->data)) != head;) {
 		size_t room, size;
-		uint8_t *to = backlog_claim(backlog, record_header(ring_at(&tap->data, tail)).size, false, &room);
+		uint8_t *to = backlog_claim(backlog, record_header(ring_at(&ring->data, tail)).size, false, &room);
 
 		/* In one chunk, since the ends that records leave unused in many could exceed the overflow. */
 		if (!to && mode == DRAIN_TO_EMPTY && !(to = backlog_claim(backlog, head - tail, true, &room))) {
-			discard(drain, tap, head);
+			discard(drain, ring, head);
 			break;
 		}
 		if (!to) {
-			drain_note_waiting(drain, tap);
-			peek_record(drain, tap, tail, record, &time_ns);
+			drain_note_waiting(drain, ring);
+			peek_record(drain, ring, tail, record, &time_ns);
 			return time_ns - 1;
 		}
 		size = min_u64(head - tail, room);
-		ring_copy(&tap->data, tail, to, size);
-		ring_release(&tap->data, tail + commit_copy(drain, tap, to, size));
+		ring_copy(&ring->data, tail, to, size);
+		ring_release(&ring->data, tail + commit_copy(drain, ring, to, size));
 		if (size >= ANNOUNCE_BYTES)
 			lane_announce(drain->lane);
 	}
@@ -225,23 +225,23 @@ struct live_trailer drain_trailer(const struct drain *drain)
 }
 
 /* The kernel writes a LOST record only ahead of a later one, and after a stop there is none. */
-static void tell_lost(struct drain *drain, struct tap *tap)
+static void tell_lost(struct drain *drain, struct mapped_ring *ring)
 {
 	struct live_trailer trailer = drain_trailer(drain);
 	SCOPED_BUF(record);
 
-	if (!tap || tap->lost_counted <= tap->lost_streamed)
+	if (!ring || ring->lost_counted <= ring->lost_streamed)
 		return;
-	record_add_lost(&record, tap->lost_counted - tap->lost_streamed, &trailer);
-	if (backlog_append_note(backlog_for(drain->lane, tap), &record))
-		tap->lost_streamed = tap->lost_counted;
+	record_add_lost(&record, ring->lost_counted - ring->lost_streamed, &trailer);
+	if (backlog_append_note(backlog_for(drain->lane, ring), &record))
+		ring->lost_streamed = ring->lost_counted;
 }
 
-static uint64_t head_of(const struct tap *tap, bool *pending)
+static uint64_t head_of(const struct mapped_ring *ring, bool *pending)
 {
-	uint64_t head = tap ? ring_head(&tap->data) : 0;
+	uint64_t head = ring ? ring_head(&ring->data) : 0;
 
-	*pending |= tap && head != ring_tail(&tap->data);
+	*pending |= ring && head != ring_tail(&ring->data);
 	return head;
 }
 
@@ -251,13 +251,13 @@ static uint64_t unread(const struct ring *ring)
 }
 
 /* Moves a ring's records up to `head`. False if some had to stay. */
-static bool drain_tap(struct drain *drain, struct tap *tap, uint64_t head, enum drain_mode mode)
+static bool drain_ring(struct drain *drain, struct mapped_ring *ring, uint64_t head, enum drain_mode mode)
 {
-	struct backlog *backlog = backlog_for(drain->lane, tap);
+	struct backlog *backlog = backlog_for(drain->lane, ring);
 	uint64_t stall_ns;
 
-	backlog->pouring = unread(&tap->data) + (tap->shape.overwrite ? 0 : unread(&tap->aux)) >= POURING_BYTES;
-	stall_ns = move_records(drain, tap, head, mode);
+	backlog->pouring = unread(&ring->data) + (ring->shape.overwrite ? 0 : unread(&ring->aux)) >= POURING_BYTES;
+	stall_ns = move_records(drain, ring, head, mode);
 	backlog_set_stall(backlog, stall_ns);
 	return stall_ns == NOT_STALLED;
 }
@@ -268,7 +268,7 @@ static bool drain_tap(struct drain *drain, struct tap *tap, uint64_t head, enum 
  */
 static bool drain_once(struct drain *drain, enum drain_mode mode)
 {
-	struct tap *trace = drain->trace;
+	struct mapped_ring *trace = drain->trace;
 	bool streams_aux = trace && trace->aux.size && !trace->shape.overwrite;
 	uint64_t aux_head = streams_aux ? ring_head(&trace->aux) : 0;
 	bool pending = streams_aux && aux_head != ring_tail(&trace->aux);
@@ -278,9 +278,9 @@ static bool drain_once(struct drain *drain, enum drain_mode mode)
 	if (pending)
 		recorder_drain_sideband(drain->recorder);
 	if (trace)
-		explained = drain_tap(drain, trace, trace_head, mode);
+		explained = drain_ring(drain, trace, trace_head, mode);
 	if (drain->samples)
-		drain_tap(drain, drain->samples, samples_head, mode);
+		drain_ring(drain, drain->samples, samples_head, mode);
 	if (pending)
 		lane_announce(drain->lane);
 	if (streams_aux)
@@ -307,30 +307,31 @@ void drain_run(struct drain *drain, enum drain_mode mode)
 	}
 }
 
-void drain_note_lost(struct drain *drain, struct tap *tap, uint64_t lost)
+void drain_note_lost(struct drain *drain, struct mapped_ring *ring, uint64_t lost)
 {
-	GUARD(tap->shape.kind == TAP_SIDEBAND ? &drain->recorder->sideband_lock : &drain->lock);
-	tap->lost_by_reads += lost;
+	GUARD(ring->shape.kind == RING_SIDEBAND ? &drain->recorder->sideband_lock : &drain->lock);
+	ring->lost_by_reads += lost;
 	/* What was dropped came after everything that the ring still holds. */
-	tap_settle_lost(tap, drain->lane ? drain->lane : drain->recorder->capture->common,
-			tap->shape.kind == TAP_SIDEBAND ? 0 : (int64_t)(ring_head(&tap->data) - ring_tail(&tap->data)),
-			now_ns());
+	mapped_ring_settle_lost(
+		ring, drain->lane ? drain->lane : drain->recorder->capture->common,
+		ring->shape.kind == RING_SIDEBAND ? 0 : (int64_t)(ring_head(&ring->data) - ring_tail(&ring->data)),
+		now_ns());
 }
 
 uint64_t drain_left_behind(struct drain *drain, enum backlog_kind kind)
 {
-	const struct tap *tap = kind == BACKLOG_TRACE ? drain->trace : drain->samples;
+	const struct mapped_ring *ring = kind == BACKLOG_TRACE ? drain->trace : drain->samples;
 
 	GUARD(&drain->lock);
-	if (!tap || !drain->lane)
+	if (!ring || !drain->lane)
 		return 0;
-	return (drain->lane->backlogs[kind].stall_ns != NOT_STALLED ? unread(&tap->data) : 0) +
-	       (tap->cut_count ? unread(&tap->aux) : 0);
+	return (drain->lane->backlogs[kind].stall_ns != NOT_STALLED ? unread(&ring->data) : 0) +
+	       (ring->cut_count ? unread(&ring->aux) : 0);
 }
 
 void drain_publish_positions(struct drain *drain)
 {
-	const struct tap *records = drain->samples ? drain->samples : drain->trace;
+	const struct mapped_ring *records = drain->samples ? drain->samples : drain->trace;
 	struct ring data, aux;
 
 	GUARD(&drain->lock);

@@ -1,11 +1,11 @@
 #include "backend/rings/recorder.h"
 
-void history_note_hole(struct tap *tap, enum gap_cause cause, uint64_t position, uint64_t time_ns)
+void history_note_hole(struct mapped_ring *ring, enum gap_cause cause, uint64_t position, uint64_t time_ns)
 {
-	struct history_hole *hole = &tap->holes.items[tap->holes.count++ % MAX_HISTORY_HOLES];
+	struct history_hole *hole = &ring->holes.items[ring->holes.count++ % MAX_HISTORY_HOLES];
 
 	*hole = (struct history_hole){ .position = position, .time_ns = time_ns, .cause = cause };
-	ring_copy(&tap->aux, position - sizeof(hole->before), hole->before, sizeof(hole->before));
+	ring_copy(&ring->aux, position - sizeof(hole->before), hole->before, sizeof(hole->before));
 }
 
 /* The hole's offset in the history, or 0 if it does not lie between two of its bytes. */
@@ -24,28 +24,28 @@ static uint64_t offset_of(const struct history_hole *hole, const struct ring *ri
 
 bool history_read(struct drain *drain, struct history *history)
 {
-	const struct tap *tap = drain->trace;
+	const struct mapped_ring *ring = drain->trace;
 	struct aux_piece *piece = &history->piece;
 	struct unwrapped layout;
 	uint64_t head;
 
 	GUARD(&drain->lock);
-	if (!tap || !tap->aux.size || !tap->shape.overwrite)
+	if (!ring || !ring->aux.size || !ring->shape.overwrite)
 		return false;
-	head = ring_head(&tap->aux);
-	layout = tap->tracer->unwrap(tap->aux.bytes, tap->aux.size, head);
-	*piece = (struct aux_piece){ .bytes = { tap->aux.bytes + layout.older, tap->aux.bytes },
+	head = ring_head(&ring->aux);
+	layout = ring->tracer->unwrap(ring->aux.bytes, ring->aux.size, head);
+	*piece = (struct aux_piece){ .bytes = { ring->aux.bytes + layout.older, ring->aux.bytes },
 				     .size = { layout.usable - layout.older, layout.head },
 				     .reference = hardware_clock(),
 				     .replaces = true,
 				     .starts_clean = layout.starts_clean };
-	piece->never_wrapped = !piece->size[0] && !ring_has_wrapped(tap->aux.bytes, layout.usable, layout.head);
+	piece->never_wrapped = !piece->size[0] && !ring_has_wrapped(ring->aux.bytes, layout.usable, layout.head);
 	/* perf cuts CoreSight's trace where the AUX records say, and their offsets run on through every lap. */
 	piece->ring_offset = head - min_u64(head, aux_piece_bytes(piece));
 	history->hole_count = 0;
-	for (size_t i = 0; i < min_u64(tap->holes.count, MAX_HISTORY_HOLES); i++) {
-		const struct history_hole *hole = &tap->holes.items[i];
-		uint64_t offset = offset_of(hole, &tap->aux, &layout);
+	for (size_t i = 0; i < min_u64(ring->holes.count, MAX_HISTORY_HOLES); i++) {
+		const struct history_hole *hole = &ring->holes.items[i];
+		uint64_t offset = offset_of(hole, &ring->aux, &layout);
 
 		if (offset)
 			history->holes[history->hole_count++] =

@@ -29,10 +29,10 @@ struct history {
 };
 
 struct drain;
-struct tap;
+struct mapped_ring;
 
 /* Needs the drain's lock. */
-void history_note_hole(struct tap *tap, enum gap_cause cause, uint64_t position, uint64_t time_ns);
+void history_note_hole(struct mapped_ring *ring, enum gap_cause cause, uint64_t position, uint64_t time_ns);
 /* The tracer must be paused or off. False if the drain has no overwriting ring. */
 bool history_read(struct drain *drain, struct history *history);
 /* Lists the holes of a history whose bytes the lane has just been given. */

@@ -31,20 +31,20 @@ static struct lane *books_of(const struct drain *drain)
 /* Without memory the records stay in the ring, and the kernel counts what it then drops. */
 static void gather_sideband(struct drain *drain, struct buf *bytes, timed_records *order)
 {
-	struct tap *tap = drain->sideband;
-	uint64_t tail = ring_tail(&tap->data), size = ring_head(&tap->data) - tail;
+	struct mapped_ring *ring = drain->sideband;
+	uint64_t tail = ring_tail(&ring->data), size = ring_head(&ring->data) - tail;
 	uint8_t *to = size ? (uint8_t *)buf_room(bytes, size) : NULL;
 
 	if (!to || !vec_reserve(order, size / sizeof(struct live_trailer)))
 		return;
-	ring_copy(&tap->data, tail, to, size);
-	ring_release(&tap->data, tail + size);
+	ring_copy(&ring->data, tail, to, size);
+	ring_release(&ring->data, tail + size);
 	for (size_t at = 0; at < size; at += record_header(to + at).size) {
-		uint64_t time_ns = record_adopt(drain->recorder, tap, to + at);
+		uint64_t time_ns = record_adopt(drain->recorder, ring, to + at);
 
 		order->items[order->count++] = (struct timed_record){ time_ns, bytes->size + at };
 		if (record_header(to + at).type == PERF_RECORD_LOST)
-			tap_settle_lost(tap, books_of(drain), 0, time_ns);
+			mapped_ring_settle_lost(ring, books_of(drain), 0, time_ns);
 	}
 	bytes->size += size;
 }
@@ -86,7 +86,7 @@ void recorder_expect_data(struct recorder *recorder)
 
 static bool on_ring(struct watch *watch, unsigned events)
 {
-	struct drain *drain = CONTAINER_OF(watch, struct tap_watch, watch)->drain;
+	struct drain *drain = CONTAINER_OF(watch, struct ring_watch, watch)->drain;
 
 	(void)events;
 	if (drain->muted && watch == &drain->on_samples.watch)
@@ -106,13 +106,13 @@ static bool on_ring(struct watch *watch, unsigned events)
 static bool on_sideband(struct watch *watch, unsigned events)
 {
 	(void)events;
-	recorder_drain_sideband(CONTAINER_OF(watch, struct tap_watch, watch)->drain->recorder);
+	recorder_drain_sideband(CONTAINER_OF(watch, struct ring_watch, watch)->drain->recorder);
 	return true;
 }
 
 static bool on_timer(struct watch *watch, unsigned events)
 {
-	struct drain *drain = CONTAINER_OF(watch, struct tap_watch, watch)->drain;
+	struct drain *drain = CONTAINER_OF(watch, struct ring_watch, watch)->drain;
 	uint64_t now = now_ns();
 
 	(void)events;
@@ -183,8 +183,8 @@ struct recorder *recorder_new(struct capture *capture, int64_t clock_offset_ns)
 	return recorder;
 }
 
-struct drain *recorder_add(struct recorder *recorder, int cpu, struct lane *lane, struct tap *samples,
-			   struct tap *trace, struct tap *sideband)
+struct drain *recorder_add(struct recorder *recorder, int cpu, struct lane *lane, struct mapped_ring *samples,
+			   struct mapped_ring *trace, struct mapped_ring *sideband)
 {
 	struct drain *drain = vec_reserve(&recorder->drains, 1) ? malloc(sizeof(*drain)) : NULL;
 
@@ -194,9 +194,9 @@ struct drain *recorder_add(struct recorder *recorder, int cpu, struct lane *lane
 				 .recorder = recorder,
 				 .cpu = cpu,
 				 .lane = lane_get(lane),
-				 .samples = tap_get(samples),
-				 .trace = tap_get(trace),
-				 .sideband = tap_get(sideband) };
+				 .samples = mapped_ring_get(samples),
+				 .trace = mapped_ring_get(trace),
+				 .sideband = mapped_ring_get(sideband) };
 	recorder->drains.items[recorder->drains.count++] = drain;
 	return drain;
 }
@@ -207,9 +207,9 @@ void recorder_free(struct recorder *recorder)
 		return;
 	recorder_stop(recorder);
 	vec_each(item, &recorder->drains) {
-		tap_put((*item)->samples);
-		tap_put((*item)->trace);
-		tap_put((*item)->sideband);
+		mapped_ring_put((*item)->samples);
+		mapped_ring_put((*item)->trace);
+		mapped_ring_put((*item)->sideband);
 		lane_put((*item)->lane);
 		free(*item);
 	}
@@ -218,10 +218,10 @@ void recorder_free(struct recorder *recorder)
 	free(recorder);
 }
 
-static void watch_tap(struct drain *drain, struct tap_watch *watch, const struct tap *tap,
-		      bool (*fire)(struct watch *, unsigned))
+static void watch_ring(struct drain *drain, struct ring_watch *watch, const struct mapped_ring *ring,
+		       bool (*fire)(struct watch *, unsigned))
 {
-	*watch = (struct tap_watch){ { .fd = tap ? tap->fd : -1, .fire = fire }, drain };
+	*watch = (struct ring_watch){ { .fd = ring ? ring->fd : -1, .fire = fire }, drain };
 	if (watch->watch.fd >= 0)
 		loop_add(&watch->watch, drain->cpu);
 }
@@ -239,7 +239,7 @@ void recorder_start(struct recorder *recorder)
 	vec_each(item, &recorder->drains) {
 		struct drain *drain = *item;
 
-		watch_tap(drain, &drain->on_sideband, drain->sideband, on_sideband);
+		watch_ring(drain, &drain->on_sideband, drain->sideband, on_sideband);
 		if (!has_rings(drain))
 			continue;
 		first_cpu = first_cpu < 0 ? drain->cpu : first_cpu;
@@ -247,10 +247,10 @@ void recorder_start(struct recorder *recorder)
 		/* At a low priority, so that the drain and its readers get the CPU back after each chunk. */
 		drain->grow = (struct job){ .run = on_growth, .pool = POOL_HEAVY };
 		lane_set_jobs(drain->lane, &drain->resume, &drain->grow);
-		drain->timer = (struct tap_watch){ { .fd = -1, .deadline_ns = first, .fire = on_timer }, drain };
+		drain->timer = (struct ring_watch){ { .fd = -1, .deadline_ns = first, .fire = on_timer }, drain };
 		loop_add(&drain->timer.watch, drain->cpu);
-		watch_tap(drain, &drain->on_samples, drain->samples, on_ring);
-		watch_tap(drain, &drain->on_trace, drain->trace, on_ring);
+		watch_ring(drain, &drain->on_samples, drain->samples, on_ring);
+		watch_ring(drain, &drain->on_trace, drain->trace, on_ring);
 	}
 	/* Added last, so that it fires after the timers that it shares a loop with. */
 	recorder->ticker = (struct watch){ .fd = -1, .deadline_ns = first, .fire = on_tick };

@@ -1,28 +1,28 @@
 /*
- * Moves what the rings hold into a capture. A recorder is built for one configuration, from taps and lanes that may
+ * Moves what the rings hold into a capture. A recorder is built for one configuration, from rings and lanes that may
  * outlive it. Locks are taken in the order: loop, drain, sideband, capture.
  */
 #pragma once
 
 #include "backend/capture/capture.h"
-#include "backend/rings/tap.h"
+#include "backend/rings/mapped_ring.h"
 #include "loop.h"
 
 struct recorder;
 
-struct tap_watch {
+struct ring_watch {
 	struct watch watch;
 	struct drain *drain;
 };
 
-/* One CPU's rings and its lane. Any of the taps may be missing, and with only sideband the lane too. */
+/* One CPU's rings and its lane. Any of the rings may be missing, and with only sideband the lane too. */
 struct drain {
 	pthread_mutex_t lock;
 	struct recorder *recorder;
 	int cpu;
 	struct lane *lane;
-	struct tap *samples, *trace, *sideband;
-	struct tap_watch on_samples, on_trace, on_sideband, timer;
+	struct mapped_ring *samples, *trace, *sideband;
+	struct ring_watch on_samples, on_trace, on_sideband, timer;
 	struct job resume, grow;
 	uint64_t horizon_ns; /* atomic: when the last timed drain began */
 	uint64_t own_samples, other_samples;
@@ -45,8 +45,8 @@ struct recorder {
 
 struct recorder *recorder_new(struct capture *capture, int64_t clock_offset_ns);
 /* Takes its own references. */
-struct drain *recorder_add(struct recorder *recorder, int cpu, struct lane *lane, struct tap *samples,
-			   struct tap *trace, struct tap *sideband);
+struct drain *recorder_add(struct recorder *recorder, int cpu, struct lane *lane, struct mapped_ring *samples,
+			   struct mapped_ring *trace, struct mapped_ring *sideband);
 void recorder_free(struct recorder *recorder);
 /* Between these two, the loops drain it. */
 void recorder_start(struct recorder *recorder);
@@ -62,8 +62,8 @@ enum drain_mode {
 };
 
 void drain_run(struct drain *drain, enum drain_mode mode);
-/* Counts drops that read() reported on events that write to this tap. */
-void drain_note_lost(struct drain *drain, struct tap *tap, uint64_t lost);
+/* Counts drops that read() reported on events that write to this ring. */
+void drain_note_lost(struct drain *drain, struct mapped_ring *ring, uint64_t lost);
 /* What the rings hold and that backlog has no room for. */
 uint64_t drain_left_behind(struct drain *drain, enum backlog_kind kind);
 void drain_publish_positions(struct drain *drain);
@@ -71,17 +71,17 @@ void drain_publish_positions(struct drain *drain);
 /* Between the parts of the drain, which hold its lock. */
 
 /* Gives a copied record the capture's id and clock, and returns its time. */
-uint64_t record_adopt(const struct recorder *recorder, struct tap *tap, uint8_t *record);
+uint64_t record_adopt(const struct recorder *recorder, struct mapped_ring *ring, uint8_t *record);
 /* Counts the drops that are news, `ahead` bytes past the lane's end. */
-void tap_settle_lost(struct tap *tap, struct lane *lane, int64_t ahead, uint64_t time_ns);
+void mapped_ring_settle_lost(struct mapped_ring *ring, struct lane *lane, int64_t ahead, uint64_t time_ns);
 
 struct live_trailer drain_trailer(const struct drain *drain);
 void aux_note_record(struct drain *drain, const struct aux_record *record, uint64_t time_ns);
 /* How far past the lane's end a position of the AUX ring will be in the stream. */
-int64_t aux_bytes_ahead(const struct tap *tap, uint64_t position);
+int64_t aux_bytes_ahead(const struct mapped_ring *ring, uint64_t position);
 /* What a PT decoder needs to complete the 56-bit times in the trace. perf crashes on 0. */
 uint64_t hardware_clock(void);
-bool aux_is_full(const struct tap *tap, uint64_t head);
+bool aux_is_full(const struct mapped_ring *ring, uint64_t head);
 void aux_drain(struct drain *drain, uint64_t head, bool records_blocked, enum drain_mode mode);
 /* Counts the flags of the AUX records that still wait in the ring. */
-void drain_note_waiting(struct drain *drain, struct tap *tap);
+void drain_note_waiting(struct drain *drain, struct mapped_ring *ring);

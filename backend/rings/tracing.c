@@ -12,21 +12,21 @@ static bool is_enabled(const struct tracing *tracing)
 
 void tracing_see_bytes(struct drain *drain, uint64_t position)
 {
-	const struct tap *tap = drain->trace;
+	const struct mapped_ring *ring = drain->trace;
 	struct open_hole *hole = &drain->trace->tracing.hole;
 
 	/* An overwriting ring's positions need not grow, and its old bytes are not padding. */
-	if (tap->shape.overwrite)
+	if (ring->shape.overwrite)
 		hole->is_open &= position == hole->end;
 	/* Every tracer pads with zeros. */
 	while (hole->is_open && (int64_t)(position - hole->end) > 0)
-		hole->is_open = !*ring_at(&tap->aux, hole->end++);
+		hole->is_open = !*ring_at(&ring->aux, hole->end++);
 }
 
 static void note_hole(struct drain *drain, enum gap_cause cause, uint64_t position, uint64_t time_ns)
 {
-	struct tap *tap = drain->trace;
-	struct open_hole *hole = &tap->tracing.hole;
+	struct mapped_ring *ring = drain->trace;
+	struct open_hole *hole = &ring->tracing.hole;
 	bool is_loss = cause == GAP_TRUNCATED;
 
 	tracing_see_bytes(drain, position);
@@ -35,11 +35,11 @@ static void note_hole(struct drain *drain, enum gap_cause cause, uint64_t positi
 	else if (hole->is_loss || !is_loss)
 		return;
 	hole->is_loss = is_loss;
-	if (tap->shape.overwrite)
-		history_note_hole(tap, cause, position, time_ns);
+	if (ring->shape.overwrite)
+		history_note_hole(ring, cause, position, time_ns);
 	/* A stop is a hole only once a start follows it, and so is any pause of a flight recorder. */
-	if (is_loss || (cause != GAP_STOPPED && !tap->shape.overwrite))
-		lane_note_gap(drain->lane, cause, true, aux_bytes_ahead(tap, hole->start), UNKNOWN, time_ns);
+	if (is_loss || (cause != GAP_STOPPED && !ring->shape.overwrite))
+		lane_note_gap(drain->lane, cause, true, aux_bytes_ahead(ring, hole->start), UNKNOWN, time_ns);
 }
 
 void tracing_note_stop(struct drain *drain, uint64_t position, uint64_t time_ns)
@@ -51,44 +51,44 @@ void tracing_note_stop(struct drain *drain, uint64_t position, uint64_t time_ns)
 /* Disabling is needed even after the hardware has stopped: the event may look active, and would ignore an enable. */
 static void leave(struct drain *drain, enum tracing_state state, enum gap_cause cause)
 {
-	struct tap *tap = drain->trace;
-	struct tracing *tracing = &tap->tracing;
+	struct mapped_ring *ring = drain->trace;
+	struct tracing *tracing = &ring->tracing;
 
 	if (is_enabled(tracing)) {
 		uint64_t head;
 
-		tap_switch_tracer(tap, false);
-		head = ring_head(&tap->aux);
-		drain_note_waiting(drain, tap);
+		mapped_ring_switch_tracer(ring, false);
+		head = ring_head(&ring->aux);
+		drain_note_waiting(drain, ring);
 		tracing_see_bytes(drain, head);
-		if (aux_is_full(tap, head))
+		if (aux_is_full(ring, head))
 			cause = GAP_TRUNCATED;
 		/* No record of the kernel's tells of this hole, so perf needs one of ours. */
-		tap->owes_truncation |= cause == GAP_TRUNCATED && !(tracing->hole.is_open && tracing->hole.is_loss);
+		ring->owes_truncation |= cause == GAP_TRUNCATED && !(tracing->hole.is_open && tracing->hole.is_loss);
 		note_hole(drain, cause, head, now_ns());
 	}
 	tracing->state = state;
 }
 
 /* After a loss it waits for half the ring. With less, it would soon stop again, and PT's driver may refuse to start. */
-static bool has_room(const struct tap *tap)
+static bool has_room(const struct mapped_ring *ring)
 {
-	return tap->shape.overwrite || !tap->tracing.hole.is_loss ||
-	       ring_head(&tap->aux) - ring_tail(&tap->aux) <= tap->aux.size / 2;
+	return ring->shape.overwrite || !ring->tracing.hole.is_loss ||
+	       ring_head(&ring->aux) - ring_tail(&ring->aux) <= ring->aux.size / 2;
 }
 
 void tracing_use_room(struct drain *drain)
 {
-	struct tap *tap = drain->trace;
-	struct tracing *tracing = &tap->tracing;
+	struct mapped_ring *ring = drain->trace;
+	struct tracing *tracing = &ring->tracing;
 	bool after_loss = tracing->hole.is_open && tracing->hole.is_loss;
 	uint64_t refused_ns;
 
 	if (tracing->state == TRACING_ON && tracing->may_relapse)
-		tap_switch_tracer(tap, true);
-	if (tracing->state != TRACING_FULL || !has_room(tap))
+		mapped_ring_switch_tracer(ring, true);
+	if (tracing->state != TRACING_FULL || !has_room(ring))
 		return;
-	refused_ns = tap_refused_ns(tap);
+	refused_ns = mapped_ring_refused_ns(ring);
 	if (after_loss && refused_ns > tracing->refused_ns) {
 		tracing->state = TRACING_RESTARTING;
 		tracing->may_relapse = true;
@@ -99,37 +99,37 @@ void tracing_use_room(struct drain *drain)
 	tracing->stop_reported = false;
 	lane_count(drain->lane, STAT_AUX_RESTARTS, after_loss && !tracing->hole.restarted);
 	tracing->hole.restarted |= after_loss;
-	tap_switch_tracer(tap, true);
+	mapped_ring_switch_tracer(ring, true);
 }
 
 bool tracing_check(struct drain *drain, bool ring_was_full)
 {
-	struct tap *tap = drain->trace;
-	struct tracing *tracing = &tap->tracing;
+	struct mapped_ring *ring = drain->trace;
+	struct tracing *tracing = &ring->tracing;
 	bool has_stopped = tracing->stop_reported || ring_was_full;
 
 	if (!is_enabled(tracing))
 		return false;
-	tracing_see_bytes(drain, ring_head(&tap->aux));
+	tracing_see_bytes(drain, ring_head(&ring->aux));
 	if (!has_stopped && (tracing->state == TRACING_ON || tracing->hole.is_open))
 		return false;
 	leave(drain, TRACING_FULL, GAP_TRUNCATED);
 	/* It has run, and been disabled since: the kernel's request is spent. */
 	if (!has_stopped)
-		tracing->refused_ns = tap_refused_ns(tap);
+		tracing->refused_ns = mapped_ring_refused_ns(ring);
 	return true;
 }
 
 void tracing_start(struct drain *drain)
 {
 	struct tracing *tracing = tracing_of(drain);
-	const struct tap *tap = drain->trace;
+	const struct mapped_ring *ring = drain->trace;
 
 	GUARD(&drain->lock);
 	if (!tracing || tracing->state != TRACING_OFF)
 		return;
-	if (!tap->shape.overwrite)
-		lane_note_start(drain->lane, tracing->hole.is_open ? aux_bytes_ahead(tap, tracing->hole.start) : 0);
+	if (!ring->shape.overwrite)
+		lane_note_start(drain->lane, tracing->hole.is_open ? aux_bytes_ahead(ring, tracing->hole.start) : 0);
 	tracing->state = TRACING_FULL;
 	tracing_use_room(drain);
 }
@@ -176,5 +176,5 @@ void tracing_switch_again(struct drain *drain)
 
 	GUARD(&drain->lock);
 	if (tracing)
-		tap_switch_tracer(drain->trace, is_enabled(tracing));
+		mapped_ring_switch_tracer(drain->trace, is_enabled(tracing));
 }

@@ -52,6 +52,6 @@ void scenes_finish(void)
 	if (!probes_exist())
 		return;
 	scenes_each_live(close_for_good, &(bool){ false });
-	units_await_closing(now_ns() + FINISH_NS);
+	event_groups_await_closing(now_ns() + FINISH_NS);
 	probes_sweep();
 }

@@ -29,7 +29,7 @@ void scene_free(struct scene *scene)
 	map_fini(&scene->blobs);
 	capture_put(scene->capture);
 	config_fini(&scene->config);
-	tally_list_fini(&scene->tallies);
+	reading_list_fini(&scene->readings);
 	buf_fini(&scene->status);
 	text_log_put(scene->notices);
 	text_log_put(scene->intervals);
@@ -169,20 +169,20 @@ uint64_t scene_window(struct scene *scene)
 	return scene->instance->setup->config.window_ns;
 }
 
-bool scene_tally(struct scene *scene, int cpu, tally_list *tallies)
+bool scene_readings(struct scene *scene, int cpu, reading_list *readings)
 {
 	if (scene->instance)
-		return instance_tally(scene->instance, cpu, tallies);
-	vec_each(tally, &scene->tallies) {
-		bool has_values = cpu == ALL_CPUS || tally->cpu == cpu;
-		struct tally bare = { tally->event,      tally->uid, tally->time_ns,
-				      .row = tally->row, .cpu = cpu, .group = tally->group };
+		return instance_readings(scene->instance, cpu, readings);
+	vec_each(reading, &scene->readings) {
+		bool has_values = cpu == ALL_CPUS || reading->cpu == cpu;
+		struct reading bare = { reading->event,      reading->uid, reading->time_ns,
+					.row = reading->row, .cpu = cpu,   .group = reading->group };
 
-		if (!has_values && tally->cpu != ALL_CPUS)
+		if (!has_values && reading->cpu != ALL_CPUS)
 			continue;
-		if (!vec_push(tallies, has_values ? *tally : bare))
+		if (!vec_push(readings, has_values ? *reading : bare))
 			return false;
-		event_get(tally->event);
+		event_get(reading->event);
 	}
 	return true;
 }

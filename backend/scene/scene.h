@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/capture/cursor.h"
-#include "backend/instance/tally.h"
+#include "backend/instance/reading.h"
 #include "backend/output/text_log.h"
 #include "views.h"
 
@@ -19,7 +19,7 @@ struct scene {
 	struct capture *capture;
 	struct config config;
 	struct cpuset cpus;
-	tally_list tallies;
+	reading_list readings;
 	const struct declared_event *chosen_event; /* by event= */
 	struct buf status;
 	struct text_log *notices, *intervals;
@@ -41,5 +41,5 @@ void hotplug_start(void);
 struct capture *scene_capture(struct scene *scene, int cpu);
 struct cursor *scene_cursor(struct scene *scene, int cpu, enum cursor_kind kind, struct job *wake);
 uint64_t scene_window(struct scene *scene);
-bool scene_tally(struct scene *scene, int cpu, tally_list *tallies);
+bool scene_readings(struct scene *scene, int cpu, reading_list *readings);
 enum run_state scene_state(struct scene *scene, int cpu);

@@ -186,14 +186,14 @@ static void add_head(const struct drawing *drawing, struct buf *out)
 	buf_escaped(&title, profile->subject, strlen(profile->subject), "");
 	buf_printf(&title, ": %" PRIu64 " %s ", drawing->boxes[0].size,
 		   profile->by_weight ? profile->weight_unit : profile->count_unit);
-	survey_describe(&profile->survey, &title);
+	scope_describe(&profile->scope, &title);
 	buf_printf(out,
 		   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		   "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %u\" width=\"100%%\">\n%s"
 		   "<rect width=\"100%%\" height=\"100%%\" fill=\"#fcfcfa\"/>\n"
 		   "<text id=\"title\" x=\"%d\" y=\"24\" text-anchor=\"middle\">",
 		   WIDTH, drawing->height, style, WIDTH / 2);
-	buf_xml(out, title.data, profile->survey.event || profile->survey.tracer ? title.size : 0);
+	buf_xml(out, title.data, profile->scope.event || profile->scope.tracer ? title.size : 0);
 	buf_str(out, "</text>\n");
 	out->failed |= title.failed;
 }
@@ -212,7 +212,7 @@ static void add_controls(const struct drawing *drawing, struct buf *out)
 
 static void draw(struct drawing *drawing, uint32_t *order, struct buf *out)
 {
-	const char *advice = survey_advice(&drawing->profile->survey);
+	const char *advice = scope_advice(&drawing->profile->scope);
 
 	lay_out(drawing, order);
 	add_head(drawing, out);

@@ -23,7 +23,7 @@ static void add_sample(struct sample_source *samples, struct profile *profile, c
 	uint32_t node;
 
 	if (!sample_parse(&item->event->attr.pe, item->record, &sample)) {
-		profile->survey.errors++;
+		profile->scope.errors++;
 		return;
 	}
 	stack_walk(stack, &source, &item->event->attr.pe, &sample);
@@ -42,13 +42,13 @@ static void add_sample(struct sample_source *samples, struct profile *profile, c
 static int step(struct profile_source *source, struct profile *profile)
 {
 	struct sample_source *samples = CONTAINER_OF(source, struct sample_source, source);
-	struct survey *survey = &profile->survey;
+	struct scope *scope = &profile->scope;
 	struct item item;
 	int result = 1;
 
 	for (int i = 0; i < SAMPLES_PER_STEP && (result = timeline_next(&samples->timeline, &item)) > 0; i++)
-		if (survey_takes(survey, &item) && survey_is_about(survey, item.event) &&
-		    survey_covers(survey, item.stamp.time_ns))
+		if (scope_takes(scope, &item) && scope_is_about(scope, item.event) &&
+		    scope_covers(scope, item.stamp.time_ns))
 			add_sample(samples, profile, &item);
 	return result;
 }
@@ -65,17 +65,17 @@ static void source_free(struct profile_source *source)
 
 struct profile_source *profile_from_samples(struct profile *profile)
 {
-	const struct perf_event_attr *attr = &profile->survey.event->attr.pe;
+	const struct perf_event_attr *attr = &profile->scope.event->attr.pe;
 	struct sample_source *samples = calloc(1, sizeof(*samples));
 
 	if (!samples)
 		return NULL;
-	survey_name_event(&profile->survey, &samples->name);
+	scope_name_event(&profile->scope, &samples->name);
 	profile->subject = buf_text(&samples->name);
 	if (attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK)
 		profile->weight_unit = "nanoseconds";
 	samples->source = (struct profile_source){ step, source_free };
-	if (!timeline_init(&samples->timeline, profile->survey.scene, ALL_CPUS, TIMELINE_SAMPLES, CURSOR_RETAINED,
+	if (!timeline_init(&samples->timeline, profile->scope.scene, ALL_CPUS, TIMELINE_SAMPLES, CURSOR_RETAINED,
 			   NULL) &&
 	    !samples->name.failed && (samples->symbols = symbols_new(samples->timeline.capture)))
 		return &samples->source;

@@ -33,7 +33,7 @@ static void add_operation(struct trace_source *trace, struct profile *profile)
 	const struct spe_record *record = &trace->walk.spe.record;
 	uint32_t node;
 
-	if (!survey_covers(&profile->survey, trace->walk.input.source.time_ns))
+	if (!scope_covers(&profile->scope, trace->walk.input.source.time_ns))
 		return;
 	node = node_at(trace, profile, thread_node(trace, profile), record->values[SPE_PC]);
 	profile->nodes.items[node].count++;
@@ -44,14 +44,14 @@ static void add_call(struct trace_source *trace, struct profile *profile)
 {
 	const struct call *call = &trace->walk.call;
 	uint64_t now = trace->walk.input.source.time_ns;
-	bool covered = survey_covers(&profile->survey, now);
+	bool covered = scope_covers(&profile->scope, now);
 
 	/* The time in which another thread ran is no one function's. */
 	if (trace->tid != trace->walk.input.tid)
 		trace->path.count = 0;
 	if (covered && trace->path.count && trace->since_ns != NO_TIME && now > trace->since_ns) {
 		profile->nodes.items[*vec_last(&trace->path)].weight +=
-			now - max_u64(trace->since_ns, profile->survey.from_ns);
+			now - max_u64(trace->since_ns, profile->scope.from_ns);
 		profile->by_weight = true;
 	}
 	trace->tid = trace->walk.input.tid;
@@ -75,9 +75,9 @@ static int step(struct profile_source *source, struct profile *profile)
 	int result = STEP_ROW;
 
 	for (int i = 0; i < ROWS_PER_STEP && result == STEP_ROW && !profile->failed; i++) {
-		result = trace_walk_next(&trace->walk, &profile->survey);
+		result = trace_walk_next(&trace->walk, &profile->scope);
 		if (result == STEP_ROW)
-			(profile->survey.tracer == &tracer_pt ? add_call : add_operation)(trace, profile);
+			(profile->scope.tracer == &tracer_pt ? add_call : add_operation)(trace, profile);
 		else if (result == STEP_NOTE)
 			trace->path.count = 0;
 	}
@@ -96,11 +96,11 @@ static void source_free(struct profile_source *source)
 struct profile_source *profile_from_trace(struct profile *profile)
 {
 	struct trace_source *trace = calloc(1, sizeof(*trace));
-	bool calls = profile->survey.tracer == &tracer_pt;
+	bool calls = profile->scope.tracer == &tracer_pt;
 
 	if (!trace)
 		return NULL;
-	profile->subject = profile->survey.tracer->name;
+	profile->subject = profile->scope.tracer->name;
 	profile->count_unit = calls ? "calls" : "samples";
 	profile->weight_unit = calls ? "nanoseconds" : "cycles";
 	trace->source = (struct profile_source){ step, source_free };

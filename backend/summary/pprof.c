@@ -72,9 +72,9 @@ static void add_strings(const struct profile *profile, bool empty, struct buf *o
 		add_message(out, STRING, &text);
 	}
 	if (empty)
-		buf_str(&text, survey_advice(&profile->survey));
+		buf_str(&text, scope_advice(&profile->scope));
 	else
-		survey_describe(&profile->survey, &text);
+		scope_describe(&profile->scope, &text);
 	add_message(out, STRING, &text);
 	vec_each(frame, &profile->frames) {
 		add_bytes(out, STRING, profile->names.data + frame->name, strlen(profile->names.data + frame->name));
@@ -137,7 +137,7 @@ static void add_gzip(const struct buf *plain, struct buf *out)
 
 static void write_pprof(const struct profile *profile, struct buf *out)
 {
-	const struct survey *survey = &profile->survey;
+	const struct scope *scope = &profile->scope;
 	bool empty = true, weighed = false;
 	SCOPED_BUF(plain);
 
@@ -151,10 +151,10 @@ static void write_pprof(const struct profile *profile, struct buf *out)
 	}
 	add_frames(profile, &plain);
 	add_strings(profile, empty, &plain);
-	if (survey->first_ns <= survey->last_ns && !survey->capture->recording)
-		add_number(&plain, TIME_NANOS, survey->first_ns + (uint64_t)survey->capture->realtime_offset_ns);
-	if (survey->first_ns <= survey->last_ns)
-		add_number(&plain, DURATION_NANOS, survey->last_ns - survey->first_ns);
+	if (scope->first_ns <= scope->last_ns && !scope->capture->recording)
+		add_number(&plain, TIME_NANOS, scope->first_ns + (uint64_t)scope->capture->realtime_offset_ns);
+	if (scope->first_ns <= scope->last_ns)
+		add_number(&plain, DURATION_NANOS, scope->last_ns - scope->first_ns);
 	add_number(&plain, COMMENT, DESCRIPTION);
 	add_number(&plain, DEFAULT_SAMPLE_TYPE, weighed ? SUBJECT : COUNT_UNIT);
 	add_gzip(&plain, out);

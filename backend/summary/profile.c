@@ -60,7 +60,7 @@ uint32_t profile_child(struct profile *profile, uint32_t parent, const struct lo
 	if (slot && slot->number && !profile->failed)
 		return (uint32_t)slot->number;
 	profile->failed |= !full;
-	profile->survey.errors += full;
+	profile->scope.errors += full;
 	return parent;
 }
 
@@ -96,7 +96,7 @@ static void profile_close(struct stream *stream)
 
 	if (summary->source)
 		summary->source->free(summary->source);
-	survey_fini(&profile->survey);
+	scope_fini(&profile->scope);
 	buf_fini(&profile->names);
 	vec_fini(&profile->frames);
 	vec_fini(&profile->nodes);
@@ -115,11 +115,11 @@ struct stream *profile_open(struct scene *scene, profile_writer write)
 	*summary = (struct profile_stream){ { .fill = profile_fill, .close = profile_close, .heavy = true },
 					    { .subject = "nothing", .count_unit = "samples", .weight_unit = "count" },
 					    .write = write };
-	survey_init(&profile->survey, scene);
+	scope_init(&profile->scope, scene);
 	add_frame(profile, &(struct location){ .symbol = "all" });
 	profile->failed |= !vec_push(&profile->nodes, (struct profile_node){ 0 });
-	if (profile->survey.event || profile->survey.tracer) {
-		summary->source = (profile->survey.event ? profile_from_samples : profile_from_trace)(profile);
+	if (profile->scope.event || profile->scope.tracer) {
+		summary->source = (profile->scope.event ? profile_from_samples : profile_from_trace)(profile);
 		profile->failed |= !summary->source;
 	}
 	return &summary->stream;

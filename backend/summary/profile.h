@@ -1,7 +1,7 @@
 /* Stacks added up into a tree, from samples, SPE records or PT calls. The pictures are drawn from this. */
 #pragma once
 
-#include "backend/summary/survey.h"
+#include "backend/summary/scope.h"
 #include "backend/symbols/symbols.h"
 
 /* Names are offsets in `names`, as the tables write them. */
@@ -17,7 +17,7 @@ struct profile_node {
 };
 
 struct profile {
-	struct survey survey;
+	struct scope scope;
 	const char *subject;    /* the event, or the tracer */
 	const char *count_unit; /* what `count` is of */
 	const char *weight_unit;

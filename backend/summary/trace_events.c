@@ -19,7 +19,7 @@ struct track_state {
 
 struct events_stream {
 	struct stream stream;
-	struct survey survey;
+	struct scope scope;
 	enum { RECORDS, TRACE, REST } stage;
 	struct timeline timeline;
 	struct symbols *symbols;
@@ -156,8 +156,8 @@ static int fill_records(struct events_stream *events)
 	bool is_switch = result > 0 && item.kind == ITEM_RECORD && item.stamp.tid && item.stamp.tid != NO_PID &&
 			 (item.header.type == PERF_RECORD_SWITCH || item.header.type == PERF_RECORD_SWITCH_CPU_WIDE);
 
-	if (result > 0 && (survey_takes(&events->survey, &item) || is_switch) &&
-	    survey_covers(&events->survey, item.stamp.time_ns))
+	if (result > 0 && (scope_takes(&events->scope, &item) || is_switch) &&
+	    scope_covers(&events->scope, item.stamp.time_ns))
 		(is_switch ? add_switch : add_sample)(events, &item);
 	return result;
 }
@@ -195,20 +195,20 @@ static void add_trace_row(struct events_stream *events)
 	struct track_state *state = state_of(events, &input->timeline.tasks, stamp.pid, stamp.tid);
 	struct location location;
 
-	if (!state || !survey_covers(&events->survey, stamp.time_ns))
+	if (!state || !scope_covers(&events->scope, stamp.time_ns))
 		return;
 	stamp.time_ns = stamp.time_ns == NO_TIME ? events->untimed += 1000 : stamp.time_ns;
-	if (events->survey.tracer == &tracer_pt) {
+	if (events->scope.tracer == &tracer_pt) {
 		add_call(events, state, stamp.time_ns);
 	} else {
 		trace_walk_locate(&events->walk, events->walk.spe.record.values[SPE_PC], &location);
-		add_instant(events, events->survey.tracer->name, &stamp, &location);
+		add_instant(events, events->scope.tracer->name, &stamp, &location);
 	}
 }
 
 static int fill_trace(struct events_stream *events)
 {
-	int step = events->survey.tracer ? trace_walk_next(&events->walk, &events->survey) : STEP_END;
+	int step = events->scope.tracer ? trace_walk_next(&events->walk, &events->scope) : STEP_END;
 
 	if (step == STEP_ROW)
 		add_trace_row(events);
@@ -221,7 +221,7 @@ static int fill_trace(struct events_stream *events)
 
 static void add_counters(struct events_stream *events)
 {
-	struct stream *intervals = intervals_open(events->survey.scene, ALL_CPUS, NULL);
+	struct stream *intervals = intervals_open(events->scope.scene, ALL_CPUS, NULL);
 	struct buf *out = &events->stream.text;
 	SCOPED_BUF(name);
 
@@ -232,7 +232,7 @@ static void add_counters(struct events_stream *events)
 			   *delta = take_word(&line);
 		uint64_t time_ns;
 
-		if (!parse_u64(time, &time_ns) || !strcmp(delta, "-") || !survey_covers(&events->survey, time_ns))
+		if (!parse_u64(time, &time_ns) || !strcmp(delta, "-") || !scope_covers(&events->scope, time_ns))
 			continue;
 		name.size = 0;
 		buf_printf(&name, "%s cpu%s", event, cpu);
@@ -247,11 +247,11 @@ static void add_gaps(struct events_stream *events)
 	struct buf *out = &events->stream.text;
 	gap_list gaps = { 0 };
 
-	out->failed |= !capture_gaps(events->survey.capture, ALL_CPUS, &gaps);
+	out->failed |= !capture_gaps(events->scope.capture, ALL_CPUS, &gaps);
 	vec_each(gap, &gaps) {
-		if (gap->time_ns < events->survey.from_ns || gap->cause == GAP_OVERRUN)
+		if (gap->time_ns < events->scope.from_ns || gap->cause == GAP_OVERRUN)
 			continue;
-		begin_event(out, 'i', "gap", 0, 0, gap->time_ns == UNKNOWN ? events->survey.last_ns : gap->time_ns);
+		begin_event(out, 'i', "gap", 0, 0, gap->time_ns == UNKNOWN ? events->scope.last_ns : gap->time_ns);
 		buf_printf(out, ",\"cat\":\"gap\",\"s\":\"g\",\"args\":{\"cause\":\"%s\",\"cpu\":%d",
 			   gap_cause_name(gap->cause), gap->cpu);
 		if (gap->size != UNKNOWN)
@@ -268,10 +268,10 @@ static void add_rest(struct events_stream *events)
 
 	add_counters(events);
 	add_gaps(events);
-	if (events->threads.count || events->survey.last_ns)
-		survey_describe(&events->survey, &description);
+	if (events->threads.count || events->scope.last_ns)
+		scope_describe(&events->scope, &description);
 	else
-		buf_str(&description, survey_advice(&events->survey));
+		buf_str(&description, scope_advice(&events->scope));
 	buf_str(&description, events->untimed ? "; the trace has no times, so each step is drawn as 1 us" : "");
 	buf_str(out, "\n],\n\"otherData\":{\"description\":");
 	buf_json(out, buf_text(&description));
@@ -304,7 +304,7 @@ static void events_close(struct stream *stream)
 	trace_walk_fini(&events->walk);
 	symbols_free(events->symbols);
 	timeline_fini(&events->timeline);
-	survey_fini(&events->survey);
+	scope_fini(&events->scope);
 	free(events);
 }
 
@@ -316,8 +316,8 @@ struct stream *trace_events_open(struct scene *scene, int cpu, struct job *wake)
 	if (!events)
 		return NULL;
 	events->stream = (struct stream){ .fill = events_fill, .close = events_close, .heavy = true };
-	survey_init(&events->survey, scene);
-	events->survey.shows_trace = true;
+	scope_init(&events->scope, scene);
+	events->scope.shows_trace = true;
 	/* Each later event begins with its comma. */
 	buf_str(&events->stream.text,
 		"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"

@@ -9,9 +9,9 @@ static void end_lane(struct trace_walk *walk)
 	walk->reading = false;
 }
 
-static int begin_lane(struct trace_walk *walk, struct survey *survey)
+static int begin_lane(struct trace_walk *walk, struct scope *scope)
 {
-	if (!walk->begun && !scene_lanes(survey->scene, &walk->lanes))
+	if (!walk->begun && !scene_lanes(scope->scene, &walk->lanes))
 		return -ENOMEM;
 	walk->begun = true;
 	if (walk->next_lane == walk->lanes.count)
@@ -20,21 +20,21 @@ static int begin_lane(struct trace_walk *walk, struct survey *survey)
 	walk->calls = (struct pt_calls){ 0 };
 	walk->spe = (struct spe_reader){ 0 };
 	walk->reading = true;
-	return input_init(&walk->input, survey->scene, walk->lanes.items[walk->next_lane++], CURSOR_RETAINED, NULL)
+	return input_init(&walk->input, scope->scene, walk->lanes.items[walk->next_lane++], CURSOR_RETAINED, NULL)
 		       ? -ENOMEM
 		       : STEP_BUSY;
 }
 
-int trace_walk_next(struct trace_walk *walk, struct survey *survey)
+int trace_walk_next(struct trace_walk *walk, struct scope *scope)
 {
 	struct source *source = &walk->input.source;
 	int step;
 
 	if (!walk->reading)
-		return begin_lane(walk, survey);
-	step = survey->tracer == &tracer_pt ? pt_calls_next(&walk->calls, &walk->input, &walk->call)
-					    : spe_next(&walk->spe, &walk->input);
-	survey->errors += step == STEP_NOTE && (source->time_ns == NO_TIME || source->time_ns >= survey->from_ns);
+		return begin_lane(walk, scope);
+	step = scope->tracer == &tracer_pt ? pt_calls_next(&walk->calls, &walk->input, &walk->call)
+					   : spe_next(&walk->spe, &walk->input);
+	scope->errors += step == STEP_NOTE && (source->time_ns == NO_TIME || source->time_ns >= scope->from_ns);
 	source->note.size = 0;
 	if (step == STEP_END)
 		end_lane(walk);

@@ -6,49 +6,49 @@
 static const char *const headings[COLUMNS] = { "event",      "value",   "raw",  "enabled_ns",
 					       "running_ns", "time_ns", "unit", "group" };
 
-/* Folds the CPUs' tallies into the first of each row. Each was scaled by its own times. */
-static bool sum_rows(tally_list *tallies)
+/* Folds the CPUs' readings into the first of each row. Each was scaled by its own times. */
+static bool sum_rows(reading_list *readings)
 {
-	struct tally *rows = NULL;
+	struct reading *rows = NULL;
 	size_t count = 0, kept = 0;
 
-	vec_each(tally, tallies)
-		count = max_u64(count, tally->row + 1);
+	vec_each(reading, readings)
+		count = max_u64(count, reading->row + 1);
 	if (count && !(rows = calloc(count, sizeof(*rows))))
 		return false;
-	for (size_t i = 0; rows && i < tallies->count; i++) {
-		struct tally *tally = &tallies->items[i], *row = &rows[tally->row];
+	for (size_t i = 0; rows && i < readings->count; i++) {
+		struct reading *reading = &readings->items[i], *row = &rows[reading->row];
 
 		if (!row->event) {
-			*row = *tally;
+			*row = *reading;
 			continue;
 		}
-		row->counts.raw += tally->counts.raw;
-		row->counts.enabled_ns += tally->counts.enabled_ns;
-		row->counts.running_ns += tally->counts.running_ns;
-		row->scaled += tally->scaled;
-		row->counted |= tally->counted;
-		row->time_ns = tally->time_ns;
-		event_put(tally->event);
+		row->counts.raw += reading->counts.raw;
+		row->counts.enabled_ns += reading->counts.enabled_ns;
+		row->counts.running_ns += reading->counts.running_ns;
+		row->scaled += reading->scaled;
+		row->counted |= reading->counted;
+		row->time_ns = reading->time_ns;
+		event_put(reading->event);
 	}
 	for (size_t i = 0; i < count; i++)
 		if (rows[i].event)
-			tallies->items[kept++] = rows[i];
-	tallies->count = kept;
+			readings->items[kept++] = rows[i];
+	readings->count = kept;
 	free(rows);
 	return true;
 }
 
 /* Cells are kept one after another, each ended by a NUL. */
-static void add_cells(struct buf *cells, const struct tally *tally)
+static void add_cells(struct buf *cells, const struct reading *reading)
 {
-	const uint64_t numbers[] = { tally->counts.raw, tally->counts.enabled_ns, tally->counts.running_ns,
-				     tally->time_ns };
+	const uint64_t numbers[] = { reading->counts.raw, reading->counts.enabled_ns, reading->counts.running_ns,
+				     reading->time_ns };
 
-	buf_escaped(cells, tally->event->name, strlen(tally->event->name), " ");
+	buf_escaped(cells, reading->event->name, strlen(reading->event->name), " ");
 	buf_char(cells, 0);
-	if (tally->counted)
-		tally_print_value(tally->event, tally->scaled, cells);
+	if (reading->counted)
+		reading_print_value(reading->event, reading->scaled, cells);
 	else
 		buf_char(cells, '-');
 	buf_char(cells, 0);
@@ -56,10 +56,10 @@ static void add_cells(struct buf *cells, const struct tally *tally)
 		buf_decimal(cells, numbers[i]);
 		buf_char(cells, 0);
 	}
-	buf_str(cells, tally->event->unit[0] ? tally->event->unit : "-");
+	buf_str(cells, reading->event->unit[0] ? reading->event->unit : "-");
 	buf_char(cells, 0);
-	if (tally->group)
-		buf_decimal(cells, (uint64_t)tally->group);
+	if (reading->group)
+		buf_decimal(cells, (uint64_t)reading->group);
 	else
 		buf_char(cells, '-');
 	buf_char(cells, 0);
@@ -93,15 +93,15 @@ static void align(const struct buf *cells, struct buf *out)
 
 void counters_show(struct scene *scene, int cpu, struct buf *out)
 {
-	tally_list tallies SCOPED(tally_list_fini) = { 0 };
+	reading_list readings SCOPED(reading_list_fini) = { 0 };
 	SCOPED_BUF(cells);
 
-	cells.failed = !scene_tally(scene, cpu, &tallies) || (cpu == ALL_CPUS && !sum_rows(&tallies));
-	buf_room(&cells, 128 * (tallies.count + 1));
+	cells.failed = !scene_readings(scene, cpu, &readings) || (cpu == ALL_CPUS && !sum_rows(&readings));
+	buf_room(&cells, 128 * (readings.count + 1));
 	for (size_t i = 0; i < COLUMNS; i++)
 		buf_add(&cells, headings[i], strlen(headings[i]) + 1);
-	vec_each(tally, &tallies)
-		add_cells(&cells, tally);
+	vec_each(reading, &readings)
+		add_cells(&cells, reading);
 	out->failed |= cells.failed;
 	if (!out->failed)
 		align(&cells, out);

@@ -50,26 +50,26 @@ static struct buf *begin_line(struct buf *lines, enum family family, const struc
 
 static void add_counters(struct scene *scene, struct buf *lines)
 {
-	tally_list tallies SCOPED(tally_list_fini) = { 0 };
+	reading_list readings SCOPED(reading_list_fini) = { 0 };
 	struct map written = { 0 };
 
-	lines->failed |= !scene_tally(scene, ALL_CPUS, &tallies);
-	vec_each(tally, &tallies) {
-		const struct counts *counts = &tally->counts;
-		const char *name = tally->event->name;
-		uint64_t key = hash_bytes(name, strlen(name), (uint64_t)tally->cpu);
+	lines->failed |= !scene_readings(scene, ALL_CPUS, &readings);
+	vec_each(reading, &readings) {
+		const struct counts *counts = &reading->counts;
+		const char *name = reading->event->name;
+		uint64_t key = hash_bytes(name, strlen(name), (uint64_t)reading->cpu);
 
 		/* One series twice would make the scraper drop the whole file. */
-		if (!tally->present || map_find(&written, key))
+		if (!reading->present || map_find(&written, key))
 			continue;
 		lines->failed |= !map_insert(&written, key);
-		if (tally->counted || tally->highest) {
-			tally_print_value(tally->event, tally->highest,
-					  begin_line(lines, TOTAL, scene, tally->cpu, name));
+		if (reading->counted || reading->highest) {
+			reading_print_value(reading->event, reading->highest,
+					    begin_line(lines, TOTAL, scene, reading->cpu, name));
 			buf_char(&lines[TOTAL], '\n');
 		}
 		if (counts->enabled_ns)
-			buf_printf(begin_line(lines, RATIO, scene, tally->cpu, name), "%.6g\n",
+			buf_printf(begin_line(lines, RATIO, scene, reading->cpu, name), "%.6g\n",
 				   (double)min_u64(counts->running_ns, counts->enabled_ns) /
 					   (double)counts->enabled_ns);
 	}

@@ -86,7 +86,7 @@ void plan_config(const struct config *config)
 {
 	struct cpu_map cpus;
 	struct plan_input input = { config, &cpus, .kernel_allowed = true, .max_sample_rate = 100000 };
-	unit_plans plans SCOPED(unit_plans_fini) = { 0 };
+	group_plans plans SCOPED(group_plans_fini) = { 0 };
 	struct error err = { 0 };
 
 	machine_cpus(&cpus);

@@ -20,7 +20,7 @@ struct memory_ring {
 struct rig {
 	struct memory_ring data, aux;
 	struct capture *capture;
-	struct tap *tap;
+	struct mapped_ring *ring;
 	struct drain *drain;
 	uint64_t hits, aux_written;
 	uint64_t dropped, dropped_untold, dropped_unread;
@@ -37,18 +37,19 @@ static struct ring ring_over(struct memory_ring *ring, uint64_t start)
 static struct rig *rig_new(uint64_t start, const struct tracer *tracer)
 {
 	struct rig *rig = keep(calloc(1, sizeof(*rig)));
-	struct tap *tap = rig->tap = tap_new(&(struct tap_shape){ .kind = tracer ? TAP_TRACE : TAP_SAMPLES });
+	struct mapped_ring *ring = rig->ring =
+		mapped_ring_new(&(struct ring_shape){ .kind = tracer ? RING_TRACE : RING_SAMPLES });
 
 	rig->capture = capture_with_lanes(1, BACKLOG_BYTES, OVERFLOW_BYTES);
-	tap->data = ring_over(&rig->data, start);
-	tap->noted = start;
-	map_set_number(&tap->ids, KERNEL_ID, CAPTURE_ID);
+	ring->data = ring_over(&rig->data, start);
+	ring->noted = start;
+	map_set_number(&ring->ids, KERNEL_ID, CAPTURE_ID);
 	if (tracer)
-		tap->aux = ring_over(&rig->aux, start);
-	rig->capture->tracer = tap->tracer = tracer;
-	tap->tracing.state = tracer ? TRACING_ON : TRACING_OFF;
+		ring->aux = ring_over(&rig->aux, start);
+	rig->capture->tracer = ring->tracer = tracer;
+	ring->tracing.state = tracer ? TRACING_ON : TRACING_OFF;
 	rig->drain = recorder_add(recorder_new(rig->capture, CLOCK_OFFSET_NS), 0, capture_lane(rig->capture, 0),
-				  tracer ? NULL : tap, tracer ? tap : NULL, NULL);
+				  tracer ? NULL : ring, tracer ? ring : NULL, NULL);
 	rig->reader = cursor_open(rig->capture, 0, CURSOR_ALL, NULL);
 	return rig;
 }
@@ -56,10 +57,10 @@ static struct rig *rig_new(uint64_t start, const struct tracer *tracer)
 static void rig_free(struct rig *rig)
 {
 	/* These are no mappings. */
-	rig->tap->aux.size = 0;
+	rig->ring->aux.size = 0;
 	cursor_close(rig->reader);
 	recorder_free(rig->drain->recorder);
-	tap_put(rig->tap);
+	mapped_ring_put(rig->ring);
 	capture_put(rig->capture);
 }
 
@@ -124,7 +125,7 @@ static void flag_trace(struct rig *rig, uint64_t flags)
 
 static void read_counter(struct rig *rig)
 {
-	drain_note_lost(rig->drain, rig->tap, rig->dropped_unread);
+	drain_note_lost(rig->drain, rig->ring, rig->dropped_unread);
 	rig->dropped_unread = 0;
 }
 

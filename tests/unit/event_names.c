@@ -59,9 +59,9 @@ static char *configs_on(const struct planned *planned, int cpu)
 {
 	struct buf out = { 0 };
 
-	vec_each(unit, &planned->units)
-		vec_each(member, &unit->members)
-			if (unit->cpu == cpu)
+	vec_each(group, &planned->groups)
+		vec_each(member, &group->members)
+			if (group->cpu == cpu)
 				buf_printf(&out, "%s%#llx", out.size ? " " : "", member->attr.pe.config);
 	return buf_kept(&out);
 }
@@ -310,7 +310,7 @@ UnitTest(event_names, amds_guest_bit_is_not_taken_for_G)
 	assert_same(excluded("RETIRED_INSTRUCTIONS:G"), "H");
 }
 
-UnitTest(event_names, intels_invert_bit_and_unit_masks_are_not_taken_for_I)
+UnitTest(event_names, intels_invert_bit_and_group_masks_are_not_taken_for_I)
 {
 	const uint64_t invert = 1 << 23;
 

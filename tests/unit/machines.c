@@ -88,7 +88,7 @@ static int try_plan(const char *script, struct error *err)
 	struct cpu_map cpus;
 	struct plan_input input = { &last.config, &cpus, .kernel_allowed = true, .max_sample_rate = 100000 };
 
-	unit_plans_fini(&last.units);
+	group_plans_fini(&last.groups);
 	config_fini(&last.config);
 	config_init(&last.config);
 	if (configure(&last.config, script, err))
@@ -96,7 +96,7 @@ static int try_plan(const char *script, struct error *err)
 	machine_cpus(&cpus);
 	config_active_cpus(&last.config, &cpus.known, &last.active);
 	input.active = last.active;
-	return plan_make(&input, &last.units, err);
+	return plan_make(&input, &last.groups, err);
 }
 
 struct planned *plan(const char *script)
@@ -118,9 +118,9 @@ char *plan_refused(int code, const char *script)
 
 const struct member *member_on(const struct planned *planned, int cpu, const char *name)
 {
-	vec_each(unit, &planned->units)
-		vec_each(member, &unit->members)
-			if (unit->cpu == cpu && member->event && !strcmp(member->event->name, name))
+	vec_each(group, &planned->groups)
+		vec_each(member, &group->members)
+			if (group->cpu == cpu && member->event && !strcmp(member->event->name, name))
 				return member;
 	return NULL;
 }
@@ -144,8 +144,8 @@ char *cpus_in_role(const struct planned *planned, enum role role)
 {
 	struct buf out = { 0 };
 
-	vec_each(unit, &planned->units)
-		if (unit->role == role)
-			buf_printf(&out, "%s%d", out.size ? " " : "", unit->cpu);
+	vec_each(group, &planned->groups)
+		if (group->role == role)
+			buf_printf(&out, "%s%d", out.size ? " " : "", group->cpu);
 	return buf_kept(&out);
 }

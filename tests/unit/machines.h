@@ -52,7 +52,7 @@ int configure(struct config *config, const char *script, struct error *err);
 struct planned {
 	struct config config;
 	struct cpuset active;
-	unit_plans units;
+	group_plans groups;
 };
 
 struct planned *plan(const char *script);
@@ -64,5 +64,5 @@ const struct member *member_on(const struct planned *planned, int cpu, const cha
 const struct perf_event_attr *attr_on(const struct planned *planned, int cpu, const char *name);
 /* For a write that ends with one event: its attr on CPU 0. */
 const struct perf_event_attr *attr_of(const char *script);
-/* The CPUs with units in that role, each as often as it has one: "0 0 2". */
+/* The CPUs with groups in that role, each as often as it has one: "0 0 2". */
 char *cpus_in_role(const struct planned *planned, enum role role);

@@ -2,7 +2,7 @@
 #include "tests/unit/machines.h"
 
 #include "backend/instance/fallbacks.h"
-#include "backend/instance/tally.h"
+#include "backend/instance/reading.h"
 
 UnitTest(plan, sparse_cpus_keep_their_numbers)
 {
@@ -58,7 +58,7 @@ UnitTest(plan, cpus_any_opens_one_event_for_each_kind_of_core_however_many_cpus_
 	machine_with_cpus("0-191");
 	planned = plan("cpus any; target pid 1; page-faults,{cpu-clock,cs}");
 	assert_same(cpus_in_role(planned, ROLE_EVENTS), "0 0");
-	check(planned->units.items[0].any_cpu && !planned->units.items[0].timed, "it is bound to a CPU");
+	check(planned->groups.items[0].any_cpu && !planned->groups.items[0].timed, "it is bound to a CPU");
 	hybrid_machine();
 	assert_same(cpus_in_role(plan("cpus any; target pid 1; {cycles,instructions}"), ROLE_EVENTS), "0 2");
 	assert_same(cpus_in_role(plan("cpus any; target pid 1; cpu_atom/event=0x3c/"), ROLE_EVENTS), "2 3");
@@ -75,9 +75,9 @@ UnitTest(plan, cpus_any_counts_the_usual_events_once_on_a_server)
 		machines[i]();
 		planned = plan("cpus any; target pid 1; count");
 		check(member_on(planned, 0, "cycles"), "machine %zu counts no cycles", i);
-		vec_each(unit, &planned->units)
-			check(unit->role == ROLE_WATCH || (unit->any_cpu && !unit->cpu), "machine %zu binds an event",
-			      i);
+		vec_each(group, &planned->groups)
+			check(group->role == ROLE_WATCH || (group->any_cpu && !group->cpu),
+			      "machine %zu binds an event", i);
 	}
 }
 
@@ -93,16 +93,16 @@ UnitTest(plan, cpus_any_opens_a_generic_event_on_each_cpu_of_big_little)
 static bool tracer_makes_way(const char *script, int error)
 {
 	struct planned *planned = plan(script);
-	struct unit unit = { 0 };
+	struct event_group group = { 0 };
 	struct error err = { .code = error };
 	SCOPED_BUF(left_out);
 
 	check(plan_tracer(&planned->config, &planned->active), "%s has no tracer", script);
-	vec_each(each, &planned->units)
+	vec_each(each, &planned->groups)
 		if (each->sampled)
-			unit.plan = *each;
-	unit.refusal = (struct refusal){ REFUSED_EVENT, error, unit.plan.members.items };
-	return fallbacks_leave_out(&planned->config, &planned->active, &unit, &err, &left_out) &&
+			group.plan = *each;
+	group.refusal = (struct refusal){ REFUSED_EVENT, error, group.plan.members.items };
+	return fallbacks_leave_out(&planned->config, &planned->active, &group, &err, &left_out) &&
 	       !plan_tracer(&planned->config, &planned->active) && left_out.size;
 }
 
@@ -146,11 +146,11 @@ UnitTest(plan, a_packages_event_has_its_scale_and_neither_levels_nor_target)
 	planned = plan("levels user; target pid 1; energy-pkg");
 	energy = member_on(planned, 0, "energy-pkg");
 	assert_hex(energy->attr.pe.config, 2);
-	assert_number(planned->units.items[0].per_task, ==, false);
+	assert_number(planned->groups.items[0].per_task, ==, false);
 	assert_number(energy->attr.pe.exclude_kernel | energy->attr.pe.exclude_hv | energy->attr.pe.exclude_guest, ==,
 		      0);
 	assert_same(energy->event->unit, "Joules");
-	tally_print_value(energy->event, 6 * GIB, &value);
+	reading_print_value(energy->event, 6 * GIB, &value);
 	assert_same(buf_kept(&value), "1.500000");
 }
 

@@ -50,8 +50,8 @@ static struct capture *declared_capture(const char *script)
 	machine_known_cpus(&setup->known);
 	setup->tracer = &tracer_pt;
 	setup->clock.conv = (struct time_conv){ .shift = 10, .mult = 512, .zero = -(TSC_AT_ZERO / 2), .valid = 1 };
-	vec_each(unit, &planned->units)
-		check(vec_push(&setup->sites[unit->cpu].units, unit_new(unit, NULL)), "out of memory");
+	vec_each(group, &planned->groups)
+		check(vec_push(&setup->cpus[group->cpu].groups, event_group_new(group, NULL)), "out of memory");
 	check(!setup_declare(setup, setup, &err), "%s", err.text);
 	capture_publish_events(capture);
 	capture->tracer = &tracer_pt;

@@ -4,7 +4,7 @@
 #include "backend/config/plan.h"
 
 /* One event on one CPU, or with `cpus any` on ALL_CPUS. */
-struct tally {
+struct reading {
 	struct event *event;
 	uint64_t uid, time_ns;
 	struct counts counts;
@@ -17,16 +17,16 @@ struct tally {
 };
 
 /* In CPU order, then in the order of the list. */
-typedef VEC(struct tally) tally_list;
+typedef VEC(struct reading) reading_list;
 
 struct setup;
 
 /* Works out which entries share a row. */
-bool tally_index(struct setup *setup);
+bool readings_index(struct setup *setup);
 /* Reads one CPU or ALL_CPUS. Needs the instance's state lock. */
-bool tally_read(struct setup *setup, int cpu, tally_list *tallies);
-void tally_list_fini(tally_list *tallies);
+bool readings_take(struct setup *setup, int cpu, reading_list *readings);
+void reading_list_fini(reading_list *readings);
 /* The estimate for the whole of the enabled time. */
 uint64_t counts_scale(const struct counts *counts);
 /* With the PMU's scale applied. */
-void tally_print_value(const struct event *event, uint64_t scaled, struct buf *out);
+void reading_print_value(const struct event *event, uint64_t scaled, struct buf *out);

@@ -4,7 +4,7 @@
 #include "backend/decode/timeline.h"
 #include "backend/scene/scene.h"
 
-struct survey {
+struct scope {
 	struct scene *scene; /* the open file holds it */
 	struct capture *capture;
 	const struct declared_event *event; /* the sampled event, or NULL */
@@ -15,17 +15,17 @@ struct survey {
 	uint64_t missed, errors;            /* beyond what the statistics say */
 };
 
-void survey_init(struct survey *survey, struct scene *scene);
-void survey_fini(struct survey *survey);
+void scope_init(struct scope *scope, struct scene *scene);
+void scope_fini(struct scope *scope);
 /* Whether this is the sampled event, on any kind of core. These two need `event`. */
-bool survey_is_about(const struct survey *survey, const struct declared_event *event);
+bool scope_is_about(const struct scope *scope, const struct declared_event *event);
 /* Adds its name, which mentions no kind of core if several are joined. */
-void survey_name_event(const struct survey *survey, struct buf *out);
+void scope_name_event(const struct scope *scope, struct buf *out);
 /* Whether something at this time is in the window. If so, the span grows to hold it. */
-bool survey_covers(struct survey *survey, uint64_t time_ns);
+bool scope_covers(struct scope *scope, uint64_t time_ns);
 /* Whether the item is a sample, in the window. Counts what the reader missed. */
-bool survey_takes(struct survey *survey, const struct item *item);
+bool scope_takes(struct scope *scope, const struct item *item);
 /* "over 5.002 s", and any loss, in words. */
-void survey_describe(const struct survey *survey, struct buf *out);
+void scope_describe(const struct scope *scope, struct buf *out);
 /* Why there is nothing to show, and what to write. */
-const char *survey_advice(const struct survey *survey);
+const char *scope_advice(const struct scope *scope);

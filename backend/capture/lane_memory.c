@@ -1,4 +1,4 @@
-#include "backend/capture/room.h"
+#include "backend/capture/lane_memory.h"
 
 #include "budget.h"
 
@@ -137,7 +137,7 @@ void lane_grow(struct lane *lane)
 		grow(backlog);
 }
 
-void room_ask_to_grow(struct backlog *backlog)
+void backlog_ask_to_grow(struct backlog *backlog)
 {
 	if (backlog->pouring && backlog->lane->on_growth && !backlog->growing_since_ns && may_grow_ahead(backlog)) {
 		backlog->wants_growth = true;
@@ -145,7 +145,7 @@ void room_ask_to_grow(struct backlog *backlog)
 	}
 }
 
-bool room_make(struct backlog *backlog, size_t size, bool force)
+bool backlog_make_room(struct backlog *backlog, size_t size, bool force)
 {
 	uint64_t limit = backlog->limit + (force ? backlog->overflow : 0), end = droppable(backlog, true);
 
@@ -165,7 +165,7 @@ bool room_make(struct backlog *backlog, size_t size, bool force)
 	return false;
 }
 
-void room_leave_current(struct backlog *backlog)
+void backlog_leave_chunk(struct backlog *backlog)
 {
 	struct chunk *chunk = backlog->current;
 	bool in_use = backlog->first < backlog_end(backlog) && vec_last(&backlog->segments)->chunk == chunk;
@@ -178,13 +178,13 @@ void room_leave_current(struct backlog *backlog)
 		retire_chunk(backlog, chunk, true);
 }
 
-void room_use_spare(struct backlog *backlog)
+void backlog_use_spare(struct backlog *backlog)
 {
-	room_leave_current(backlog);
+	backlog_leave_chunk(backlog);
 	backlog->current = backlog->spares.items[--backlog->spares.count];
 }
 
-size_t room_in_current(const struct backlog *backlog)
+size_t backlog_room(const struct backlog *backlog)
 {
 	return backlog->current ? backlog->current->capacity - backlog->filled : 0;
 }

@@ -12,7 +12,7 @@ uint64_t counts_scale(const struct counts *counts)
 	return estimate < 0x1p64L ? (uint64_t)estimate : UINT64_MAX;
 }
 
-void tally_print_value(const struct event *event, uint64_t scaled, struct buf *out)
+void reading_print_value(const struct event *event, uint64_t scaled, struct buf *out)
 {
 	if (event->scale == 1)
 		buf_decimal(out, scaled);
@@ -38,7 +38,7 @@ static bool joins_row(const struct setup *setup, size_t index, size_t row)
 	return true;
 }
 
-bool tally_index(struct setup *setup)
+bool readings_index(struct setup *setup)
 {
 	const struct entry *entries = setup->config.entries.items;
 
@@ -56,106 +56,107 @@ bool tally_index(struct setup *setup)
 	return true;
 }
 
-static void add_member(struct tally *tally, const struct unit *unit, struct member *member, uint64_t time_ns)
+static void add_member(struct reading *reading, const struct event_group *group, struct member *member,
+		       uint64_t time_ns)
 {
 	struct counts total = member_total(member);
 
-	tally->counts.raw += total.raw;
-	tally->counts.running_ns += total.running_ns;
-	if (unit->plan.any_cpu) {
+	reading->counts.raw += total.raw;
+	reading->counts.running_ns += total.running_ns;
+	if (group->plan.any_cpu) {
 		/* Each kind of core's event is enabled all the time and runs for a part, so they are scaled as one. */
-		tally->counts.enabled_ns = max_u64(tally->counts.enabled_ns, total.enabled_ns);
-		tally->scaled = counts_scale(&tally->counts);
-		tally->highest = member->highest = max_u64(member->highest, tally->scaled);
+		reading->counts.enabled_ns = max_u64(reading->counts.enabled_ns, total.enabled_ns);
+		reading->scaled = counts_scale(&reading->counts);
+		reading->highest = member->highest = max_u64(member->highest, reading->scaled);
 	} else {
-		tally->counts.enabled_ns += total.enabled_ns;
-		tally->scaled += counts_scale(&total);
+		reading->counts.enabled_ns += total.enabled_ns;
+		reading->scaled += counts_scale(&total);
 		member->highest = max_u64(member->highest, counts_scale(&total));
-		tally->highest += member->highest;
+		reading->highest += member->highest;
 	}
 	/* Right after a reset no time has passed, and the count is a true 0. */
-	tally->counted |= !unit->in_error && (total.running_ns || (member->ever_ran && !total.enabled_ns));
-	tally->present = true;
-	tally->time_ns = time_ns;
+	reading->counted |= !group->in_error && (total.running_ns || (member->ever_ran && !total.enabled_ns));
+	reading->present = true;
+	reading->time_ns = time_ns;
 }
 
-void site_read_unit(struct site *site, struct unit *unit)
+void cpu_read_group(struct cpu_setup *cpu_setup, struct event_group *group)
 {
-	uint64_t lost = unit_read(unit);
+	uint64_t lost = event_group_read(group);
 
-	if (lost && unit->tap && unit->tap->shape.kind != TAP_SIGNAL)
-		drain_note_lost(site->drain, unit->tap, lost);
+	if (lost && group->ring && group->ring->shape.kind != RING_SIGNAL)
+		drain_note_lost(cpu_setup->drain, group->ring, lost);
 }
 
-void site_read(struct site *site)
+void cpu_read(struct cpu_setup *cpu_setup)
 {
-	vec_each(unit, &site->units)
-		site_read_unit(site, *unit);
+	vec_each(group, &cpu_setup->groups)
+		cpu_read_group(cpu_setup, *group);
 }
 
 /* `all` has a place for every entry. */
-static void read_site(const struct setup *setup, struct site *site, struct tally *all)
+static void read_groups(const struct setup *setup, struct cpu_setup *cpu_setup, struct reading *all)
 {
-	vec_each(unit, &site->units) {
+	vec_each(group, &cpu_setup->groups) {
 		uint64_t time_ns;
 
-		if ((*unit)->plan.role != ROLE_EVENTS && (*unit)->plan.role != ROLE_TRACER)
+		if ((*group)->plan.role != ROLE_EVENTS && (*group)->plan.role != ROLE_TRACER)
 			continue;
-		site_read_unit(site, *unit);
+		cpu_read_group(cpu_setup, *group);
 		time_ns = now_ns();
-		vec_each(member, &(*unit)->plan.members)
-			add_member(&all[map_find(&setup->entry_of, member->uid)->number], *unit, member, time_ns);
+		vec_each(member, &(*group)->plan.members)
+			add_member(&all[map_find(&setup->entry_of, member->uid)->number], *group, member, time_ns);
 	}
 }
 
 /* With `cpus any` the values belong to ALL_CPUS, and each CPU lists the events without any. */
-static bool read_cpu(struct setup *setup, int cpu, tally_list *tallies)
+static bool read_cpu(struct setup *setup, int cpu, reading_list *readings)
 {
 	const struct entry *entries = setup->config.entries.items;
 	size_t count = setup->config.entries.count;
 	uint64_t now = now_ns();
-	struct tally *all;
+	struct reading *all;
 	int groups = 0;
 
-	if (!vec_reserve(tallies, count))
+	if (!vec_reserve(readings, count))
 		return false;
-	all = tallies->items + tallies->count;
+	all = readings->items + readings->count;
 	for (size_t i = 0; i < count; i++) {
 		groups += entries[i].group && (!i || entries[i - 1].group != entries[i].group);
-		all[i] = (struct tally){ entries[i].event,
-					 entries[i].uid,
-					 now,
-					 .row = setup->row_of.items[i],
-					 .cpu = cpu,
-					 .group = entries[i].group ? groups : 0 };
+		all[i] = (struct reading){ entries[i].event,
+					   entries[i].uid,
+					   now,
+					   .row = setup->row_of.items[i],
+					   .cpu = cpu,
+					   .group = entries[i].group ? groups : 0 };
 	}
 	if (cpu == ALL_CPUS)
 		cpuset_each(each, &setup->active)
-			read_site(setup, &setup->sites[each], all);
+			read_groups(setup, &setup->cpus[each], all);
 	else if (!setup->config.fixed.any_cpu)
-		read_site(setup, &setup->sites[cpu], all);
+		read_groups(setup, &setup->cpus[cpu], all);
 	for (size_t i = 0; i < count; i++) {
 		if (cpu == ALL_CPUS || cpuset_has(&entries[i].cpus, cpu)) {
 			event_get(all[i].event);
-			tallies->items[tallies->count++] = all[i];
+			readings->items[readings->count++] = all[i];
 		}
 	}
 	return true;
 }
 
-bool tally_read(struct setup *setup, int cpu, tally_list *tallies)
+bool readings_take(struct setup *setup, int cpu, reading_list *readings)
 {
 	if (cpu != ALL_CPUS || setup->config.fixed.any_cpu)
-		return read_cpu(setup, cpu, tallies);
+		return read_cpu(setup, cpu, readings);
 	cpuset_each(each, &setup->known)
-		if (!read_cpu(setup, each, tallies))
+		if (!read_cpu(setup, each, readings))
 			return false;
 	return true;
 }
 
-void tally_list_fini(tally_list *tallies)
+void reading_list_fini(reading_list *readings)
 {
-	vec_each(tally, tallies)
-		event_put(tally->event);
-	vec_fini(tallies);
+	vec_each(reading, readings)
+		event_put(reading->event);
+	vec_fini(readings);
 }

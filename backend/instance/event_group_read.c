@@ -1,5 +1,5 @@
-/* A unit's counts and times. */
-#include "backend/instance/unit.h"
+/* A group's counts and times. */
+#include "backend/instance/event_group.h"
 
 #include <sched.h>
 #include <unistd.h>
@@ -48,36 +48,36 @@ static ssize_t add_task(const int *fds, size_t members, size_t width, struct gro
 }
 
 /* For a task, the kernel's enabled time includes its time on other CPUs, which is no multiplexing. */
-static uint64_t time_on_cpu(const struct unit *unit)
+static uint64_t time_on_cpu(const struct event_group *group)
 {
 	uint64_t words[2], sum = 0;
 
-	vec_each(fd, &unit->clock_fds)
+	vec_each(fd, &group->clock_fds)
 		sum += read(*fd, words, sizeof(words)) == sizeof(words) ? words[1] : 0;
 	return sum;
 }
 
-uint64_t unit_read(struct unit *unit)
+uint64_t event_group_read(struct event_group *group)
 {
-	struct member *members = unit->plan.members.items;
-	size_t count = unit->plan.members.count, width = members[0].attr.pe.read_format & PERF_FORMAT_LOST ? 2 : 1;
-	uint64_t on_cpu = time_on_cpu(unit), lost = 0;
+	struct member *members = group->plan.members.items;
+	size_t count = group->plan.members.count, width = members[0].attr.pe.read_format & PERF_FORMAT_LOST ? 2 : 1;
+	uint64_t on_cpu = time_on_cpu(group), lost = 0;
 	struct group_sums sums;
 
-	if (!unit->fds.count)
+	if (!group->fds.count)
 		return 0;
 	memset(&sums, 0, offsetof(struct group_sums, words) + count * width * sizeof(*sums.words));
-	for (size_t i = 0; i < unit->fds.count; i += count) {
-		ssize_t got = add_task(unit->fds.items + i, count, width, &sums);
+	for (size_t i = 0; i < group->fds.count; i += count) {
+		ssize_t got = add_task(group->fds.items + i, count, width, &sums);
 
 		/* End of file is how a pinned event says that it lost its counter. */
-		unit->in_error = !got;
+		group->in_error = !got;
 		if (got <= 0)
 			return 0;
 	}
-	unit->has_begun |= sums.enabled_ns > 0;
+	group->has_begun |= sums.enabled_ns > 0;
 	/* The clock and the events are switched a moment apart at each context switch; 1% covers that. */
-	if (unit->plan.per_task && !unit->plan.any_cpu)
+	if (group->plan.per_task && !group->plan.any_cpu)
 		sums.enabled_ns = on_cpu > sums.running_ns + sums.running_ns / 100 ? on_cpu : sums.running_ns;
 	for (size_t i = 0; i < count; i++) {
 		uint64_t dropped = width == 2 ? max_u64(sums.words[i * 2 + 1], members[i].lost_read) : 0;
@@ -101,9 +101,9 @@ struct counts member_total(const struct member *member)
 }
 
 /* The kernel's own reset leaves the times and the children's counts. */
-void unit_zero(struct unit *unit)
+void event_group_zero(struct event_group *group)
 {
-	vec_each(member, &unit->plan.members) {
+	vec_each(member, &group->plan.members) {
 		member->carried =
 			(struct counts){ -member->read.raw, -member->read.enabled_ns, -member->read.running_ns };
 		member->highest = 0;

@@ -6,9 +6,9 @@
 #define SPARES_AHEAD 2
 
 /* Makes progress towards one more spare chunk. False while the backlog is full. */
-bool room_make(struct backlog *backlog, size_t size, bool force);
-size_t room_in_current(const struct backlog *backlog);
-void room_leave_current(struct backlog *backlog);
-void room_use_spare(struct backlog *backlog);
+bool backlog_make_room(struct backlog *backlog, size_t size, bool force);
+size_t backlog_room(const struct backlog *backlog);
+void backlog_leave_chunk(struct backlog *backlog);
+void backlog_use_spare(struct backlog *backlog);
 /* Posts the job that faults spare chunks in ahead, if data is pouring in and the backlog may grow. */
-void room_ask_to_grow(struct backlog *backlog);
+void backlog_ask_to_grow(struct backlog *backlog);

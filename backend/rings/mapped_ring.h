@@ -1,5 +1,5 @@
 /*
- * A mapped ring on one CPU, and our books on it.
+ * A mapped ring on one CPU, and our account of it.
  *
  * A dummy event on the daemon's own thread owns the ring, and the real events are redirected into it. So the ring
  * outlives them, needs no privilege, and never hangs up when a target exits or the CPU goes offline. A tracer must
@@ -15,16 +15,16 @@
 
 #define MAX_CUTS 64
 
-enum tap_kind {
-	TAP_SAMPLES,
-	TAP_TRACE,
-	TAP_SIDEBAND,
-	TAP_SIGNAL, /* overwritten and never drained: it exists to wake us */
-	TAP_KINDS,
+enum ring_kind {
+	RING_SAMPLES,
+	RING_TRACE,
+	RING_SIDEBAND,
+	RING_SIGNAL, /* overwritten and never drained: it exists to wake us */
+	RING_KINDS,
 };
 
-struct tap_shape {
-	enum tap_kind kind;
+struct ring_shape {
+	enum ring_kind kind;
 	int cpu;
 	uint64_t data_bytes, aux_bytes;
 	bool monotonic; /* else times are on perf's own clock */
@@ -32,9 +32,9 @@ struct tap_shape {
 };
 
 /* Whoever drains it guards it: its struct drain, or for sideband the recorder. */
-struct tap {
+struct mapped_ring {
 	int refs;
-	struct tap_shape shape;
+	struct ring_shape shape;
 	int fd;
 	struct perf_event_mmap_page *page;
 	struct ring data, aux;
@@ -53,19 +53,19 @@ struct tap {
 	size_t cut_count;
 };
 
-struct tap *tap_new(const struct tap_shape *shape);
-struct tap *tap_get(struct tap *tap);
-void tap_put(struct tap *tap);
-bool tap_has_shape(const struct tap *tap, const struct tap_shape *shape);
-/* The locked memory that a tap of this shape takes, and that all taps now hold. */
-uint64_t tap_bytes(const struct tap_shape *shape);
-uint64_t taps_locked_bytes(void);
-uint64_t taps_descriptors(void);
+struct mapped_ring *mapped_ring_new(const struct ring_shape *shape);
+struct mapped_ring *mapped_ring_get(struct mapped_ring *ring);
+void mapped_ring_put(struct mapped_ring *ring);
+bool mapped_ring_has_shape(const struct mapped_ring *ring, const struct ring_shape *shape);
+/* The locked memory that a ring of this shape takes, and that all rings now hold. */
+uint64_t mapped_ring_bytes(const struct ring_shape *shape);
+uint64_t mapped_rings_locked_bytes(void);
+uint64_t mapped_rings_descriptors(void);
 
 /* Sends an event's records here. The first maps the ring. -EPERM is the limit on locked memory. */
-int tap_connect(struct tap *tap, int event_fd);
-void tap_unmap(struct tap *tap);
+int mapped_ring_connect(struct mapped_ring *ring, int event_fd);
+void mapped_ring_unmap(struct mapped_ring *ring);
 /* Sends one ioctl to each of the tracer's descriptors. */
-void tap_switch_tracer(const struct tap *tap, bool on);
+void mapped_ring_switch_tracer(const struct mapped_ring *ring, bool on);
 /* How long the tracer's events have been enabled and not running. It grows when a driver refuses to start one. */
-uint64_t tap_refused_ns(const struct tap *tap);
+uint64_t mapped_ring_refused_ns(const struct mapped_ring *ring);

@@ -1,0 +1,148 @@
+#include "backend/summary/scope.h"
+
+#include "backend/decode/trace_info.h"
+#include "backend/recording/event_names.h"
+#include "backend/recording/recording.h"
+
+#include <inttypes.h>
+
+static bool is_sampled(const struct declared_event *event, const struct trace_info *trace)
+{
+	const struct perf_event_attr *attr = &event->attr.pe;
+
+	if (!attr->sample_period || (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY))
+		return false;
+	/* Each kind of core has an SPE PMU of its own, and the trace's records give the type of only one. */
+	return !trace->event || (attr->type != trace->event->attr.pe.type && !event_name_is_tracer(event->name));
+}
+
+bool scope_is_about(const struct scope *scope, const struct declared_event *event)
+{
+	const struct recording *recording = scope->capture->recording;
+
+	if (recording && recording_keeps_cores_apart(recording))
+		return !strcmp(event->name, scope->event->name);
+	return event_names_join(event->name, scope->event->name);
+}
+
+void scope_name_event(const struct scope *scope, struct buf *out)
+{
+	const struct declared_event *event;
+	bool joined = false;
+
+	for (size_t i = 0; !joined && (event = capture_event(scope->capture, i)); i++)
+		joined = scope_is_about(scope, event) && strcmp(event->name, scope->event->name) != 0;
+	(joined ? event_name_add_plain : buf_str)(out, scope->event->name);
+}
+
+/*
+ * A recording's first event may have no samples by design, as mem-loads-aux has in those of `perf mem`. So it gives way
+ * to a later one that has some, or to a trace.
+ */
+static const struct declared_event *find_event(const struct scope *scope, const struct trace_info *trace)
+{
+	const struct recording *recording = scope->capture->recording;
+	const struct declared_event *chosen = scope->scene->chosen_event, *first = NULL, *event;
+
+	if (chosen)
+		return is_sampled(chosen, trace) ? chosen : NULL;
+	for (size_t i = 0; (event = capture_event(scope->capture, i)); i++) {
+		if (!is_sampled(event, trace))
+			continue;
+		if (!recording || recording_has_samples(recording, i))
+			return event;
+		first = first ? first : event;
+	}
+	return scope->tracer ? NULL : first;
+}
+
+void scope_init(struct scope *scope, struct scene *scene)
+{
+	uint64_t window_ns = scene_window(scene), end_ns;
+	struct trace_info trace;
+
+	*scope = (struct scope){ scene, scene_capture(scene, ALL_CPUS), .first_ns = UINT64_MAX };
+	if (trace_info_read(scope->capture, &trace) && (trace.tracer == &tracer_pt || trace.tracer == &tracer_spe))
+		scope->tracer = trace.tracer;
+	scope->event = find_event(scope, &trace);
+	end_ns = capture_end_time(scope->capture);
+	scope->from_ns = window_ns ? end_ns - min_u64(end_ns, window_ns) : 0;
+}
+
+void scope_fini(struct scope *scope)
+{
+	capture_put(scope->capture);
+}
+
+bool scope_covers(struct scope *scope, uint64_t time_ns)
+{
+	if (time_ns == NO_TIME)
+		return true;
+	if (time_ns < scope->from_ns)
+		return false;
+	scope->first_ns = min_u64(scope->first_ns, time_ns);
+	scope->last_ns = max_u64(scope->last_ns, time_ns);
+	return true;
+}
+
+bool scope_takes(struct scope *scope, const struct item *item)
+{
+	if (item->stamp.time_ns != NO_TIME && item->stamp.time_ns < scope->from_ns)
+		return false;
+	scope->missed += item->kind == ITEM_OVERRUN ? item->missed : 0;
+	scope->errors += item->kind == ITEM_MALFORMED;
+	return item->kind == ITEM_RECORD && item->header.type == PERF_RECORD_SAMPLE;
+}
+
+/* Lost sideband can cost any stream its names. An overrun is another reader's loss. */
+static bool harms(const struct scope *scope, const struct gap *gap)
+{
+	bool in_trace = gap->aux || gap->of_tracer;
+
+	if (gap->time_ns < scope->from_ns || gap->cause >= GAP_FLUSH || gap->cause == GAP_OVERRUN)
+		return false;
+	return !in_trace || !scope->event || scope->shows_trace;
+}
+
+static void describe_loss(const struct scope *scope, struct buf *out)
+{
+	uint64_t lost = scope->missed, holes = 0;
+	gap_list gaps = { 0 };
+
+	out->failed |= !capture_gaps(scope->capture, ALL_CPUS, &gaps);
+	vec_each(gap, &gaps) {
+		bool counted =
+			(gap->cause == GAP_LOST_RECORDS || gap->cause == GAP_LOST_SIDEBAND) && gap->size != UNKNOWN;
+
+		if (harms(scope, gap))
+			*(counted ? &lost : &holes) += counted ? gap->size : 1;
+	}
+	vec_fini(&gaps);
+	if (lost)
+		buf_printf(out, "; lost %" PRIu64 " records", lost);
+	if (holes)
+		buf_printf(out, "; lost data in %" PRIu64 " gaps", holes);
+	if (scope->errors)
+		buf_printf(out, "; %" PRIu64 " holes or errors in decoding", scope->errors);
+}
+
+void scope_describe(const struct scope *scope, struct buf *out)
+{
+	if (scope->first_ns <= scope->last_ns)
+		buf_printf(out, "over %.3f s", (double)(scope->last_ns - scope->first_ns) / NS_PER_S);
+	else
+		buf_str(out, "over no known time");
+	describe_loss(scope, out);
+}
+
+const char *scope_advice(const struct scope *scope)
+{
+	if (scene_kind(scope->scene) == SCENE_RECORDING)
+		return "This recording has no samples of that event; choose another with the mount option event=NAME";
+	if (!scope->event && scope->tracer && scope->capture->overwrite)
+		return "The trace is still in the tracer's ring; take it out with: mkdir snapshots/NAME";
+	if (scope->event || scope->tracer)
+		return "Nothing has been recorded in this time; for a profile, write: echo 'stack fp; sample "
+		       "cpu-clock' > control";
+	return "Nothing is sampled; write: echo 'stack fp; sample cpu-clock' > control";
+}
