@@ -187,7 +187,7 @@ bool node_is_blob(const struct node *node)
 struct stream *node_open_stream(const struct node *node, struct job *wake)
 {
 	if (node->type->open)
-		return node->type->open(node->scene, node->cpu, wake);
+		return node->type->open(node->scene, &(struct selection){ .cpu = node->cpu }, wake);
 	return raw_open(node->scene, node->cpu, node->type->tracer, wake);
 }
 

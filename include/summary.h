@@ -3,7 +3,7 @@
 
 #include "views.h"
 
-struct stream *folded_open(struct scene *scene, int cpu, struct job *wake);
-struct stream *flame_open(struct scene *scene, int cpu, struct job *wake);
-struct stream *pprof_open(struct scene *scene, int cpu, struct job *wake);
-struct stream *trace_events_open(struct scene *scene, int cpu, struct job *wake);
+struct stream *folded_open(struct scene *scene, const struct selection *selection, struct job *wake);
+struct stream *flame_open(struct scene *scene, const struct selection *selection, struct job *wake);
+struct stream *pprof_open(struct scene *scene, const struct selection *selection, struct job *wake);
+struct stream *trace_events_open(struct scene *scene, const struct selection *selection, struct job *wake);

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "scene.h"
+#include "selection.h"
 
 typedef void (*text_view)(struct scene *scene, int cpu, struct buf *out);
 /* `wake` is posted when a stream that had nothing may have more. NULL without memory. */
-typedef struct stream *(*stream_view)(struct scene *scene, int cpu, struct job *wake);
+typedef struct stream *(*stream_view)(struct scene *scene, const struct selection *selection, struct job *wake);
 typedef int (*blob_view)(struct scene *scene, int cpu, struct blob **blob);
 
 void capabilities_show(struct buf *out);
@@ -17,20 +18,20 @@ void gaps_show(struct scene *scene, int cpu, struct buf *out);
 void metrics_show(struct scene *scene, int cpu, struct buf *out);
 void ptxed_args_show(struct scene *scene, int cpu, struct buf *out);
 
-struct stream *notices_open(struct scene *scene, int cpu, struct job *wake);
-struct stream *intervals_open(struct scene *scene, int cpu, struct job *wake);
+struct stream *notices_open(struct scene *scene, const struct selection *selection, struct job *wake);
+struct stream *intervals_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *raw_open(struct scene *scene, int cpu, const char *file, struct job *wake);
-struct stream *pevent_open(struct scene *scene, int cpu, struct job *wake);
-struct stream *perf_data_open(struct scene *scene, int cpu, struct job *wake);
+struct stream *pevent_open(struct scene *scene, const struct selection *selection, struct job *wake);
+struct stream *perf_data_open(struct scene *scene, const struct selection *selection, struct job *wake);
 
 /* The decoded tables. Their streams are heavy. */
-struct stream *samples_open(struct scene *scene, int cpu, struct job *wake);
-struct stream *dsos_open(struct scene *scene, int cpu, struct job *wake);
-struct stream *branches_open(struct scene *scene, int cpu, struct job *wake);
-struct stream *spe_open(struct scene *scene, int cpu, struct job *wake);
-struct stream *packets_open(struct scene *scene, int cpu, struct job *wake);
-struct stream *instructions_open(struct scene *scene, int cpu, struct job *wake);
-struct stream *calls_open(struct scene *scene, int cpu, struct job *wake);
+struct stream *samples_open(struct scene *scene, const struct selection *selection, struct job *wake);
+struct stream *dsos_open(struct scene *scene, const struct selection *selection, struct job *wake);
+struct stream *branches_open(struct scene *scene, const struct selection *selection, struct job *wake);
+struct stream *spe_open(struct scene *scene, const struct selection *selection, struct job *wake);
+struct stream *packets_open(struct scene *scene, const struct selection *selection, struct job *wake);
+struct stream *instructions_open(struct scene *scene, const struct selection *selection, struct job *wake);
+struct stream *calls_open(struct scene *scene, const struct selection *selection, struct job *wake);
 
 int raw_blob(struct scene *scene, int cpu, const char *file, struct blob **blob);
 int perf_data_blob(struct scene *scene, int cpu, struct blob **blob);

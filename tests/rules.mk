@@ -6,8 +6,8 @@ LINT_FIND = find fs backend include tests contrib .ci -path tests/guest -prune -
 LINT_C = $(shell $(LINT_FIND) -name '*.[ch]' -print)
 LINT_SHELL = $(shell $(LINT_FIND) -print | xargs grep -lE '^.(!/bin/(ba)?sh| shellcheck shell=)')
 
-.PHONY: check lint lint-format lint-tidy lint-shell lint-man
-lint: lint-format lint-shell lint-man lint-tidy lint-guest
+.PHONY: check lint lint-format lint-tidy lint-shell lint-man lint-layers
+lint: lint-format lint-shell lint-man lint-layers lint-tidy lint-guest
 
 lint-format:
 	@clang-format --dry-run --Werror $(LINT_C)
@@ -19,6 +19,9 @@ lint-tidy:
 lint-shell:
 	shellcheck --external-sources $(LINT_SHELL)
 
+lint-layers: $(OBJECTS)
+	tests/layers $(BUILD)
+
 lint-man:
 	mandoc -Tlint $(MAN_PAGES)
 
@@ -27,8 +30,9 @@ CHECK_PLAIN = WERROR=-Werror BUILD=$(BUILD)/check GUEST=$(BUILD)/guest
 CHECK_SANITIZED = WERROR=-Werror BUILD=$(BUILD)/sanitized SANITIZE=address,undefined
 check:
 	contrib/install-deps check
-	$(MAKE) lint
-	$(MAKE) $(CHECK_PLAIN) -j$(JOBS) all mount-tests check-unit
+	$(MAKE) $(CHECK_PLAIN) -j$(JOBS) all mount-tests
+	$(MAKE) $(CHECK_PLAIN) lint
+	$(MAKE) $(CHECK_PLAIN) -j$(JOBS) check-unit
 	$(MAKE) $(CHECK_PLAIN) check-mount
 	$(MAKE) $(CHECK_SANITIZED) -j$(JOBS) all mount-tests check-unit
 	$(MAKE) $(CHECK_SANITIZED) check-mount

@@ -1,7 +1,5 @@
 #include "backend/capture/cursor.h"
 
-#include "backend/recording/recording.h"
-
 struct capture *capture_new(void)
 {
 	struct capture *capture = malloc(sizeof(*capture));
@@ -36,7 +34,8 @@ void capture_put(struct capture *capture)
 	vec_fini(&capture->lanes);
 	journal_fini(&capture->journal);
 	map_fini(&capture->event_ids);
-	recording_free(capture->recording);
+	if (capture->recording)
+		capture->operations->free(capture->recording);
 	free(capture);
 }
 

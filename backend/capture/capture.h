@@ -108,7 +108,17 @@ struct lane {
 };
 
 struct cursor;
+struct playback;
 struct recording;
+
+/* How a capture whose bytes lie in a file gets at them. The reader of the file supplies these. */
+struct recording_operations {
+	/* The cursor's next stretch of records, or the tick that follows one. Returns as cursor_next. */
+	int (*play)(struct cursor *cursor, struct segment *segment);
+	void (*end_playback)(struct playback *playback);
+	int (*read)(const struct recording *recording, uint64_t offset, void *bytes, size_t size);
+	void (*free)(struct recording *recording);
+};
 
 struct capture {
 	int refs;
@@ -130,6 +140,7 @@ struct capture {
 	int readers;
 	/* The rest is for a capture whose bytes lie in a file, and never changes. */
 	struct recording *recording;
+	const struct recording_operations *operations;
 	struct machine_identity identity;
 	struct map event_ids; /* from an id to its event's index */
 	bool per_thread;      /* lanes are threads, not CPUs */

@@ -1,7 +1,5 @@
 #include "backend/capture/cursor.h"
 
-#include "backend/recording/recording.h"
-
 static bool holds_trace(const struct backlog *backlog)
 {
 	return backlog == &backlog->lane->backlogs[BACKLOG_TRACE];
@@ -147,7 +145,8 @@ void cursor_close(struct cursor *cursor)
 	vec_each(track, &cursor->tracks)
 		track_free(*track);
 	pthread_mutex_unlock(&capture->lock);
-	playback_free(cursor->playback);
+	if (cursor->playback)
+		capture->operations->end_playback(cursor->playback);
 	vec_fini(&cursor->tracks);
 	free(cursor);
 	capture_put(capture);
@@ -337,13 +336,13 @@ static int next_published(struct cursor *cursor, struct segment *segment)
 	return -EAGAIN;
 }
 
-static int load_from_file(const struct recording *recording, struct segment *segment)
+static int load_from_file(const struct capture *capture, struct segment *segment)
 {
 	segment->chunk = chunk_on_heap(segment->size);
 	if (!segment->chunk)
 		return -ENOMEM;
 	segment->data = segment->chunk->bytes;
-	if (!recording_read(recording, segment->file_offset, segment->chunk->bytes, segment->size))
+	if (!capture->operations->read(capture->recording, segment->file_offset, segment->chunk->bytes, segment->size))
 		return 1;
 	segment_fini(segment);
 	return -EIO;
@@ -351,11 +350,11 @@ static int load_from_file(const struct recording *recording, struct segment *seg
 
 int cursor_next(struct cursor *cursor, struct segment *segment)
 {
-	const struct recording *recording = cursor->capture->recording;
+	const struct capture *capture = cursor->capture;
 	int result;
 
-	if (recording && cursor->kind != CURSOR_RAW)
-		return playback_next(cursor, segment);
+	if (capture->recording && cursor->kind != CURSOR_RAW)
+		return capture->operations->play(cursor, segment);
 	result = next_published(cursor, segment);
-	return result > 0 && recording ? load_from_file(recording, segment) : result;
+	return result > 0 && capture->recording ? load_from_file(capture, segment) : result;
 }

@@ -2,7 +2,7 @@
 
 #define FLAG_PREDICTED 0x10
 
-int bts_next(struct input *input, struct branch *branch)
+int bts_next_branch(struct input *input, struct branch *branch)
 {
 	const uint8_t *entry;
 	int error;

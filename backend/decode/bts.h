@@ -5,4 +5,4 @@
 #include "backend/decode/input.h"
 
 /* Gives an enum step, or -errno. */
-int bts_next(struct input *input, struct branch *branch);
+int bts_next_branch(struct input *input, struct branch *branch);

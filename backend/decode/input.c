@@ -1,7 +1,7 @@
 #include "backend/decode/input.h"
 
+#include "backend/decode/decoders.h"
 #include "backend/output/table.h"
-#include "scene.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,12 +10,12 @@
 /* perf pads each piece in a file to a multiple of this. */
 #define PIECE_ALIGNMENT 8
 
-int input_init(struct input *input, struct scene *scene, int cpu, enum cursor_kind kind, struct job *wake)
+int input_init(struct input *input, struct cursor *cursor, const struct selection *selection)
 {
 	int result;
 
-	*input = (struct input){ .pid = NO_PID, .tid = NO_PID, .holes.cpu = cpu };
-	result = timeline_init(&input->timeline, scene, cpu, TIMELINE_TRACE, kind, wake);
+	*input = (struct input){ .pid = NO_PID, .tid = NO_PID, .holes.cpu = selection->cpu };
+	result = timeline_init(&input->timeline, cursor, selection, TIMELINE_TRACE);
 	if (!result && !names_init(&input->names, input->timeline.capture, &input->timeline.tasks))
 		return -ENOMEM;
 	return result;
@@ -23,12 +23,23 @@ int input_init(struct input *input, struct scene *scene, int cpu, enum cursor_ki
 
 void input_fini(struct input *input)
 {
+	if (input->state)
+		input->free_state(input->state);
 	segment_fini(&input->segment);
 	holes_fini(&input->holes);
 	names_fini(&input->names);
 	buf_fini(&input->bytes);
 	buf_fini(&input->source.note);
 	timeline_fini(&input->timeline);
+}
+
+void *input_state(struct input *input, size_t size, void (*free_state)(void *state))
+{
+	if (!input->state) {
+		input->state = calloc(1, size);
+		input->free_state = free_state;
+	}
+	return input->state;
 }
 
 int input_note(struct input *input, size_t at, const char *format, ...)
@@ -40,7 +51,8 @@ int input_note(struct input *input, size_t at, const char *format, ...)
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 	buf_printf(&input->source.note, "# %s (%s %d, offset %" PRIu64 ")\n", text,
-		   input->timeline.capture->per_thread ? "thread" : "CPU", input->timeline.cpu, input->offset + at);
+		   input->timeline.capture->per_thread ? "thread" : "CPU", input->timeline.selection.cpu,
+		   input->offset + at);
 	return STEP_NOTE;
 }
 
@@ -63,7 +75,7 @@ static int apply_records(struct input *input, uint64_t until_ns)
 	/* Between a thread's switch out and the next switch in, the trace is still that thread's. */
 	while ((result = timeline_next_until(timeline, until_ns, &item)) > 0)
 		tid = timeline->running_tid == NO_PID ? tid : timeline->running_tid;
-	input_set_thread(input, timeline->capture->per_thread ? (uint32_t)timeline->cpu : tid);
+	input_set_thread(input, timeline->capture->per_thread ? (uint32_t)timeline->selection.cpu : tid);
 	return result ? result : timeline_peek_time(timeline, &input->next_record_ns);
 }
 
@@ -78,7 +90,7 @@ int input_catch_up(struct input *input, uint64_t time_ns)
 void input_add_stamp(const struct input *input, struct buf *out)
 {
 	table_number(out, input->source.time_ns, input->source.time_ns != NO_TIME);
-	table_number(out, (uint64_t)input->timeline.cpu, !input->timeline.capture->per_thread);
+	table_number(out, (uint64_t)input->timeline.selection.cpu, !input->timeline.capture->per_thread);
 	table_number(out, input->tid, input->tid != NO_PID);
 }
 
@@ -112,6 +124,7 @@ static int begin_segment(struct input *input)
 	}
 	if (!input->info.words && !trace_info_read(input->timeline.capture, &input->info))
 		return STEP_END;
+	input->decoder = decoder_of(input->info.tracer);
 	result = holes_find(&input->holes, input->timeline.capture, segment);
 	if (result)
 		return result;
@@ -121,8 +134,7 @@ static int begin_segment(struct input *input)
 	if (expected && (segment->ring_offset > expected || segment->ring_offset + PIECE_ALIGNMENT <= expected) &&
 	    !input->info.tracer->entry_bytes)
 		return close_bytes(input, "lost trace: what follows does not continue what came before");
-	/* Only PT carries state from one piece into the next. */
-	return segment->opens_piece && input->info.tracer != &tracer_pt ? close_bytes(input, NULL) : STEP_BUSY;
+	return segment->opens_piece && !input->decoder->spans_pieces ? close_bytes(input, NULL) : STEP_BUSY;
 }
 
 static int next_segment(struct input *input)
@@ -181,62 +193,4 @@ int input_more(struct input *input)
 		return next_segment(input);
 	return take_bytes(input, min_u64(min_u64(segment->size, BYTES_PER_STEP),
 					 hole ? hole->ring_offset - position : UINT64_MAX));
-}
-
-void decoder_free(struct source *source)
-{
-	struct input *input = CONTAINER_OF(source, struct input, source);
-
-	input_fini(input);
-	free(input);
-}
-
-/* All CPUs run much the same code, so a table's decoders use the symbols and the copies of code of the first. */
-static bool share_symbols(struct input *input, struct symbols **common)
-{
-	struct capture *capture = input->timeline.capture;
-
-	if (!*common)
-		return (*common = symbols_share(input->names.symbols, capture));
-	symbols_free(input->names.symbols);
-	return (input->names.symbols = symbols_share(*common, capture));
-}
-
-static struct source *decoder_new(const struct decoder_type *type, struct scene *scene, int cpu, struct job *wake,
-				  struct symbols **common)
-{
-	struct input *input = calloc(1, type->size);
-
-	if (!input)
-		return NULL;
-	if (input_init(input, scene, cpu, CURSOR_ALL, wake) || !share_symbols(input, common)) {
-		decoder_free(&input->source);
-		return NULL;
-	}
-	input->source = (struct source){ .step = type->step, .print = type->print, .close = type->close };
-	return &input->source;
-}
-
-void merge_add_decoders(struct stream *stream, const struct decoder_type *type, struct scene *scene, int cpu,
-			struct job *wake)
-{
-	struct symbols *common = NULL;
-	lane_list lanes = { 0 };
-
-	if (!(cpu == ALL_CPUS ? scene_lanes(scene, &lanes) : vec_push(&lanes, cpu)))
-		merge_add(stream, NULL);
-	vec_each(lane, &lanes)
-		merge_add(stream, decoder_new(type, scene, *lane, wake, &common));
-	symbols_free(common);
-	vec_fini(&lanes);
-}
-
-struct stream *merge_open_decoders(const char *header, const struct decoder_type *type, struct scene *scene, int cpu,
-				   struct job *wake)
-{
-	struct stream *stream = merge_open(header);
-
-	if (stream)
-		merge_add_decoders(stream, type, scene, cpu, wake);
-	return stream;
 }

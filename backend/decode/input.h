@@ -9,7 +9,8 @@
 struct input {
 	struct source source; /* takes the time and the notes, whether or not a merge reads them */
 	struct timeline timeline;
-	struct trace_info info; /* known once there are bytes */
+	struct trace_info info;        /* known once there are bytes */
+	const struct decoder *decoder; /* likewise; NULL until then */
 	struct names names;
 	uint32_t pid, tid; /* who ran at the last input_catch_up, or NO_PID */
 	/* The bytes from `used` on are the decoder's to take. They move only in input_more. */
@@ -21,14 +22,19 @@ struct input {
 	/* The rest is its own. */
 	const char *hole; /* why it is closed, if something is missing */
 	bool ended;
+	void *state;
+	void (*free_state)(void *state);
 	struct segment segment; /* what is left of it */
 	uint64_t ring_end;      /* of the bytes taken, or 0 */
 	struct holes holes;
 	uint64_t next_record_ns; /* no record is due before this */
 };
 
-int input_init(struct input *input, struct scene *scene, int cpu, enum cursor_kind kind, struct job *wake);
+/* Takes over the cursor, as timeline_init does. The selection is of one CPU. */
+int input_init(struct input *input, struct cursor *cursor, const struct selection *selection);
 void input_fini(struct input *input);
+/* The decoder's own memory: zeros at the first call, and the same thereafter. NULL without memory. */
+void *input_state(struct input *input, size_t size, void (*free_state)(void *state));
 /* Adds bytes or closes them; if they were closed, drops them and moves on. Returns any step but STEP_ROW. */
 int input_more(struct input *input);
 /* Moves the time forward, applying the records up to it. With NO_TIME, applies all that are known. 0 or -errno. */
@@ -49,19 +55,3 @@ static inline size_t input_left(const struct input *input)
 {
 	return input->bytes.size - input->used;
 }
-
-/* One table's decoder for one CPU: a struct of `size` bytes that begins with a struct input, and starts as zeros. */
-struct decoder_type {
-	size_t size;
-	int (*step)(struct source *source);
-	void (*print)(struct source *source, struct buf *out);
-	void (*close)(struct source *source); /* ends by calling decoder_free */
-};
-
-/* Adds a decoder for that CPU, or for each of ALL_CPUS. */
-void merge_add_decoders(struct stream *stream, const struct decoder_type *type, struct scene *scene, int cpu,
-			struct job *wake);
-/* A table of those alone. NULL without memory. */
-struct stream *merge_open_decoders(const char *header, const struct decoder_type *type, struct scene *scene, int cpu,
-				   struct job *wake);
-void decoder_free(struct source *source);

@@ -44,7 +44,8 @@ static struct source *choose(const struct merge *merge, uint64_t *until_ns)
 static void take_line(struct source *source, struct buf *out)
 {
 	if (source->state == STEP_ROW) {
-		source->print(source, out);
+		if (!source->selection || selection_has_time(source->selection, source->time_ns))
+			source->print(source, out);
 	} else {
 		buf_append(out, &source->note);
 		source->note.size = 0;

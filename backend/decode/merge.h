@@ -17,9 +17,10 @@ struct source {
 	/* Adds the row of the last step. */
 	void (*print)(struct source *source, struct buf *out);
 	void (*close)(struct source *source);
-	uint64_t time_ns; /* of the last step, or NO_TIME */
-	struct buf note;  /* whole # lines; whoever takes them empties it */
-	int state;        /* the last step's result, for the merge */
+	const struct selection *selection; /* if set, rows outside it are left out */
+	uint64_t time_ns;                  /* of the last step, or NO_TIME */
+	struct buf note;                   /* whole # lines; whoever takes them empties it */
+	int state;                         /* the last step's result, for the merge */
 };
 
 /* NULL without memory. */

@@ -14,23 +14,16 @@ static int say_what_lacks(struct input *input)
 	return STEP_NOTE;
 }
 
-int pt_next_branch(struct pt_flow **flow, struct input *input, struct branch *branch)
+int pt_next_branch(struct input *input, struct branch *branch)
 {
-	(void)flow;
 	(void)branch;
 	return say_what_lacks(input);
 }
 
-int pt_next_instruction(struct pt_flow **flow, struct input *input, uint64_t *ip)
+int pt_next_instruction(struct input *input, uint64_t *ip)
 {
-	(void)flow;
 	(void)ip;
 	return say_what_lacks(input);
-}
-
-void pt_flow_free(struct pt_flow *flow)
-{
-	(void)flow;
 }
 
 int pt_packets_next(struct pt_packets *packets, struct input *input)

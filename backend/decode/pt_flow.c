@@ -11,23 +11,24 @@ struct pt_flow {
 	bool aborted;         /* a transaction was, so the next asynchronous branch goes to its handler */
 };
 
-void pt_flow_free(struct pt_flow *flow)
+static void flow_free(void *flow)
 {
-	if (flow)
-		pt_walk_fini(&flow->walk);
+	pt_walk_fini(&((struct pt_flow *)flow)->walk);
 	free(flow);
 }
 
-static int flow_new(struct pt_flow **flow, struct input *input, bool by_instruction)
+static int flow_new(struct input *input, bool by_instruction)
 {
-	*flow = calloc(1, sizeof(**flow));
-	return *flow && pt_walk_init(&(*flow)->walk, input, by_instruction) ? STEP_BUSY : -ENOMEM;
+	struct pt_flow *flow = input_state(input, sizeof(*flow), flow_free);
+
+	return flow && pt_walk_init(&flow->walk, input, by_instruction) ? STEP_BUSY : -ENOMEM;
 }
 
-int pt_next_instruction(struct pt_flow **flow, struct input *input, uint64_t *ip)
+int pt_next_instruction(struct input *input, uint64_t *ip)
 {
+	struct pt_flow *flow = input->state;
 	struct pt_move move;
-	int step = *flow ? pt_walk_next(&(*flow)->walk, &move) : flow_new(flow, input, true);
+	int step = flow ? pt_walk_next(&flow->walk, &move) : flow_new(input, true);
 
 	if (step != STEP_ROW)
 		return step;
@@ -104,9 +105,9 @@ static int next_branch(struct pt_flow *flow, struct branch *branch)
 	return step;
 }
 
-int pt_next_branch(struct pt_flow **flow, struct input *input, struct branch *branch)
+int pt_next_branch(struct input *input, struct branch *branch)
 {
-	return *flow ? next_branch(*flow, branch) : flow_new(flow, input, false);
+	return input->state ? next_branch(input->state, branch) : flow_new(input, false);
 }
 
 #endif

@@ -14,7 +14,8 @@ uint64_t spe_midr(const struct input *input)
 
 	for (; at < info->word_count;
 	     at += CPU_MIDR + min_u64(trace_info_word(info, at + CPU_PARAMETERS), info->word_count))
-		if (capture->per_thread || trace_info_word(info, at + CPU_NUMBER) == (uint64_t)input->timeline.cpu)
+		if (capture->per_thread ||
+		    trace_info_word(info, at + CPU_NUMBER) == (uint64_t)input->timeline.selection.cpu)
 			return trace_info_word(info, at + CPU_MIDR);
 	return strtoull(capture_identity(capture)->cpuid, NULL, 16);
 }
@@ -86,4 +87,14 @@ int spe_next(struct spe_reader *reader, struct input *input)
 		}
 	}
 	return STEP_BUSY;
+}
+
+int spe_next_operation(struct input *input, struct operation *operation)
+{
+	struct spe_reader *reader = input_state(input, sizeof(*reader), free);
+	int step = reader ? spe_next(reader, input) : -ENOMEM;
+
+	if (step == STEP_ROW)
+		*operation = (struct operation){ reader->record.values[SPE_PC], reader->record.values[SPE_LATENCY] };
+	return step;
 }

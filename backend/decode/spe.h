@@ -1,7 +1,7 @@
 /* One CPU's Arm SPE records, and the names of what they hold. */
 #pragma once
 
-#include "backend/decode/input.h"
+#include "backend/decode/decoders.h"
 #include "backend/decode/spe_packet.h"
 
 /* All zeros is a new one. */
@@ -13,6 +13,7 @@ struct spe_reader {
 
 /* Gives an enum step, or -errno; the input has the record's time and thread. */
 int spe_next(struct spe_reader *reader, struct input *input);
+int spe_next_operation(struct input *input, struct operation *operation);
 /* The model of the input's CPU, or 0. */
 uint64_t spe_midr(const struct input *input);
 

@@ -1,7 +1,5 @@
 #include "backend/decode/timeline.h"
 
-#include "backend/scene/scene.h"
-
 /* Past this, order gives way to bounded memory. Only a file with no order of its own comes near it. */
 #define MAX_WAITING_BYTES (512 * MIB)
 
@@ -20,19 +18,18 @@ struct run {
 	VEC(struct entry_time) entries;
 };
 
-int timeline_init(struct timeline *timeline, struct scene *scene, int cpu, enum timeline_use use, enum cursor_kind kind,
-		  struct job *wake)
+int timeline_init(struct timeline *timeline, struct cursor *cursor, const struct selection *selection,
+		  enum timeline_use use)
 {
-	*timeline = (struct timeline){ .cpu = cpu, .use = use, .running_pid = NO_PID, .running_tid = NO_PID };
-	if (kind == CURSOR_ALL && use == TIMELINE_SAMPLES)
-		kind = CURSOR_SAMPLES;
-	timeline->cursor = scene_cursor(scene, cpu, kind, wake);
-	if (!timeline->cursor)
+	*timeline = (struct timeline){
+		.cursor = cursor, .selection = *selection, .use = use, .running_pid = NO_PID, .running_tid = NO_PID
+	};
+	if (!cursor)
 		return -ENOMEM;
-	timeline->capture = timeline->cursor->capture;
-	timeline->cursor->skips_samples = use != TIMELINE_SAMPLES;
+	timeline->capture = cursor->capture;
+	cursor->skips_samples = use != TIMELINE_SAMPLES;
 	if (timeline->capture->recording && use == TIMELINE_TRACE &&
-	    !(timeline->aux_cursor = scene_cursor(scene, cpu, CURSOR_RAW, wake)))
+	    !(timeline->aux_cursor = cursor_open(timeline->capture, selection->cpu, CURSOR_RAW, NULL)))
 		return -ENOMEM;
 	return 0;
 }
@@ -123,9 +120,9 @@ static struct stamp stamp_of(const struct timeline *timeline, const uint8_t *rec
 /* A recording's segments mix all CPUs. */
 static bool concerns(const struct timeline *timeline, const uint8_t *record, const struct stamp *stamp)
 {
-	return timeline->cpu == ALL_CPUS || !timeline->capture->recording ||
+	return timeline->selection.cpu == ALL_CPUS || !timeline->capture->recording ||
 	       record_is_sideband(record_header(record).type) ||
-	       capture_lane_of(timeline->capture, stamp) == timeline->cpu;
+	       capture_lane_of(timeline->capture, stamp) == timeline->selection.cpu;
 }
 
 static bool list_entries(const struct timeline *timeline, struct run *run)
@@ -262,7 +259,7 @@ static bool can_take(const struct timeline *timeline)
 					timeline->waiting_bytes > MAX_WAITING_BYTES);
 }
 
-int timeline_next(struct timeline *timeline, struct item *item)
+static int next_item(struct timeline *timeline, struct item *item)
 {
 	while (!can_take(timeline)) {
 		int result = timeline->ended ? 0 : pull(timeline, NULL);
@@ -278,6 +275,26 @@ int timeline_next(struct timeline *timeline, struct item *item)
 			return result;
 	}
 	return take(timeline, item);
+}
+
+/* Sideband always is, since it gives later records their names. */
+static bool is_selected(const struct selection *selection, const struct item *item)
+{
+	if (item->kind == ITEM_RECORD && record_is_sideband(item->header.type))
+		return true;
+	if (!selection_has_time(selection, item->stamp.time_ns))
+		return false;
+	return item->kind != ITEM_RECORD || item->header.type != PERF_RECORD_SAMPLE ||
+	       selection_has_event(selection, item->event);
+}
+
+int timeline_next(struct timeline *timeline, struct item *item)
+{
+	int result = next_item(timeline, item);
+
+	if (result > 0 && !is_selected(&timeline->selection, item))
+		item->kind = ITEM_UNSELECTED;
+	return result;
 }
 
 int timeline_next_aux(struct timeline *timeline, struct segment *segment)

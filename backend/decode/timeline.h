@@ -1,16 +1,18 @@
 /*
  * A capture's records in time order, with the tasks as they stood at the last one taken. Every decoded view reads
- * through one of these, and cannot tell a live capture from a snapshot or a recording. One thread at a time.
+ * through one of these, whether the capture is live, a snapshot or a recording. One thread at a time.
  */
 #pragma once
 
 #include "backend/capture/cursor.h"
 #include "backend/perfdata/sample.h"
+#include "selection.h"
 
 enum item_kind {
 	ITEM_RECORD,
-	ITEM_MALFORMED, /* too short for its event's layout, or of an event that is not declared */
-	ITEM_OVERRUN,   /* this reader fell behind and missed `missed` records */
+	ITEM_MALFORMED,  /* too short for its event's layout, or of an event that is not declared */
+	ITEM_UNSELECTED, /* outside the selection, and to be passed over. It is given so that each call is short */
+	ITEM_OVERRUN,    /* this reader fell behind and missed `missed` records */
 };
 
 /* Valid until the next call on its timeline. */
@@ -36,7 +38,7 @@ struct timeline {
 	struct capture *capture;
 	struct cursor *cursor;
 	struct cursor *aux_cursor; /* only where the AUX bytes can be read apart from the records */
-	int cpu;
+	struct selection selection;
 	enum timeline_use use;
 	struct tasks tasks;
 	/* Who is on the CPU, by the switch records taken so far. NO_PID for nobody, or unknown. */
@@ -50,10 +52,9 @@ struct timeline {
 	struct segment overrun;
 };
 
-/* `cpu` is a CPU, a per-thread recording's thread, or ALL_CPUS. `kind` is CURSOR_ALL or CURSOR_RETAINED. */
-struct scene;
-int timeline_init(struct timeline *timeline, struct scene *scene, int cpu, enum timeline_use use, enum cursor_kind kind,
-		  struct job *wake);
+/* Takes over the cursor, which is for the selection's CPU. If that is NULL, gives -ENOMEM. */
+int timeline_init(struct timeline *timeline, struct cursor *cursor, const struct selection *selection,
+		  enum timeline_use use);
 void timeline_fini(struct timeline *timeline);
 
 /* The next record that concerns this CPU. 1, 0 at the end, -EAGAIN to wait for the wake job, or -errno. */

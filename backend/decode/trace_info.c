@@ -33,16 +33,6 @@ static void read_records(const struct buf *records, struct trace_info *info)
 	}
 }
 
-/* Where each tracer's words keep its PMU's type. */
-static uint64_t pmu_type_of(const struct trace_info *info)
-{
-	if (info->tracer == &tracer_etm)
-		return trace_info_word(info, 1) >> 32;
-	/* The second version of SPE's has it for each CPU; this is the first CPU's. */
-	return info->tracer == &tracer_spe && info->word_count > 2 ? trace_info_word(info, 2)
-								   : trace_info_word(info, 0);
-}
-
 bool trace_info_read(struct capture *capture, struct trace_info *info)
 {
 	const struct declared_event *event;
@@ -53,11 +43,15 @@ bool trace_info_read(struct capture *capture, struct trace_info *info)
 		read_records(&event->trace_info, info);
 	/* A tracer's PMU gets its type at boot, above the fixed ones. A missing word reads as 0, the type of `cycles`.
 	 */
-	type = pmu_type_of(info);
+	type = trace_info_word(info, 0);
+	if (info->tracer && info->tracer->pmu_type)
+		type = info->tracer->pmu_type(
+			(const uint64_t[]){ type, trace_info_word(info, 1), trace_info_word(info, 2) },
+			info->word_count);
 	for (size_t i = 0; type >= PERF_TYPE_MAX && !info->event && (event = capture_event(capture, i)); i++)
 		info->event = event->attr.pe.type == type ? event : NULL;
 	/* Intel's records carry the conversion themselves, and older files have it nowhere else. */
-	if (info->tracer == &tracer_pt || info->tracer == &tracer_bts)
+	if (info->tracer && info->tracer->describes_clock)
 		info->conv = (struct time_conv){ .shift = trace_info_word(info, PT_INFO_TIME_SHIFT),
 						 .mult = trace_info_word(info, PT_INFO_TIME_MULT),
 						 .zero = trace_info_word(info, PT_INFO_TIME_ZERO),

@@ -3,8 +3,6 @@
 
 #include "backend/export/writer.h"
 #include "backend/output/blob.h"
-#include "backend/recording/recording.h"
-#include "backend/scene/scene.h"
 
 void features_assemble(const struct buf features[FEATURE_COUNT], uint64_t present, uint64_t at, uint64_t more_index,
 		       struct buf *out)
@@ -62,9 +60,9 @@ uint8_t *file_begin(struct capture *capture, struct file_header *header, struct 
 	return start.failed ? NULL : blob_add(blob, start.data, start.size);
 }
 
-static int add_data(struct scene *scene, int cpu, struct body *body, struct blob *blob)
+static int add_data(int cpu, struct body *body, struct blob *blob)
 {
-	struct cursor *cursor = scene_cursor(scene, cpu, CURSOR_RETAINED, NULL);
+	struct cursor *cursor = cursor_open(body->capture, cpu, CURSOR_RETAINED, NULL);
 	const struct declared_event *event;
 	struct stream out = { 0 };
 	struct segment segment;
@@ -112,22 +110,22 @@ void file_end(const struct body *body, const struct buf *compression, struct fil
 	}
 }
 
-int perf_data_blob(struct scene *scene, int cpu, struct blob **finished)
+int export_file(struct capture *capture, int cpu, struct blob **finished)
 {
-	struct body body = { .capture = scene->capture, .indexes = true };
+	struct body body = { .capture = capture, .indexes = true };
 	struct file_header header;
 	uint8_t *header_bytes;
 	struct blob *blob;
 	SCOPED_BUF(end);
 	int result;
 
-	if (scene->capture->recording)
-		return recording_perf_data(scene->capture->recording, cpu, finished);
+	if (capture->recording)
+		return export_recording(capture->recording, cpu, finished);
 	blob = blob_new();
-	header_bytes = blob ? file_begin(scene->capture, &header, blob) : NULL;
+	header_bytes = blob ? file_begin(capture, &header, blob) : NULL;
 	if (!header_bytes)
 		return blob_finish(blob, -ENOMEM, finished);
-	result = add_data(scene, cpu, &body, blob);
+	result = add_data(cpu, &body, blob);
 	header.data.size = blob->size - header.data.offset;
 	file_end(&body, &(struct buf){ 0 }, &header, &end);
 	blob_add(blob, end.data, end.size);

@@ -212,7 +212,7 @@ static void add_features(struct exporter *export, struct file_header *header, st
 	blob->failed |= all.failed;
 }
 
-int recording_perf_data(const struct recording *recording, int lane, struct blob **finished)
+int export_recording(const struct recording *recording, int lane, struct blob **finished)
 {
 	struct blob *blob;
 	struct exporter *export = export_new(recording, lane, &blob);
@@ -237,7 +237,7 @@ int recording_perf_data(const struct recording *recording, int lane, struct blob
 	return blob_finish(blob, 0, finished);
 }
 
-int recording_raw(const struct recording *recording, int cpu, struct blob **finished)
+int export_recorded_trace(const struct recording *recording, int cpu, struct blob **finished)
 {
 	const struct lane *lane = capture_lane(recording->capture, cpu);
 	struct blob *blob;

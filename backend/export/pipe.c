@@ -1,6 +1,5 @@
 /* The pipe format, which a live perf.data has: everything is a record, and nothing refers ahead. */
 #include "backend/export/writer.h"
-#include "backend/scene/scene.h"
 
 #define UNKNOWN_SOFTWARE_EVENT 0xffff
 
@@ -130,14 +129,15 @@ static void pipe_close(struct stream *stream)
 	free(pipe);
 }
 
-struct stream *perf_data_open(struct scene *scene, int cpu, struct job *wake)
+struct stream *export_pipe(struct cursor *cursor)
 {
-	struct pipe_stream *pipe = calloc(1, sizeof(*pipe));
+	struct pipe_stream *pipe = cursor ? calloc(1, sizeof(*pipe)) : NULL;
 
-	if (!pipe || !(pipe->cursor = scene_cursor(scene, cpu, CURSOR_ALL, wake))) {
-		free(pipe);
+	if (!pipe) {
+		cursor_close(cursor);
 		return NULL;
 	}
+	pipe->cursor = cursor;
 	pipe->stream = (struct stream){ .fill = pipe_fill, .close = pipe_close };
 	pipe->body.capture = pipe->cursor->capture;
 	return &pipe->stream;

@@ -1,9 +1,8 @@
 /* Writing a capture as perf.data, in the pipe format and in the file format. */
 #pragma once
 
-#include "backend/capture/cursor.h"
+#include "backend/export/export.h"
 #include "backend/perfdata/file.h"
-#include "stream.h"
 
 /* The part that both formats share: from segments to records. */
 struct body {
@@ -31,6 +30,7 @@ bool tracing_data_write(struct capture *capture, size_t count, struct buf *out);
 size_t event_ids_write(struct capture *capture, size_t index, struct buf *out);
 void build_ids_write(struct capture *capture, struct buf *out);
 
+int export_recording(const struct recording *recording, int lane, struct blob **blob);
 /* In the pipe format, all that a file's features would say. */
 void pipe_describe(struct capture *capture, struct buf *out);
 

@@ -1,5 +1,5 @@
 /* What makes an instance act by itself. The loops only notice; the work is done by jobs. */
-#include "backend/instance/instance.h"
+#include "backend/instance/internal.h"
 
 #include <poll.h>
 

@@ -9,6 +9,7 @@
 #include "backend/config/target.h"
 #include "backend/instance/event_group.h"
 
+#include "backend/instance/instance.h"
 #include "files.h"
 
 #include <fcntl.h>
@@ -49,7 +50,7 @@ static int check_descriptors(const group_list *groups, const struct config *conf
 	}
 	machine_permissions(&may);
 	if (needed + rings + event_groups_descriptors() + SPARE_DESCRIPTORS > may.descriptors)
-		event_groups_await_closing(now_ns() + ATTACH_NS);
+		instances_await_closing(now_ns() + ATTACH_NS);
 	if (needed + rings + event_groups_descriptors() + SPARE_DESCRIPTORS <= may.descriptors)
 		return 0;
 	return error_set(err, EMFILE,

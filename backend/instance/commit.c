@@ -1,5 +1,5 @@
 /* Putting a built setup in force. Nothing here can fail. */
-#include "backend/instance/instance.h"
+#include "backend/instance/internal.h"
 
 static bool cpu_has_group(const struct cpu_setup *cpu_setup, const struct event_group *group)
 {

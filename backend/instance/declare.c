@@ -1,5 +1,5 @@
 /* Telling the capture which events its records will come from. */
-#include "backend/instance/instance.h"
+#include "backend/instance/internal.h"
 
 #include <sys/ioctl.h>
 

@@ -1,6 +1,7 @@
 #include "backend/instance/event_group.h"
 
 #include "backend/instance/fallbacks.h"
+#include "backend/instance/instance.h"
 #include "files.h"
 #include "workers.h"
 
@@ -91,7 +92,7 @@ static void close_pending(struct job *job)
 	pthread_cond_broadcast(&all_closed);
 }
 
-void event_groups_await_closing(uint64_t deadline_ns)
+void instances_await_closing(uint64_t deadline_ns)
 {
 	GUARD(&closing_lock);
 	while (closing && cond_wait_until(&all_closed, &closing_lock, deadline_ns))

@@ -31,8 +31,6 @@ struct event_group *event_group_new(struct group_plan *plan, struct mapped_ring 
 struct event_group *event_group_get(struct event_group *group);
 /* Tracepoints take milliseconds each to close, so that is left to a worker. */
 void event_group_put(struct event_group *group);
-/* Waits for those, up to a time. */
-void event_groups_await_closing(uint64_t deadline_ns);
 uint64_t event_groups_descriptors(void);
 size_t event_group_descriptors_per_task(const struct group_plan *plan);
 

@@ -1,6 +1,5 @@
-#include "backend/instance/instance.h"
+#include "backend/instance/internal.h"
 
-#include "budget.h"
 #include "error_log.h"
 
 #include <inttypes.h>
@@ -16,14 +15,16 @@ static struct text_log *intervals_new(void)
 	return text_log_new(INTERVALS_HEADER, INTERVALS_BYTES);
 }
 
-struct instance *instance_new(struct scene *scene)
+struct instance *instance_new(const char *name, snapshot_keeper keep_snapshot, void *owner)
 {
 	struct instance *instance = malloc(sizeof(*instance));
 
 	if (!instance)
 		return NULL;
 	*instance = (struct instance){
-		.scene = scene,
+		.name = name,
+		.keep_snapshot = keep_snapshot,
+		.owner = owner,
 		.control = PTHREAD_MUTEX_INITIALIZER,
 		.state = PTHREAD_MUTEX_INITIALIZER,
 		.setup = setup_new(),
@@ -129,7 +130,7 @@ static void restore(struct instance *instance)
 		instance_run(instance, &change);
 	} else {
 		error_append(&err, "; the events that ran before could not be reopened, so the instance has stopped");
-		error_log_add(scene_name(instance->scene), NULL, &err);
+		error_log_add(instance->name, NULL, &err);
 		instance_halt(instance);
 	}
 	config_fini(&change.config);
@@ -216,7 +217,7 @@ int instance_apply(struct instance *instance, struct change *change, bool reopen
 	follow_with_spool(instance, new_spool, spool);
 	/* An idle instance should hold no event, but a slow close is no reason to keep the writer waiting. */
 	if (reopen && instance->run_state == STATE_IDLE)
-		event_groups_await_closing(now_ns() + IDLE_CLOSING_NS);
+		instances_await_closing(now_ns() + IDLE_CLOSING_NS);
 	return 0;
 }
 
@@ -271,75 +272,7 @@ void instance_follow_cpus(struct instance *instance)
 	if (config_copy(&change.config, &instance->setup->config) ? instance_apply(instance, &change, true, &err)
 								  : error_oom(&err)) {
 		error_append(&err, "; this was after a CPU went offline or came online, and that CPU is not observed");
-		error_log_add(scene_name(instance->scene), NULL, &err);
+		error_log_add(instance->name, NULL, &err);
 	}
 	config_fini(&change.config);
-}
-
-struct capture *instance_refresh(struct instance *instance, int cpu)
-{
-	GUARD(&instance->state);
-	cpuset_each(each, &instance->setup->known) {
-		struct cpu_setup *cpu_setup = &instance->setup->cpus[each];
-		bool wanted = cpu == ALL_CPUS || cpu == each;
-
-		if (wanted && cpu_setup->running) {
-			recorder_expect_data(instance->setup->recorder);
-			drain_run(cpu_setup->drain, DRAIN_AS_ROOM_ALLOWS);
-		}
-		/* Sideband lost on any CPU makes every CPU incomplete. */
-		vec_each(group, &cpu_setup->groups)
-			if ((*group)->ring && (wanted || (*group)->plan.role == ROLE_SIDEBAND))
-				cpu_read_group(cpu_setup, *group);
-		if (wanted && cpu_setup->drain)
-			drain_publish_positions(cpu_setup->drain);
-	}
-	return capture_get(instance->setup->capture);
-}
-
-bool instance_has_execed(struct instance *instance)
-{
-	bool begun = false;
-
-	GUARD(&instance->state);
-	cpuset_each(cpu, &instance->setup->active) {
-		struct cpu_setup *cpu_setup = &instance->setup->cpus[cpu];
-
-		cpu_read(cpu_setup);
-		vec_each(group, &cpu_setup->groups)
-			begun |= (*group)->has_begun && (*group)->plan.per_task && (*group)->plan.role != ROLE_SIDEBAND;
-	}
-	return begun;
-}
-
-bool instance_readings(struct instance *instance, int cpu, reading_list *readings)
-{
-	GUARD(&instance->state);
-	return readings_take(instance->setup, cpu, readings);
-}
-
-enum run_state instance_state(struct instance *instance, int cpu)
-{
-	GUARD(&instance->state);
-	if (cpu == ALL_CPUS)
-		return instance->run_state;
-	if (!cpuset_has(&instance->setup->active, cpu))
-		return STATE_IDLE;
-	return instance->setup->cpus[cpu].running ? STATE_RUNNING : STATE_STOPPED;
-}
-
-void instance_status(struct instance *instance, bool with_state, struct buf *out)
-{
-	const struct config *config;
-
-	GUARD(&instance->state);
-	config = &instance->setup->config;
-	if (with_state)
-		buf_printf(out, "state %s\n", run_state_names[instance->run_state]);
-	buf_printf(out, "engine %s\nmode %s\ntarget ", loops_engine(), mode_names[config->fixed.overwrite]);
-	target_print(&config->target, out);
-	buf_printf(out,
-		   "\nmemory_bytes %" PRIu64 "\ntriggered %" PRIu64 "\nclock monotonic\nrealtime_offset_ns %" PRId64
-		   "\n",
-		   budget_used(), instance->triggered, realtime_offset_ns());
 }

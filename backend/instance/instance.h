@@ -1,42 +1,41 @@
-/* A live instance. Locks are taken in the order: control, state, then those of its recorder. */
+/* A live instance: a set of open events, and what they have recorded. Safe from any thread. */
 #pragma once
 
+#include "backend/capture/cursor.h"
 #include "backend/instance/reading.h"
-#include "backend/instance/setup.h"
 #include "backend/output/text_log.h"
-#include "backend/spool/spooling.h"
-#include "scene.h"
 
 #define NOTICES_HEADER "time_ns\tkind\tdetail\n"
 #define INTERVALS_HEADER "time_ns\tcpu\tevent\tdelta\trunning_share\n"
 
-struct alarm {
-	struct watch watch;
-	struct job *job;
-	uint64_t origin_ns, period_ns;
-};
+struct instance;
 
-struct instance {
-	struct scene *scene;
-	pthread_mutex_t control; /* held for the whole of a change, however long */
-	pthread_mutex_t state;   /* held briefly; guards `setup`, what it has read, and the fields down to `waiters` */
-	struct setup *setup;     /* changed only under both */
-	enum run_state run_state;
-	uint64_t triggered, version;
+/* All that a snapshot or a recording shows. It never changes. */
+struct frozen {
+	struct capture *capture;
+	struct config config;
+	struct cpuset cpus;
+	reading_list readings;
+	struct buf status; /* every line but the state */
 	struct text_log *notices, *intervals;
-	struct waiter *waiters; /* for `version` */
-	/* The rest is under `control`. */
-	bool closed, target_exited;
-	struct spool *spool;
-	uint64_t spool_mark; /* what the writer of the last change should wait for */
-	struct job exit_job, trigger_job, interval_job;
-	struct alarm exit_alarm, interval_alarm;
-	struct alarm *trigger_alarms; /* by CPU number */
-	uint64_t interval_origin_ns;
-	reading_list interval_base;
 };
 
-struct instance *instance_new(struct scene *scene);
+void frozen_fini(struct frozen *frozen);
+
+struct snapshot_request {
+	const char *name;    /* NULL from a trigger */
+	char listed_as[256]; /* set to the name that it got */
+	uint64_t paused_ns;  /* set to the moment at which the tracers were off */
+};
+
+/* Finds a place for a snapshot, has snapshot_take fill it, and lists it. No change can begin while this runs. */
+typedef int (*snapshot_keeper)(void *owner, struct snapshot_request *request, struct error *err);
+/* Only for a snapshot_keeper. After a failure the caller still has to call frozen_fini. */
+int snapshot_take(struct instance *instance, struct snapshot_request *request, struct frozen *frozen,
+		  struct error *err);
+
+/* `name` is for messages, and must outlive it. */
+struct instance *instance_new(const char *name, snapshot_keeper keep_snapshot, void *owner);
 /* Stops for good, and ends every stream. With `keep`, the totals and the capture stay readable. */
 void instance_close(struct instance *instance, bool keep);
 void instance_free(struct instance *instance);
@@ -46,43 +45,16 @@ void instance_follow_cpus(struct instance *instance);
 /* Brings the statistics up to date, and gives the capture. */
 struct capture *instance_refresh(struct instance *instance, int cpu);
 bool instance_readings(struct instance *instance, int cpu, reading_list *readings);
-void instance_status(struct instance *instance, bool with_state, struct buf *out);
 enum run_state instance_state(struct instance *instance, int cpu);
-
-/* From here on, the caller holds `control`. */
-
-void instance_notice(struct instance *instance, const char *kind, const char *format, ...) PRINTF(3, 4);
-/* Applies a change, whole or not at all. `reopen` also reopens what the configuration alone would not. */
-int instance_apply(struct instance *instance, struct change *change, bool reopen, struct error *err);
-/* The first half of a halt: the events are off and drained, but nobody is told. Gives the time they went off. */
-uint64_t instance_quiesce(struct instance *instance);
-/* With onexec: whether the exec has come, and the kernel has started the events. */
-bool instance_has_execed(struct instance *instance);
-/* Stops every CPU. It cannot fail. */
-void instance_halt(struct instance *instance);
-/* Puts a new setup in the old one's place, with nothing new running yet. */
-void instance_commit(struct instance *instance, struct setup *setup);
-/* Closes the exclusive groups that `next` does not keep, and with `rings` their rings, so that its own can open. */
-bool instance_evict(struct instance *instance, const struct setup *next, bool rings);
-/* Stops, flushes, resets and starts CPUs until they are as the setup's configuration and `change` say. */
-void instance_run(struct instance *instance, const struct change *change);
-/* After events were switched on those CPUs, if any, reaches the children born meanwhile. Lets go of `state` to wait. */
-void instance_switch_newborns(struct instance *instance, const struct cpuset *switched);
-/* Reads a CPU's groups, and counts their drops. Needs `state`. */
-void cpu_read(struct cpu_setup *cpu_setup);
-void cpu_read_group(struct cpu_setup *cpu_setup, struct event_group *group);
-
-/* The target's exit, the trigger and the interval: each is a watch that posts a job. */
-void alarms_init(struct instance *instance);
-void alarms_arm(struct instance *instance);
-void alarms_disarm(struct instance *instance);
-void trigger_check(struct job *job);
-void trigger_fire_if_due(struct instance *instance);
-void interval_tick(struct job *job);
-/* Writes the interval that ends now, however short. */
-void interval_close(struct instance *instance);
-void interval_rebase(struct instance *instance);
-
-/* With a NULL name it is the next trigger-N. `paused_ns` gets the moment at which the tracers were off. */
-int snapshot_take(struct instance *instance, const char *name, uint64_t *paused_ns, struct scene **taken,
-		  struct error *err);
+int instance_snapshot(struct instance *instance, const char *name, struct error *err);
+/* These two are as scene_watch and scene_unwatch. */
+uint64_t instance_watch(struct instance *instance, struct waiter *waiter, uint64_t seen);
+void instance_unwatch(struct instance *instance, struct waiter *waiter);
+struct cursor *instance_cursor(struct instance *instance, int cpu, enum cursor_kind kind, struct job *wake);
+uint64_t instance_window(struct instance *instance);
+void instance_print_control(struct instance *instance, int cpu, struct buf *out);
+void instance_print_status(struct instance *instance, struct buf *out);
+struct stream *instance_open_notices(struct instance *instance, struct job *wake);
+struct stream *instance_open_intervals(struct instance *instance, struct job *wake);
+/* Some events take milliseconds to close, so a worker does that. This waits for it, up to a time. */
+void instances_await_closing(uint64_t deadline_ns);

@@ -1,5 +1,5 @@
 /* The lines of `intervals`: what each counter gained since the last reading. */
-#include "backend/instance/instance.h"
+#include "backend/instance/internal.h"
 
 static void add_line(struct buf *out, const struct reading *now, const struct counts *before)
 {

@@ -1,4 +1,4 @@
-#include "backend/instance/instance.h"
+#include "backend/instance/internal.h"
 
 #include <strings.h>
 

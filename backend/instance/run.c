@@ -1,6 +1,6 @@
 /* Starting, stopping, flushing and resetting the CPUs of the setup in force. */
 #include "backend/config/target.h"
-#include "backend/instance/instance.h"
+#include "backend/instance/internal.h"
 
 static void switch_groups(const struct setup *setup, struct cpu_setup *cpu_setup, bool on, bool pinned)
 {

@@ -1,4 +1,4 @@
-#include "backend/instance/instance.h"
+#include "backend/instance/internal.h"
 
 #include "backend/instance/fallbacks.h"
 #include "files.h"

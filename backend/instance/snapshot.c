@@ -1,6 +1,5 @@
 /* Freezing a copy of an instance while it goes on. */
-#include "backend/instance/instance.h"
-#include "backend/scene/scene.h"
+#include "backend/instance/internal.h"
 #include "budget.h"
 
 #include <inttypes.h>
@@ -109,7 +108,7 @@ static int no_room(uint64_t needed, struct error *err)
 			 needed, budget_room(), budget_limit());
 }
 
-static int freeze(struct instance *instance, struct scene *scene, bool hurry, uint64_t *paused_ns, struct error *err)
+static int freeze(struct instance *instance, struct frozen *frozen, bool hurry, uint64_t *paused_ns, struct error *err)
 {
 	struct setup *setup = instance->setup;
 	staging stages SCOPED(staging_fini) = { 0 };
@@ -118,50 +117,63 @@ static int freeze(struct instance *instance, struct scene *scene, bool hurry, ui
 
 	if (needed > budget_room())
 		return no_room(needed, err);
-	if (!stage(setup, &stages, !hurry) || !pause_and_copy(instance, &stages, &scene->readings, paused_ns))
+	if (!stage(setup, &stages, !hurry) || !pause_and_copy(instance, &stages, &frozen->readings, paused_ns))
 		return error_oom(err);
 	recorder_drain_sideband(setup->recorder);
 	live = instance_refresh(instance, ALL_CPUS);
-	scene->capture = capture_freeze(live, &needed);
+	frozen->capture = capture_freeze(live, &needed);
 	capture_put(live);
 	if (setup->tracer) {
 		GUARD(&instance->state);
 		instance_switch_newborns(instance, &setup->active);
 	}
-	if (!scene->capture)
+	if (!frozen->capture)
 		return needed > budget_room() ? no_room(needed, err) : error_oom(err);
-	scene->cpus = setup->known;
-	if (!cpuset_count(&scene->cpus))
-		machine_known_cpus(&scene->cpus);
-	instance_status(instance, false, &scene->status);
-	scene->notices = text_log_copy(instance->notices);
-	scene->intervals = text_log_copy(instance->intervals);
-	if (!finish_capture(setup, scene->capture, &stages, *paused_ns) ||
-	    !config_copy(&scene->config, &setup->config) || scene->status.failed || !scene->notices ||
-	    !scene->intervals)
+	frozen->cpus = setup->known;
+	if (!cpuset_count(&frozen->cpus))
+		machine_known_cpus(&frozen->cpus);
+	instance_status(instance, false, &frozen->status);
+	frozen->notices = text_log_copy(instance->notices);
+	frozen->intervals = text_log_copy(instance->intervals);
+	if (!finish_capture(setup, frozen->capture, &stages, *paused_ns) ||
+	    !config_copy(&frozen->config, &setup->config) || frozen->status.failed || !frozen->notices ||
+	    !frozen->intervals)
 		return error_oom(err);
 	return 0;
 }
 
-int snapshot_take(struct instance *instance, const char *name, uint64_t *paused_ns, struct scene **taken,
-		  struct error *err)
+int snapshot_take(struct instance *instance, struct snapshot_request *request, struct frozen *frozen, struct error *err)
 {
 	struct setup *setup = instance->setup;
-	struct scene *scene = scene_new(SCENE_SNAPSHOT);
-	int result = scene ? scenes_check_room(instance->scene, SCENE_SNAPSHOT, name, err) : error_oom(err);
 
 	/* The memory that arming the trigger set aside is for this. */
-	if (!name) {
+	if (!request->name) {
 		budget_promise(-(int64_t)setup->promised_snapshot);
 		setup->promised_snapshot = 0;
 	}
 	if (setup->awaiting_exec && instance_has_execed(instance))
 		setup->awaiting_exec = false;
-	result = result ? result : freeze(instance, scene, !name, paused_ns, err);
-	result = result ? result : scenes_add(instance->scene, scene, name, err);
-	if (result)
-		scene_put(scene);
-	else
-		*taken = scene;
+	return freeze(instance, frozen, !request->name, &request->paused_ns, err);
+}
+
+int instance_snapshot(struct instance *instance, const char *name, struct error *err)
+{
+	struct snapshot_request request = { .name = name };
+	int result;
+
+	GUARD(&instance->control);
+	result = instance->keep_snapshot(instance->owner, &request, err);
+	if (!result)
+		instance_notice(instance, "snapshot", "%s", name);
 	return result;
+}
+
+void frozen_fini(struct frozen *frozen)
+{
+	capture_put(frozen->capture);
+	config_fini(&frozen->config);
+	reading_list_fini(&frozen->readings);
+	buf_fini(&frozen->status);
+	text_log_put(frozen->notices);
+	text_log_put(frozen->intervals);
 }

@@ -1,5 +1,5 @@
 /* Acting when an event has fired often enough. */
-#include "backend/instance/instance.h"
+#include "backend/instance/internal.h"
 
 #include "error_log.h"
 
@@ -72,13 +72,13 @@ static void disarm(struct instance *instance)
 	config_fini(&change.config);
 }
 
-static void act(struct instance *instance, enum trigger_action action, uint64_t *paused_ns, struct scene **snapshot)
+static void act(struct instance *instance, enum trigger_action action, struct snapshot_request *request)
 {
 	struct error err;
 
 	if (action == TRIGGER_STOP)
-		*paused_ns = instance_quiesce(instance);
-	else if (snapshot_take(instance, NULL, paused_ns, snapshot, &err))
+		request->paused_ns = instance_quiesce(instance);
+	else if (instance->keep_snapshot(instance->owner, request, &err))
 		error_log_add("trigger", NULL, &err);
 }
 
@@ -88,16 +88,17 @@ void trigger_fire_if_due(struct instance *instance)
 	const struct event_group *group =
 		trigger->action && instance->run_state == STATE_RUNNING ? find_fired(instance) : NULL;
 	enum trigger_action action = trigger->action;
-	struct scene *snapshot = NULL;
-	uint64_t fired_ns, paused_ns;
+	struct snapshot_request request = { 0 };
+	uint64_t fired_ns;
 	SCOPED_BUF(detail);
 
 	if (!group)
 		return;
-	fired_ns = paused_ns = firing_time(group, trigger->count);
-	act(instance, action, &paused_ns, &snapshot);
+	fired_ns = request.paused_ns = firing_time(group, trigger->count);
+	act(instance, action, &request);
 	buf_printf(&detail, "%s %s cpu=%d count=%" PRIu64 " delay_ns=%" PRIu64, trigger->event->name,
-		   trigger_names[action], group->plan.cpu, trigger->count, paused_ns - min_u64(paused_ns, fired_ns));
+		   trigger_names[action], group->plan.cpu, trigger->count,
+		   request.paused_ns - min_u64(request.paused_ns, fired_ns));
 	/* All is in place before anyone is told, since a script may act on the first sign of it. */
 	pthread_mutex_lock(&instance->state);
 	instance->triggered++;
@@ -109,9 +110,8 @@ void trigger_fire_if_due(struct instance *instance)
 		instance_notice(instance, "state", "%s", run_state_names[STATE_STOPPED]);
 		instance_halt(instance);
 	}
-	if (snapshot)
-		instance_notice(instance, "snapshot", "%s", scene_name(snapshot));
-	scene_put(snapshot);
+	if (request.listed_as[0])
+		instance_notice(instance, "snapshot", "%s", request.listed_as);
 	disarm(instance);
 }
 

@@ -34,7 +34,6 @@ struct recording {
 	struct section data;
 	bool piped, swapped, compressed, unfinished, cut;
 	bool lanes_decided;
-	bool cores_apart;
 	size_t long_bytes;
 	char *symfs, *kallsyms;
 	struct capture *capture; /* which owns this */
@@ -78,6 +77,11 @@ struct recorded_event *recorded_event_by_id(const struct recording *recording, u
 /* From the features: the machine, the events' names and formats, the build ids. False without memory. */
 bool features_interpret(struct recording *recording, struct buf *status);
 bool tracing_data_interpret(struct recording *recording);
+
+/* Reads bytes that lie in the file. 0, or -EIO if it has shrunk. */
+int recording_read(const struct recording *recording, uint64_t offset, void *bytes, size_t size);
+int playback_next(struct cursor *cursor, struct segment *segment);
+void playback_free(struct playback *playback);
 
 void attr_swap(union attr *attr);
 /* The header is already in our order. */

@@ -11,8 +11,7 @@ struct playback {
 
 void playback_free(struct playback *playback)
 {
-	if (playback)
-		scanner_fini(&playback->scanner);
+	scanner_fini(&playback->scanner);
 	free(playback);
 }
 

@@ -1,10 +1,7 @@
-/* Opening a recording as a scene. */
-#include "backend/events/resolve.h"
-#include "backend/recording/event_names.h"
+/* Opening a recording as a capture. */
 #include "backend/recording/internal.h"
-#include "backend/scene/scene.h"
+#include "files.h"
 
-#include <strings.h>
 #include <sys/stat.h>
 
 const char *recording_symfs(const struct recording *recording)
@@ -15,11 +12,6 @@ const char *recording_symfs(const struct recording *recording)
 const char *recording_kallsyms(const struct recording *recording)
 {
 	return recording->kallsyms;
-}
-
-bool recording_keeps_cores_apart(const struct recording *recording)
-{
-	return recording->cores_apart;
 }
 
 bool recording_has_samples(const struct recording *recording, size_t event_index)
@@ -43,10 +35,8 @@ const uint64_t *recording_event_ids(const struct recording *recording, size_t in
 	return recording->events.items[index].ids.items;
 }
 
-void recording_free(struct recording *recording)
+static void recording_free(struct recording *recording)
 {
-	if (!recording)
-		return;
 	vec_each(event, &recording->events) {
 		buf_fini(&event->format);
 		vec_fini(&event->ids);
@@ -81,26 +71,23 @@ static int resolve_option(const char *option, const char *path, bool folder, cha
 	return 0;
 }
 
-/* A recording has samples, and no counts, so `counters` lists its events without values. */
-static bool publish_events(struct recording *recording, struct scene *scene)
+static bool publish_events(struct recording *recording)
 {
 	vec_each(event, &recording->events) {
 		struct declared_event model = { .attr = event->attr, .name = event->name, .format = event->format };
-		struct reading reading = { .row = scene->readings.count, .cpu = ALL_CPUS };
 
 		model.tracepoint = event->format.size ? event->tracepoint : NULL;
 		if (event == recording->events.items)
 			model.trace_info = recording->trace_info;
-		if (!capture_add_event(recording->capture, &model) || !vec_reserve(&scene->readings, 1) ||
-		    !(reading.event = event_new(event->name)))
+		if (!capture_add_event(recording->capture, &model))
 			return false;
-		scene->readings.items[scene->readings.count++] = reading;
 	}
 	capture_publish_events(recording->capture);
 	return true;
 }
 
-static int read_recording(struct recording *recording, const char *path, struct scene *scene, struct error *err)
+static int read_recording(struct recording *recording, const char *path, struct opened_recording *opened,
+			  struct error *err)
 {
 	struct stat status;
 
@@ -109,66 +96,34 @@ static int read_recording(struct recording *recording, const char *path, struct 
 		return error_set(err, recording->fd < 0 ? -recording->fd : EIO, "%s",
 				 recording->fd == -EINVAL ? "it is not a regular file" : strerror(-recording->fd));
 	recording->size = (uint64_t)status.st_size;
-	scene->birth = status.st_mtime;
+	opened->modified = status.st_mtime;
 	if (header_read(recording, err) || index_build(recording, err))
 		return error_result(err);
 	if (!recording->events.count && recording->blocks.count)
 		return error_in_file(err, recording->data.offset, "no event is declared among the records that begin");
-	return features_interpret(recording, &scene->status) && publish_events(recording, scene) ? 0 : error_oom(err);
+	return features_interpret(recording, &opened->status) && publish_events(recording) ? 0 : error_oom(err);
 }
 
-/* The modifiers may be left out: "cycles" finds "cycles:ppp". With `plain`, it finds "cpu_core/cycles:ppp/" too. */
-static int find_event(struct scene *scene, const char *name, bool plain)
+int recording_open(const struct recording_paths *paths, struct opened_recording *opened, struct error *err)
 {
-	const struct declared_event *event;
-	SCOPED_BUF(known);
-
-	for (size_t i = 0; (event = capture_event(scene->capture, i)); i++) {
-		known.size = 0;
-		(plain ? event_name_add_plain : buf_str)(&known, event->name);
-		if (!strcasecmp(buf_text(&known), name) ||
-		    (!scene->chosen_event && event_name_begins(buf_text(&known), name)))
-			scene->chosen_event = event;
-	}
-	return known.failed ? -ENOMEM : 0;
-}
-
-static int choose_event(struct scene *scene, const char *name, struct error *err)
-{
-	const struct declared_event *event;
-
-	if (find_event(scene, name, false))
-		return error_oom(err);
-	scene->capture->recording->cores_apart = scene->chosen_event;
-	if (!scene->chosen_event && find_event(scene, name, true))
-		return error_oom(err);
-	if (scene->chosen_event)
-		return 0;
-	error_format(err, EINVAL, "the recording has no event '%.100s'; it has", name);
-	for (size_t i = 0; i < 16 && (event = capture_event(scene->capture, i)); i++) {
-		SCOPED_BUF(shown);
-
-		buf_escaped(&shown, event->name, strlen(event->name), "");
-		error_append(err, "%s %s", i ? "," : "", buf_text(&shown));
-	}
-	return -EINVAL;
-}
-
-int recording_open(const struct recording_options *options, struct scene *scene, struct error *err)
-{
-	struct recording *recording = (scene->capture = capture_new()) ? calloc(1, sizeof(*recording)) : NULL;
+	static const struct recording_operations operations = { playback_next, playback_free, recording_read,
+								recording_free };
+	struct capture *capture = capture_new();
+	struct recording *recording = capture ? calloc(1, sizeof(*recording)) : NULL;
 	struct error cause;
 
+	*opened = (struct opened_recording){ .capture = capture };
 	if (!recording)
 		return error_oom(err);
 	recording->fd = -1;
-	recording->capture = scene->capture;
-	scene->capture->recording = recording;
-	scene->capture->sealed = true;
-	if (resolve_option("symfs", options->symfs, true, &recording->symfs, err) ||
-	    resolve_option("kallsyms", options->kallsyms, false, &recording->kallsyms, err))
+	recording->capture = capture;
+	capture->recording = recording;
+	capture->operations = &operations;
+	capture->sealed = true;
+	if (resolve_option("symfs", paths->symfs, true, &recording->symfs, err) ||
+	    resolve_option("kallsyms", paths->kallsyms, false, &recording->kallsyms, err))
 		return error_result(err);
-	if (read_recording(recording, options->path, scene, &cause))
-		return error_set(err, cause.code, "cannot mount %.200s: %.400s", options->path, cause.text);
-	return options->event ? choose_event(scene, options->event, err) : 0;
+	if (read_recording(recording, paths->file, opened, &cause))
+		return error_set(err, cause.code, "cannot mount %.200s: %.400s", paths->file, cause.text);
+	return 0;
 }

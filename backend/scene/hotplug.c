@@ -1,6 +1,6 @@
 /* CPUs coming and going. perf gives no sign of it, so we listen to the kernel's device events. */
-#include "backend/instance/instance.h"
-#include "backend/scene/scene.h"
+#include "backend/scene/internal.h"
+#include "loop.h"
 
 #include <linux/netlink.h>
 #include <sys/socket.h>

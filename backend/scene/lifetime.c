@@ -1,7 +1,6 @@
 /* The daemon's first scene, and its last acts. */
-#include "backend/instance/instance.h"
-#include "backend/recording/recording.h"
-#include "backend/scene/scene.h"
+#include "backend/scene/internal.h"
+#include "backend/spool/spooling.h"
 #include "backend/symbols/symbols.h"
 #include "files.h"
 
@@ -19,15 +18,10 @@ int scenes_start_live(struct error *err)
 
 int scenes_start_recording(const struct recording_options *options, struct error *err)
 {
-	SCOPED_SCENE(root) = scene_new(SCENE_RECORDING);
+	SCOPED_SCENE(root) = NULL;
 
-	if (!root || !(root->notices = text_log_new(NOTICES_HEADER, 0)) ||
-	    !(root->intervals = text_log_new(INTERVALS_HEADER, 0)))
-		return error_oom(err);
 	symbols_hold_kernel();
-	text_log_set_running(root->notices, false, true);
-	text_log_set_running(root->intervals, false, true);
-	return recording_open(options, root, err) ? error_result(err) : scenes_add(NULL, root, "default", err);
+	return scene_open_recording(options, &root, err) ? error_result(err) : scenes_add(NULL, root, "default", err);
 }
 
 void scenes_set_own_device(uint64_t device)
@@ -52,6 +46,6 @@ void scenes_finish(void)
 	if (!probes_exist())
 		return;
 	scenes_each_live(close_for_good, &(bool){ false });
-	event_groups_await_closing(now_ns() + FINISH_NS);
+	instances_await_closing(now_ns() + FINISH_NS);
 	probes_sweep();
 }

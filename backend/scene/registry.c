@@ -1,6 +1,5 @@
 /* Which scenes exist, and under what names. */
-#include "backend/instance/instance.h"
-#include "backend/scene/scene.h"
+#include "backend/scene/internal.h"
 
 #include <stdio.h>
 

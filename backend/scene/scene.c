@@ -1,10 +1,25 @@
-/* One face for live and frozen scenes. */
-#include "backend/scene/scene.h"
+/* Making a scene, and what fs/ asks of one. */
+#include "backend/scene/internal.h"
 
-#include "backend/instance/instance.h"
 #include "credentials.h"
 
+#include <stdio.h>
 #include <time.h>
+
+static int keep_snapshot(void *owner, struct snapshot_request *request, struct error *err)
+{
+	struct scene *parent = owner;
+	SCOPED_SCENE(scene) = scene_new(SCENE_SNAPSHOT);
+
+	if (!scene)
+		return error_oom(err);
+	if (scenes_check_room(parent, SCENE_SNAPSHOT, request->name, err) ||
+	    snapshot_take(parent->instance, request, &scene->frozen, err) ||
+	    scenes_add(parent, scene, request->name, err))
+		return error_result(err);
+	snprintf(request->listed_as, sizeof(request->listed_as), "%s", scene->name);
+	return 0;
+}
 
 struct scene *scene_new(enum scene_kind kind)
 {
@@ -14,8 +29,8 @@ struct scene *scene_new(enum scene_kind kind)
 		return NULL;
 	*scene =
 		(struct scene){ .refs = 1, .kind = kind, .birth = time(NULL), .blobs_lock = PTHREAD_MUTEX_INITIALIZER };
-	config_init(&scene->config);
-	if (kind != SCENE_LIVE || (scene->instance = instance_new(scene)))
+	config_init(&scene->frozen.config);
+	if (kind != SCENE_LIVE || (scene->instance = instance_new(scene->name, keep_snapshot, scene)))
 		return scene;
 	free(scene);
 	return NULL;
@@ -27,12 +42,7 @@ void scene_free(struct scene *scene)
 	map_each(slot, &scene->blobs)
 		blob_free(slot->pointer);
 	map_fini(&scene->blobs);
-	capture_put(scene->capture);
-	config_fini(&scene->config);
-	reading_list_fini(&scene->readings);
-	buf_fini(&scene->status);
-	text_log_put(scene->notices);
-	text_log_put(scene->intervals);
+	frozen_fini(&scene->frozen);
 	free(scene);
 }
 
@@ -48,16 +58,12 @@ static int make_instance(const struct scene *parent, const char *name, struct sc
 
 int scene_make(struct scene *parent, enum scene_kind kind, const char *name, struct scene **made, struct error *err)
 {
-	uint64_t paused_ns;
-	int result;
-
 	if (kind == SCENE_LIVE)
 		return make_instance(parent, name, made, err);
-	GUARD(&parent->instance->control);
-	result = snapshot_take(parent->instance, name, &paused_ns, made, err);
-	if (!result)
-		instance_notice(parent->instance, "snapshot", "%s", name);
-	return result;
+	if (instance_snapshot(parent->instance, name, err))
+		return error_result(err);
+	*made = scene_child(parent, kind, name);
+	return *made ? 0 : error_set(err, ENOENT, "this instance has been removed");
 }
 
 uint32_t scene_id(const struct scene *scene)
@@ -87,21 +93,21 @@ int64_t scene_birth(const struct scene *scene)
 
 bool scene_lanes(const struct scene *scene, lane_list *lanes)
 {
-	struct cpuset cpus = scene->cpus;
+	struct cpuset cpus = scene->frozen.cpus;
 	bool whole = true;
 
 	if (scene->instance)
 		machine_known_cpus(&cpus);
 	cpuset_each(cpu, &cpus)
 		whole &= vec_push(lanes, cpu);
-	for (size_t i = 0; scene->kind == SCENE_RECORDING && i < scene->capture->lanes.count; i++)
-		whole &= vec_push(lanes, scene->capture->lanes.items[i]->cpu);
+	for (size_t i = 0; scene->kind == SCENE_RECORDING && i < scene->frozen.capture->lanes.count; i++)
+		whole &= vec_push(lanes, scene->frozen.capture->lanes.items[i]->cpu);
 	return whole;
 }
 
 bool scene_is_per_thread(const struct scene *scene)
 {
-	return scene->capture && scene->capture->per_thread;
+	return scene->frozen.capture && scene->frozen.capture->per_thread;
 }
 
 bool scene_has_tracer(const struct scene *scene, int cpu, const char *file, struct error *err)
@@ -111,7 +117,7 @@ bool scene_has_tracer(const struct scene *scene, int cpu, const char *file, stru
 
 	if (scene->kind == SCENE_RECORDING) {
 		error_format(err, ENODEV, "this recording has no %s trace", tracer->name);
-		return scene->capture->tracer == tracer;
+		return scene->frozen.capture->tracer == tracer;
 	}
 	tracer_cpus(tracer, &cpus);
 	if (!cpuset_count(&cpus))
@@ -130,71 +136,13 @@ int scene_edit(struct scene *scene, change_editor edit, void *context, struct er
 
 uint64_t scene_watch(struct scene *scene, struct waiter *waiter, uint64_t seen)
 {
-	if (!scene->instance)
-		return 0;
-	GUARD(&scene->instance->state);
-	if (waiter && scene->instance->version == seen)
-		waiter_add(&scene->instance->waiters, waiter);
-	return scene->instance->version;
+	return scene->instance ? instance_watch(scene->instance, waiter, seen) : 0;
 }
 
 void scene_unwatch(struct scene *scene, struct waiter *waiter)
 {
-	if (!scene->instance)
-		return;
-	GUARD(&scene->instance->state);
-	waiter_remove(&scene->instance->waiters, waiter);
-}
-
-struct capture *scene_capture(struct scene *scene, int cpu)
-{
-	return scene->instance ? instance_refresh(scene->instance, cpu) : capture_get(scene->capture);
-}
-
-struct cursor *scene_cursor(struct scene *scene, int cpu, enum cursor_kind kind, struct job *wake)
-{
-	struct instance *instance = scene->instance;
-
-	if (!instance)
-		return cursor_open(scene->capture, cpu, kind, wake);
-	GUARD(&instance->state);
-	return cursor_open(instance->setup->capture, cpu, kind, wake);
-}
-
-uint64_t scene_window(struct scene *scene)
-{
-	if (!scene->instance)
-		return scene->config.window_ns;
-	GUARD(&scene->instance->state);
-	return scene->instance->setup->config.window_ns;
-}
-
-bool scene_readings(struct scene *scene, int cpu, reading_list *readings)
-{
 	if (scene->instance)
-		return instance_readings(scene->instance, cpu, readings);
-	vec_each(reading, &scene->readings) {
-		bool has_values = cpu == ALL_CPUS || reading->cpu == cpu;
-		struct reading bare = { reading->event,      reading->uid, reading->time_ns,
-					.row = reading->row, .cpu = cpu,   .group = reading->group };
-
-		if (!has_values && reading->cpu != ALL_CPUS)
-			continue;
-		if (!vec_push(readings, has_values ? *reading : bare))
-			return false;
-		event_get(reading->event);
-	}
-	return true;
-}
-
-enum run_state scene_state(struct scene *scene, int cpu)
-{
-	struct cpu_map cpus;
-
-	if (!scene->instance)
-		return STATE_STOPPED;
-	machine_cpus(&cpus);
-	return cpu == ALL_CPUS || cpuset_has(&cpus.online, cpu) ? instance_state(scene->instance, cpu) : STATE_OFFLINE;
+		instance_unwatch(scene->instance, waiter);
 }
 
 int scene_blob(struct scene *scene, uint64_t key, blob_builder build, const void *context, const struct blob **blob)

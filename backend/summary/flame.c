@@ -193,7 +193,7 @@ static void add_head(const struct drawing *drawing, struct buf *out)
 		   "<rect width=\"100%%\" height=\"100%%\" fill=\"#fcfcfa\"/>\n"
 		   "<text id=\"title\" x=\"%d\" y=\"24\" text-anchor=\"middle\">",
 		   WIDTH, drawing->height, style, WIDTH / 2);
-	buf_xml(out, title.data, profile->scope.event || profile->scope.tracer ? title.size : 0);
+	buf_xml(out, title.data, profile->scope.selection.event || profile->scope.decoder ? title.size : 0);
 	buf_str(out, "</text>\n");
 	out->failed |= title.failed;
 }
@@ -243,9 +243,8 @@ static void write_flame(const struct profile *profile, struct buf *out)
 	free(order);
 }
 
-struct stream *flame_open(struct scene *scene, int cpu, struct job *wake)
+struct stream *flame_open(struct scene *scene, const struct selection *selection, struct job *wake)
 {
-	(void)cpu;
 	(void)wake;
-	return profile_open(scene, write_flame);
+	return profile_open(scene, selection, write_flame);
 }

@@ -58,9 +58,8 @@ static void write_folded(const struct profile *profile, struct buf *out)
 	vec_fini(&lines);
 }
 
-struct stream *folded_open(struct scene *scene, int cpu, struct job *wake)
+struct stream *folded_open(struct scene *scene, const struct selection *selection, struct job *wake)
 {
-	(void)cpu;
 	(void)wake;
-	return profile_open(scene, write_folded);
+	return profile_open(scene, selection, write_folded);
 }

@@ -47,8 +47,7 @@ static int step(struct profile_source *source, struct profile *profile)
 	int result = 1;
 
 	for (int i = 0; i < SAMPLES_PER_STEP && (result = timeline_next(&samples->timeline, &item)) > 0; i++)
-		if (scope_takes(scope, &item) && scope_is_about(scope, item.event) &&
-		    scope_covers(scope, item.stamp.time_ns))
+		if (scope_takes(scope, &item) && scope_covers(scope, item.stamp.time_ns))
 			add_sample(samples, profile, &item);
 	return result;
 }
@@ -65,7 +64,7 @@ static void source_free(struct profile_source *source)
 
 struct profile_source *profile_from_samples(struct profile *profile)
 {
-	const struct perf_event_attr *attr = &profile->scope.event->attr.pe;
+	const struct perf_event_attr *attr = &profile->scope.selection.event->attr.pe;
 	struct sample_source *samples = calloc(1, sizeof(*samples));
 
 	if (!samples)
@@ -75,8 +74,8 @@ struct profile_source *profile_from_samples(struct profile *profile)
 	if (attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK)
 		profile->weight_unit = "nanoseconds";
 	samples->source = (struct profile_source){ step, source_free };
-	if (!timeline_init(&samples->timeline, profile->scope.scene, ALL_CPUS, TIMELINE_SAMPLES, CURSOR_RETAINED,
-			   NULL) &&
+	if (!select_timeline(&samples->timeline, profile->scope.scene, &profile->scope.selection, TIMELINE_SAMPLES,
+			     CURSOR_RETAINED, NULL) &&
 	    !samples->name.failed && (samples->symbols = symbols_new(samples->timeline.capture)))
 		return &samples->source;
 	source_free(&samples->source);

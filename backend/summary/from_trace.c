@@ -30,14 +30,14 @@ static uint32_t node_at(struct trace_source *trace, struct profile *profile, uin
 
 static void add_operation(struct trace_source *trace, struct profile *profile)
 {
-	const struct spe_record *record = &trace->walk.spe.record;
+	const struct operation *operation = &trace->walk.operation;
 	uint32_t node;
 
 	if (!scope_covers(&profile->scope, trace->walk.input.source.time_ns))
 		return;
-	node = node_at(trace, profile, thread_node(trace, profile), record->values[SPE_PC]);
+	node = node_at(trace, profile, thread_node(trace, profile), operation->ip);
 	profile->nodes.items[node].count++;
-	profile->nodes.items[node].weight += spe_has(record, SPE_LATENCY) ? record->values[SPE_LATENCY] : 0;
+	profile->nodes.items[node].weight += operation->latency;
 }
 
 static void add_call(struct trace_source *trace, struct profile *profile)
@@ -51,7 +51,7 @@ static void add_call(struct trace_source *trace, struct profile *profile)
 		trace->path.count = 0;
 	if (covered && trace->path.count && trace->since_ns != NO_TIME && now > trace->since_ns) {
 		profile->nodes.items[*vec_last(&trace->path)].weight +=
-			now - max_u64(trace->since_ns, profile->scope.from_ns);
+			now - max_u64(trace->since_ns, profile->scope.selection.from_ns);
 		profile->by_weight = true;
 	}
 	trace->tid = trace->walk.input.tid;
@@ -77,7 +77,7 @@ static int step(struct profile_source *source, struct profile *profile)
 	for (int i = 0; i < ROWS_PER_STEP && result == STEP_ROW && !profile->failed; i++) {
 		result = trace_walk_next(&trace->walk, &profile->scope);
 		if (result == STEP_ROW)
-			(profile->scope.tracer == &tracer_pt ? add_call : add_operation)(trace, profile);
+			(profile->scope.decoder->knows_calls ? add_call : add_operation)(trace, profile);
 		else if (result == STEP_NOTE)
 			trace->path.count = 0;
 	}
@@ -96,11 +96,11 @@ static void source_free(struct profile_source *source)
 struct profile_source *profile_from_trace(struct profile *profile)
 {
 	struct trace_source *trace = calloc(1, sizeof(*trace));
-	bool calls = profile->scope.tracer == &tracer_pt;
+	bool calls = profile->scope.decoder->knows_calls;
 
 	if (!trace)
 		return NULL;
-	profile->subject = profile->scope.tracer->name;
+	profile->subject = profile->scope.decoder->tracer->name;
 	profile->count_unit = calls ? "calls" : "samples";
 	profile->weight_unit = calls ? "nanoseconds" : "cycles";
 	trace->source = (struct profile_source){ step, source_free };

@@ -160,9 +160,8 @@ static void write_pprof(const struct profile *profile, struct buf *out)
 	add_gzip(&plain, out);
 }
 
-struct stream *pprof_open(struct scene *scene, int cpu, struct job *wake)
+struct stream *pprof_open(struct scene *scene, const struct selection *selection, struct job *wake)
 {
-	(void)cpu;
 	(void)wake;
-	return profile_open(scene, write_pprof);
+	return profile_open(scene, selection, write_pprof);
 }

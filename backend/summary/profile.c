@@ -105,7 +105,7 @@ static void profile_close(struct stream *stream)
 	free(summary);
 }
 
-struct stream *profile_open(struct scene *scene, profile_writer write)
+struct stream *profile_open(struct scene *scene, const struct selection *selection, profile_writer write)
 {
 	struct profile_stream *summary = malloc(sizeof(*summary));
 	struct profile *profile = summary ? &summary->profile : NULL;
@@ -115,11 +115,11 @@ struct stream *profile_open(struct scene *scene, profile_writer write)
 	*summary = (struct profile_stream){ { .fill = profile_fill, .close = profile_close, .heavy = true },
 					    { .subject = "nothing", .count_unit = "samples", .weight_unit = "count" },
 					    .write = write };
-	scope_init(&profile->scope, scene);
+	scope_init(&profile->scope, scene, selection);
 	add_frame(profile, &(struct location){ .symbol = "all" });
 	profile->failed |= !vec_push(&profile->nodes, (struct profile_node){ 0 });
-	if (profile->scope.event || profile->scope.tracer) {
-		summary->source = (profile->scope.event ? profile_from_samples : profile_from_trace)(profile);
+	if (profile->scope.selection.event || profile->scope.decoder) {
+		summary->source = (profile->scope.selection.event ? profile_from_samples : profile_from_trace)(profile);
 		profile->failed |= !summary->source;
 	}
 	return &summary->stream;

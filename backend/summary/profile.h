@@ -55,4 +55,4 @@ struct profile_source *profile_from_trace(struct profile *profile);
 
 typedef void (*profile_writer)(const struct profile *profile, struct buf *out);
 /* A stream that adds up what is retained now, and then gives what `write` makes of it. */
-struct stream *profile_open(struct scene *scene, profile_writer write);
+struct stream *profile_open(struct scene *scene, const struct selection *selection, profile_writer write);

@@ -16,23 +16,15 @@ static bool is_sampled(const struct declared_event *event, const struct trace_in
 	return !trace->event || (attr->type != trace->event->attr.pe.type && !event_name_is_tracer(event->name));
 }
 
-bool scope_is_about(const struct scope *scope, const struct declared_event *event)
-{
-	const struct recording *recording = scope->capture->recording;
-
-	if (recording && recording_keeps_cores_apart(recording))
-		return !strcmp(event->name, scope->event->name);
-	return event_names_join(event->name, scope->event->name);
-}
-
 void scope_name_event(const struct scope *scope, struct buf *out)
 {
 	const struct declared_event *event;
 	bool joined = false;
 
 	for (size_t i = 0; !joined && (event = capture_event(scope->capture, i)); i++)
-		joined = scope_is_about(scope, event) && strcmp(event->name, scope->event->name) != 0;
-	(joined ? event_name_add_plain : buf_str)(out, scope->event->name);
+		joined = selection_has_event(&scope->selection, event) &&
+			 strcmp(event->name, scope->selection.event->name) != 0;
+	(joined ? event_name_add_plain : buf_str)(out, scope->selection.event->name);
 }
 
 /*
@@ -42,7 +34,7 @@ void scope_name_event(const struct scope *scope, struct buf *out)
 static const struct declared_event *find_event(const struct scope *scope, const struct trace_info *trace)
 {
 	const struct recording *recording = scope->capture->recording;
-	const struct declared_event *chosen = scope->scene->chosen_event, *first = NULL, *event;
+	const struct declared_event *chosen = scope->selection.event, *first = NULL, *event;
 
 	if (chosen)
 		return is_sampled(chosen, trace) ? chosen : NULL;
@@ -53,20 +45,24 @@ static const struct declared_event *find_event(const struct scope *scope, const 
 			return event;
 		first = first ? first : event;
 	}
-	return scope->tracer ? NULL : first;
+	return scope->decoder ? NULL : first;
 }
 
-void scope_init(struct scope *scope, struct scene *scene)
+void scope_init(struct scope *scope, struct scene *scene, const struct selection *selection)
 {
 	uint64_t window_ns = scene_window(scene), end_ns;
+	const struct decoder *decoder;
 	struct trace_info trace;
 
-	*scope = (struct scope){ scene, scene_capture(scene, ALL_CPUS), .first_ns = UINT64_MAX };
-	if (trace_info_read(scope->capture, &trace) && (trace.tracer == &tracer_pt || trace.tracer == &tracer_spe))
-		scope->tracer = trace.tracer;
-	scope->event = find_event(scope, &trace);
+	*scope = (struct scope){ scene, scene_capture(scene, ALL_CPUS), *selection, .first_ns = UINT64_MAX };
+	decoder = decoder_of(trace_info_read(scope->capture, &trace) ? trace.tracer : NULL);
+	if (decoder->knows_calls || decoder->next_operation)
+		scope->decoder = decoder;
+	scene_choose_event(scene, &scope->selection);
+	scope->selection.event = find_event(scope, &trace);
 	end_ns = capture_end_time(scope->capture);
-	scope->from_ns = window_ns ? end_ns - min_u64(end_ns, window_ns) : 0;
+	if (window_ns)
+		scope->selection.from_ns = max_u64(selection->from_ns, end_ns - min_u64(end_ns, window_ns));
 }
 
 void scope_fini(struct scope *scope)
@@ -78,7 +74,7 @@ bool scope_covers(struct scope *scope, uint64_t time_ns)
 {
 	if (time_ns == NO_TIME)
 		return true;
-	if (time_ns < scope->from_ns)
+	if (!selection_has_time(&scope->selection, time_ns))
 		return false;
 	scope->first_ns = min_u64(scope->first_ns, time_ns);
 	scope->last_ns = max_u64(scope->last_ns, time_ns);
@@ -87,8 +83,6 @@ bool scope_covers(struct scope *scope, uint64_t time_ns)
 
 bool scope_takes(struct scope *scope, const struct item *item)
 {
-	if (item->stamp.time_ns != NO_TIME && item->stamp.time_ns < scope->from_ns)
-		return false;
 	scope->missed += item->kind == ITEM_OVERRUN ? item->missed : 0;
 	scope->errors += item->kind == ITEM_MALFORMED;
 	return item->kind == ITEM_RECORD && item->header.type == PERF_RECORD_SAMPLE;
@@ -99,9 +93,9 @@ static bool harms(const struct scope *scope, const struct gap *gap)
 {
 	bool in_trace = gap->aux || gap->of_tracer;
 
-	if (gap->time_ns < scope->from_ns || gap->cause >= GAP_FLUSH || gap->cause == GAP_OVERRUN)
+	if (gap->time_ns < scope->selection.from_ns || gap->cause >= GAP_FLUSH || gap->cause == GAP_OVERRUN)
 		return false;
-	return !in_trace || !scope->event || scope->shows_trace;
+	return !in_trace || !scope->selection.event || scope->shows_trace;
 }
 
 static void describe_loss(const struct scope *scope, struct buf *out)
@@ -139,9 +133,9 @@ const char *scope_advice(const struct scope *scope)
 {
 	if (scene_kind(scope->scene) == SCENE_RECORDING)
 		return "This recording has no samples of that event; choose another with the mount option event=NAME";
-	if (!scope->event && scope->tracer && scope->capture->overwrite)
+	if (!scope->selection.event && scope->decoder && scope->capture->overwrite)
 		return "The trace is still in the tracer's ring; take it out with: mkdir snapshots/NAME";
-	if (scope->event || scope->tracer)
+	if (scope->selection.event || scope->decoder)
 		return "Nothing has been recorded in this time; for a profile, write: echo 'stack fp; sample "
 		       "cpu-clock' > control";
 	return "Nothing is sampled; write: echo 'stack fp; sample cpu-clock' > control";

@@ -28,7 +28,6 @@ struct events_stream {
 	uint64_t untimed;   /* stands in for the time of a trace that has none */
 };
 
-/* Microseconds, exactly. */
 /* Adds a string that holds a raw name as the tables write it. */
 static void buf_json(struct buf *out, const char *name)
 {
@@ -191,24 +190,24 @@ static void add_trace_row(struct events_stream *events)
 {
 	const struct input *input = &events->walk.input;
 	struct stamp stamp = { input->source.time_ns, input->pid, input->tid,
-			       input->timeline.capture->per_thread ? NO_CPU : input->timeline.cpu };
+			       input->timeline.capture->per_thread ? NO_CPU : input->timeline.selection.cpu };
 	struct track_state *state = state_of(events, &input->timeline.tasks, stamp.pid, stamp.tid);
 	struct location location;
 
 	if (!state || !scope_covers(&events->scope, stamp.time_ns))
 		return;
 	stamp.time_ns = stamp.time_ns == NO_TIME ? events->untimed += 1000 : stamp.time_ns;
-	if (events->scope.tracer == &tracer_pt) {
+	if (events->scope.decoder->knows_calls) {
 		add_call(events, state, stamp.time_ns);
 	} else {
-		trace_walk_locate(&events->walk, events->walk.spe.record.values[SPE_PC], &location);
-		add_instant(events, events->scope.tracer->name, &stamp, &location);
+		trace_walk_locate(&events->walk, events->walk.operation.ip, &location);
+		add_instant(events, events->scope.decoder->tracer->name, &stamp, &location);
 	}
 }
 
 static int fill_trace(struct events_stream *events)
 {
-	int step = events->scope.tracer ? trace_walk_next(&events->walk, &events->scope) : STEP_END;
+	int step = events->scope.decoder ? trace_walk_next(&events->walk, &events->scope) : STEP_END;
 
 	if (step == STEP_ROW)
 		add_trace_row(events);
@@ -221,7 +220,7 @@ static int fill_trace(struct events_stream *events)
 
 static void add_counters(struct events_stream *events)
 {
-	struct stream *intervals = intervals_open(events->scope.scene, ALL_CPUS, NULL);
+	struct stream *intervals = scene_open_intervals(events->scope.scene, NULL);
 	struct buf *out = &events->stream.text;
 	SCOPED_BUF(name);
 
@@ -249,7 +248,7 @@ static void add_gaps(struct events_stream *events)
 
 	out->failed |= !capture_gaps(events->scope.capture, ALL_CPUS, &gaps);
 	vec_each(gap, &gaps) {
-		if (gap->time_ns < events->scope.from_ns || gap->cause == GAP_OVERRUN)
+		if (gap->time_ns < events->scope.selection.from_ns || gap->cause == GAP_OVERRUN)
 			continue;
 		begin_event(out, 'i', "gap", 0, 0, gap->time_ns == UNKNOWN ? events->scope.last_ns : gap->time_ns);
 		buf_printf(out, ",\"cat\":\"gap\",\"s\":\"g\",\"args\":{\"cause\":\"%s\",\"cpu\":%d",
@@ -308,21 +307,24 @@ static void events_close(struct stream *stream)
 	free(events);
 }
 
-struct stream *trace_events_open(struct scene *scene, int cpu, struct job *wake)
+struct stream *trace_events_open(struct scene *scene, const struct selection *selection, struct job *wake)
 {
 	struct events_stream *events = calloc(1, sizeof(*events));
+	struct selection every_event;
 
 	(void)wake;
 	if (!events)
 		return NULL;
 	events->stream = (struct stream){ .fill = events_fill, .close = events_close, .heavy = true };
-	scope_init(&events->scope, scene);
+	scope_init(&events->scope, scene, selection);
 	events->scope.shows_trace = true;
+	every_event = events->scope.selection;
+	every_event.event = selection->event;
 	/* Each later event begins with its comma. */
 	buf_str(&events->stream.text,
 		"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
 		"{\"ph\":\"M\",\"pid\":0,\"tid\":0,\"ts\":0,\"name\":\"process_name\",\"args\":{\"name\":\"CPUs\"}}");
-	if (!timeline_init(&events->timeline, scene, cpu, TIMELINE_SAMPLES, CURSOR_RETAINED, NULL) &&
+	if (!select_timeline(&events->timeline, scene, &every_event, TIMELINE_SAMPLES, CURSOR_RETAINED, NULL) &&
 	    (events->symbols = symbols_new(events->timeline.capture)))
 		return &events->stream;
 	stream_free(&events->stream);

@@ -4,23 +4,23 @@ static void end_lane(struct trace_walk *walk)
 {
 	if (!walk->reading)
 		return;
-	pt_calls_fini(&walk->calls);
+	calls_fini(&walk->calls);
 	input_fini(&walk->input);
 	walk->reading = false;
 }
 
 static int begin_lane(struct trace_walk *walk, struct scope *scope)
 {
-	if (!walk->begun && !scene_lanes(scope->scene, &walk->lanes))
+	if (!walk->begun && select_lanes(scope->scene, &scope->selection, &walk->lanes))
 		return -ENOMEM;
 	walk->begun = true;
 	if (walk->next_lane == walk->lanes.count)
 		return STEP_END;
 	memset(&walk->input, 0, sizeof(walk->input));
-	walk->calls = (struct pt_calls){ 0 };
-	walk->spe = (struct spe_reader){ 0 };
+	walk->calls = (struct calls){ 0 };
 	walk->reading = true;
-	return input_init(&walk->input, scope->scene, walk->lanes.items[walk->next_lane++], CURSOR_RETAINED, NULL)
+	return select_trace(&walk->input, scope->scene, &scope->selection, walk->lanes.items[walk->next_lane++],
+			    CURSOR_RETAINED, NULL)
 		       ? -ENOMEM
 		       : STEP_BUSY;
 }
@@ -32,9 +32,9 @@ int trace_walk_next(struct trace_walk *walk, struct scope *scope)
 
 	if (!walk->reading)
 		return begin_lane(walk, scope);
-	step = scope->tracer == &tracer_pt ? pt_calls_next(&walk->calls, &walk->input, &walk->call)
-					   : spe_next(&walk->spe, &walk->input);
-	scope->errors += step == STEP_NOTE && (source->time_ns == NO_TIME || source->time_ns >= scope->from_ns);
+	step = scope->decoder->knows_calls ? calls_next(&walk->calls, &walk->input, &walk->call)
+					   : input_next_operation(&walk->input, &walk->operation);
+	scope->errors += step == STEP_NOTE && selection_has_time(&scope->selection, source->time_ns);
 	source->note.size = 0;
 	if (step == STEP_END)
 		end_lane(walk);

@@ -33,6 +33,7 @@ const struct tracer tracer_bts = {
 	.absence = "it needs an Intel CPU with page-table isolation off, and the hypervisor of a virtual machine "
 		   "usually hides it",
 	.auxtrace_type = 2,
+	.describes_clock = true,
 	.entry_bytes = ENTRY_BYTES,
 	.defaults = bts_defaults,
 	.describe = bts_describe,

@@ -131,6 +131,12 @@ static struct unwrapped etm_unwrap(const uint8_t *ring, size_t size, uint64_t he
 	return (struct unwrapped){ head >= size ? head % size : size, size, head % size, true };
 }
 
+static uint64_t etm_pmu_type(const uint64_t words[3], size_t word_count)
+{
+	(void)word_count;
+	return words[1] >> 32;
+}
+
 const struct tracer tracer_etm = {
 	.name = "cs_etm",
 	.title = "Arm CoreSight",
@@ -143,5 +149,6 @@ const struct tracer tracer_etm = {
 	.defect = etm_defect,
 	.defaults = etm_defaults,
 	.describe = etm_describe,
+	.pmu_type = etm_pmu_type,
 	.unwrap = etm_unwrap,
 };

@@ -185,6 +185,7 @@ const struct tracer tracer_pt = {
 	.architecture = "86",
 	.absence = "it needs an Intel CPU from Broadwell on, and the hypervisor of a virtual machine usually hides it",
 	.auxtrace_type = 1,
+	.describes_clock = true,
 	.address_filters = true,
 	.defaults = pt_defaults,
 	.check = pt_check,

@@ -51,6 +51,12 @@ static struct unwrapped spe_unwrap(const uint8_t *ring, size_t size, uint64_t po
 	return (struct unwrapped){ head ? half : 0, size, head, true };
 }
 
+/* The second version of the record has a type for each CPU; this is the first CPU's. */
+static uint64_t spe_pmu_type(const uint64_t words[3], size_t word_count)
+{
+	return word_count > 2 ? words[2] : words[0];
+}
+
 const struct tracer tracer_spe = {
 	.name = "arm_spe",
 	.title = "Arm Statistical Profiling Extension",
@@ -62,5 +68,6 @@ const struct tracer tracer_spe = {
 	.defaults = spe_defaults,
 	.check = spe_check,
 	.describe = spe_describe,
+	.pmu_type = spe_pmu_type,
 	.unwrap = spe_unwrap,
 };

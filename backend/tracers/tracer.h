@@ -41,6 +41,9 @@ struct tracer {
 	int (*check)(struct encoding *encoding, struct perf_event_attr *attr, struct error *err);
 	/* The words of its AUXTRACE_INFO record. */
 	void (*describe)(const struct trace_setup *setup, struct buf *words);
+	/* Its PMU's type, from the first three of those words. Without this, it is the first. */
+	uint64_t (*pmu_type)(const uint64_t words[3], size_t word_count);
+	bool describes_clock; /* those words hold the conversion of its clock, where PT's do */
 	/* The first point where decoding can start, or NULL. Without this, that is the start of a published piece. */
 	const uint8_t *(*find_sync)(const uint8_t *bytes, size_t size);
 	struct unwrapped (*unwrap)(const uint8_t *ring, size_t size, uint64_t head);

@@ -1,9 +1,9 @@
 /* The table `branches`: taken branches, from the branch stacks of samples and from Intel PT or BTS. */
-#include "backend/decode/bts.h"
+#include "backend/decode/decoders.h"
 #include "backend/decode/lbr.h"
-#include "backend/decode/pt_flow.h"
 #include "backend/output/table.h"
 #include "backend/views/loss_note.h"
+#include "backend/views/select.h"
 #include "views.h"
 
 #define HEADER "time_ns\tcpu\ttid\tfrom\tto\tkind\tmispredicted\tcycles\tfrom_symbol\tto_symbol\n"
@@ -38,20 +38,14 @@ static void add_branch(const struct branch *branch, struct names *names, struct 
 
 struct trace_decoder {
 	struct input input;
-	struct pt_flow *flow;
 	struct branch branch;
 };
 
 static int trace_step(struct source *source)
 {
 	struct trace_decoder *decoder = CONTAINER_OF(source, struct trace_decoder, input.source);
-	struct input *input = &decoder->input;
 
-	if (!input->info.words)
-		return input_more(input);
-	if (input->info.tracer == &tracer_pt)
-		return pt_next_branch(&decoder->flow, input, &decoder->branch);
-	return input->info.tracer == &tracer_bts ? bts_next(input, &decoder->branch) : STEP_END;
+	return input_next_branch(&decoder->input, &decoder->branch);
 }
 
 static void trace_print(struct source *source, struct buf *out)
@@ -60,12 +54,6 @@ static void trace_print(struct source *source, struct buf *out)
 
 	input_add_stamp(&decoder->input, out);
 	add_branch(&decoder->branch, &decoder->input.names, out);
-}
-
-static void trace_close(struct source *source)
-{
-	pt_flow_free(CONTAINER_OF(source, struct trace_decoder, input.source)->flow);
-	decoder_free(source);
 }
 
 /* One for all CPUs, since a timeline puts samples in order. Its step is a whole sample. */
@@ -83,15 +71,13 @@ static bool only_traces(struct stack_decoder *decoder)
 {
 	struct capture *capture = decoder->timeline.capture;
 	const struct declared_event *event;
-	const struct tracer *tracer;
 
 	if (decoder->has_branches || (decoder->events_seen && decoder->events_seen == decoder->timeline.events.count))
 		return false;
 	for (; (event = capture_event(capture, decoder->events_seen)); decoder->events_seen++)
 		decoder->has_branches |= samples_branches(&event->attr.pe);
-	tracer = capture_tracer(capture);
 	return decoder->events_seen && !decoder->has_branches &&
-	       (capture->recording || tracer == &tracer_pt || tracer == &tracer_bts);
+	       (capture->recording || decoder_of(capture_tracer(capture))->next_branch);
 }
 
 static int stack_step(struct source *source)
@@ -141,31 +127,39 @@ static void stack_close(struct source *source)
 	free(decoder);
 }
 
-static struct source *stack_decoder_new(struct scene *scene, int cpu, struct job *wake)
+static struct source *stack_decoder_new(struct scene *scene, const struct selection *selection, struct job *wake)
 {
 	struct stack_decoder *decoder = calloc(1, sizeof(*decoder));
 
 	if (!decoder)
 		return NULL;
 	decoder->source = (struct source){ .step = stack_step, .print = stack_print, .close = stack_close };
-	if (!timeline_init(&decoder->timeline, scene, cpu, TIMELINE_SAMPLES, CURSOR_ALL, wake) &&
+	if (!select_timeline(&decoder->timeline, scene, selection, TIMELINE_SAMPLES, CURSOR_ALL, wake) &&
 	    names_init(&decoder->names, decoder->timeline.capture, &decoder->timeline.tasks))
 		return &decoder->source;
 	stack_close(&decoder->source);
 	return NULL;
 }
 
-struct stream *branches_open(struct scene *scene, int cpu, struct job *wake)
+static bool may_trace_branches(const struct scene *scene, int cpu)
 {
-	static const struct decoder_type type = { sizeof(struct trace_decoder), trace_step, trace_print, trace_close };
-	struct stream *stream = merge_open(HEADER);
 	struct error unused;
+
+	for (const struct tracer *const *tracer = tracers; *tracer; tracer++)
+		if (decoder_of(*tracer)->next_branch && scene_has_tracer(scene, cpu, (*tracer)->file, &unused))
+			return true;
+	return false;
+}
+
+struct stream *branches_open(struct scene *scene, const struct selection *selection, struct job *wake)
+{
+	static const struct trace_table type = { sizeof(struct trace_decoder), trace_step, trace_print, decoder_free };
+	struct stream *stream = merge_open(HEADER);
 
 	if (!stream)
 		return NULL;
-	merge_add(stream, stack_decoder_new(scene, cpu, wake));
-	if (scene_has_tracer(scene, cpu, tracer_pt.file, &unused) ||
-	    scene_has_tracer(scene, cpu, tracer_bts.file, &unused))
-		merge_add_decoders(stream, &type, scene, cpu, wake);
+	merge_add(stream, stack_decoder_new(scene, selection, wake));
+	if (may_trace_branches(scene, selection->cpu))
+		merge_add_decoders(stream, &type, scene, selection, wake);
 	return stream;
 }

@@ -1,11 +1,12 @@
 /* The table `calls`: the call tree that Intel PT saw. */
-#include "backend/decode/pt_calls.h"
+#include "backend/decode/calls.h"
 #include "backend/output/table.h"
+#include "backend/views/select.h"
 #include "views.h"
 
 struct call_decoder {
 	struct input input;
-	struct pt_calls calls;
+	struct calls calls;
 	struct call call;
 };
 
@@ -13,7 +14,7 @@ static int calls_step(struct source *source)
 {
 	struct call_decoder *decoder = CONTAINER_OF(source, struct call_decoder, input.source);
 
-	return pt_calls_next(&decoder->calls, &decoder->input, &decoder->call);
+	return calls_next(&decoder->calls, &decoder->input, &decoder->call);
 }
 
 static void calls_print(struct source *source, struct buf *out)
@@ -30,13 +31,13 @@ static void calls_print(struct source *source, struct buf *out)
 
 static void calls_close(struct source *source)
 {
-	pt_calls_fini(&CONTAINER_OF(source, struct call_decoder, input.source)->calls);
+	calls_fini(&CONTAINER_OF(source, struct call_decoder, input.source)->calls);
 	decoder_free(source);
 }
 
-struct stream *calls_open(struct scene *scene, int cpu, struct job *wake)
+struct stream *calls_open(struct scene *scene, const struct selection *selection, struct job *wake)
 {
-	static const struct decoder_type type = { sizeof(struct call_decoder), calls_step, calls_print, calls_close };
+	static const struct trace_table type = { sizeof(struct call_decoder), calls_step, calls_print, calls_close };
 
-	return merge_open_decoders("time_ns\tcpu\ttid\tdepth\tkind\tsymbol\tdso\n", &type, scene, cpu, wake);
+	return merge_open_decoders("time_ns\tcpu\ttid\tdepth\tkind\tsymbol\tdso\n", &type, scene, selection, wake);
 }

@@ -1,5 +1,6 @@
 /* The file counters. */
-#include "backend/scene/scene.h"
+#include "backend/scene/contents.h"
+#include "views.h"
 
 #define COLUMNS 8
 

@@ -3,6 +3,7 @@
 #include "backend/output/table.h"
 #include "backend/symbols/kernel.h"
 #include "backend/symbols/locate.h"
+#include "backend/views/select.h"
 #include "files.h"
 #include "views.h"
 
@@ -120,7 +121,7 @@ static void dsos_close(struct stream *stream)
 	free(dsos);
 }
 
-struct stream *dsos_open(struct scene *scene, int cpu, struct job *wake)
+struct stream *dsos_open(struct scene *scene, const struct selection *selection, struct job *wake)
 {
 	struct dsos_stream *dsos = calloc(1, sizeof(*dsos));
 
@@ -128,7 +129,7 @@ struct stream *dsos_open(struct scene *scene, int cpu, struct job *wake)
 		return NULL;
 	dsos->stream = (struct stream){ .fill = dsos_fill, .close = dsos_close, .heavy = true };
 	buf_str(&dsos->stream.text, "path\tbuild_id\tfound\n");
-	if (!timeline_init(&dsos->timeline, scene, cpu, TIMELINE_SIDEBAND, CURSOR_RETAINED, wake))
+	if (!select_timeline(&dsos->timeline, scene, selection, TIMELINE_SIDEBAND, CURSOR_RETAINED, wake))
 		return &dsos->stream;
 	stream_free(&dsos->stream);
 	return NULL;

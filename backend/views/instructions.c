@@ -1,11 +1,11 @@
 /* The table `instructions`: each one that Intel PT saw run. */
-#include "backend/decode/pt_flow.h"
+#include "backend/decode/decoders.h"
 #include "backend/output/table.h"
+#include "backend/views/select.h"
 #include "views.h"
 
 struct instruction_decoder {
 	struct input input;
-	struct pt_flow *flow;
 	uint64_t ip;
 };
 
@@ -13,7 +13,7 @@ static int instructions_step(struct source *source)
 {
 	struct instruction_decoder *decoder = CONTAINER_OF(source, struct instruction_decoder, input.source);
 
-	return pt_next_instruction(&decoder->flow, &decoder->input, &decoder->ip);
+	return input_next_instruction(&decoder->input, &decoder->ip);
 }
 
 static void instructions_print(struct source *source, struct buf *out)
@@ -27,16 +27,10 @@ static void instructions_print(struct source *source, struct buf *out)
 	table_end(out);
 }
 
-static void instructions_close(struct source *source)
+struct stream *instructions_open(struct scene *scene, const struct selection *selection, struct job *wake)
 {
-	pt_flow_free(CONTAINER_OF(source, struct instruction_decoder, input.source)->flow);
-	decoder_free(source);
-}
+	static const struct trace_table type = { sizeof(struct instruction_decoder), instructions_step,
+						 instructions_print, decoder_free };
 
-struct stream *instructions_open(struct scene *scene, int cpu, struct job *wake)
-{
-	static const struct decoder_type type = { sizeof(struct instruction_decoder), instructions_step,
-						  instructions_print, instructions_close };
-
-	return merge_open_decoders("time_ns\tcpu\ttid\tip\tsymbol\tdso\n", &type, scene, cpu, wake);
+	return merge_open_decoders("time_ns\tcpu\ttid\tip\tsymbol\tdso\n", &type, scene, selection, wake);
 }

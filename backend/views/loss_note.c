@@ -20,6 +20,8 @@ bool table_note_loss(struct buf *out, const struct item *item)
 {
 	uint64_t lost = item_lost_records(item);
 
+	if (item->kind == ITEM_UNSELECTED)
+		return false;
 	if (item->kind == ITEM_MALFORMED)
 		buf_printf(out, "# error: a record of type %u is malformed, or of an undeclared event",
 			   item->header.type);

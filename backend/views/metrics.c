@@ -1,5 +1,6 @@
 /* metrics.prom: every instance's counters and losses, in Prometheus's text format. */
-#include "backend/scene/scene.h"
+#include "backend/scene/contents.h"
+#include "views.h"
 
 #include <inttypes.h>
 
@@ -102,7 +103,7 @@ void metrics_show(struct scene *scene, int cpu, struct buf *out)
 	struct buf lines[FAMILIES] = { 0 };
 
 	(void)cpu;
-	if (scene->instance)
+	if (scene_kind(scene) == SCENE_LIVE)
 		scenes_each_live(add_scene, lines);
 	else
 		add_scene(scene, lines);

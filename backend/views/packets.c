@@ -1,6 +1,7 @@
 /* The table `packets`: Intel PT as the hardware wrote it. */
 #include "backend/decode/pt_packets.h"
 #include "backend/output/table.h"
+#include "backend/views/select.h"
 #include "views.h"
 
 struct packet_decoder {
@@ -34,10 +35,10 @@ static void packets_close(struct source *source)
 	decoder_free(source);
 }
 
-struct stream *packets_open(struct scene *scene, int cpu, struct job *wake)
+struct stream *packets_open(struct scene *scene, const struct selection *selection, struct job *wake)
 {
-	static const struct decoder_type type = { sizeof(struct packet_decoder), packets_step, packets_print,
-						  packets_close };
+	static const struct trace_table type = { sizeof(struct packet_decoder), packets_step, packets_print,
+						 packets_close };
 
-	return merge_open_decoders("offset\tpacket\tpayload\n", &type, scene, cpu, wake);
+	return merge_open_decoders("offset\tpacket\tpayload\n", &type, scene, selection, wake);
 }

@@ -1,7 +1,9 @@
 /* What libipt's own tools need beside pt.bin: the files ptxed.args and sideband.pevent. */
 #include "backend/decode/timeline.h"
 #include "backend/decode/trace_info.h"
-#include "backend/scene/scene.h"
+#include "backend/scene/contents.h"
+#include "backend/views/select.h"
+#include "views.h"
 
 #include <inttypes.h>
 
@@ -78,7 +80,7 @@ static int pevent_fill(struct stream *stream, size_t wanted)
 	};
 	if (item.kind == ITEM_RECORD)
 		add_record(pevent, &item, &trailer);
-	else
+	else if (item.kind != ITEM_UNSELECTED)
 		record_add_lost(&stream->text, item.kind == ITEM_OVERRUN ? item.missed : 1, &trailer);
 	return 1;
 }
@@ -91,14 +93,14 @@ static void pevent_close(struct stream *stream)
 	free(pevent);
 }
 
-struct stream *pevent_open(struct scene *scene, int cpu, struct job *wake)
+struct stream *pevent_open(struct scene *scene, const struct selection *selection, struct job *wake)
 {
 	struct pevent_stream *pevent = calloc(1, sizeof(*pevent));
 
 	if (!pevent)
 		return NULL;
 	pevent->stream = (struct stream){ .fill = pevent_fill, .close = pevent_close, .heavy = true };
-	if (!timeline_init(&pevent->timeline, scene, cpu, TIMELINE_SIDEBAND, CURSOR_ALL, wake))
+	if (!select_timeline(&pevent->timeline, scene, selection, TIMELINE_SIDEBAND, CURSOR_ALL, wake))
 		return &pevent->stream;
 	stream_free(&pevent->stream);
 	return NULL;

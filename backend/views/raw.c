@@ -1,6 +1,7 @@
 /* The files *.bin: a tracer's bytes and nothing else. */
-#include "backend/recording/recording.h"
-#include "backend/scene/scene.h"
+#include "backend/export/export.h"
+#include "backend/scene/contents.h"
+#include "views.h"
 
 struct raw_stream {
 	struct stream stream;
@@ -49,10 +50,15 @@ struct stream *raw_open(struct scene *scene, int cpu, const char *file, struct j
 
 int raw_blob(struct scene *scene, int cpu, const char *file, struct blob **blob)
 {
-	struct capture *capture = scene->capture;
+	struct capture *capture = scene_capture(scene, cpu);
+	int result;
 
-	if (capture->recording && capture->tracer == tracer_of_file(file))
-		return recording_raw(capture->recording, cpu, blob);
-	return capture->recording ? text_to_blob(&(struct buf){ 0 }, blob)
-				  : stream_to_blob(raw_open(scene, cpu, file, NULL), blob);
+	if (!capture->recording)
+		result = stream_to_blob(raw_open(scene, cpu, file, NULL), blob);
+	else if (capture_tracer(capture) == tracer_of_file(file))
+		result = export_recorded_trace(capture->recording, cpu, blob);
+	else
+		result = text_to_blob(&(struct buf){ 0 }, blob);
+	capture_put(capture);
+	return result;
 }

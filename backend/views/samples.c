@@ -4,6 +4,7 @@
 #include "backend/output/table.h"
 #include "backend/recording/recording.h"
 #include "backend/views/loss_note.h"
+#include "backend/views/select.h"
 #include "views.h"
 
 #define BATCH_RECORDS 256
@@ -234,7 +235,7 @@ static void samples_close(struct stream *stream)
 	free(samples);
 }
 
-struct stream *samples_open(struct scene *scene, int cpu, struct job *wake)
+struct stream *samples_open(struct scene *scene, const struct selection *selection, struct job *wake)
 {
 	struct samples_stream *samples = calloc(1, sizeof(*samples));
 
@@ -242,7 +243,7 @@ struct stream *samples_open(struct scene *scene, int cpu, struct job *wake)
 		return NULL;
 	samples->stream = (struct stream){ .fill = samples_fill, .close = samples_close, .heavy = true };
 	buf_str(&samples->stream.text, "time_ns\tcpu\tpid\ttid\tcomm\tevent\tperiod\tip\tsymbol\tdso\tstack\tfields\n");
-	if (!timeline_init(&samples->timeline, scene, cpu, TIMELINE_SAMPLES, CURSOR_ALL, wake))
+	if (!select_timeline(&samples->timeline, scene, selection, TIMELINE_SAMPLES, CURSOR_ALL, wake))
 		samples->source =
 			(struct stack_source){ samples->timeline.capture, symbols_new(samples->timeline.capture),
 					       &samples->timeline.tasks };

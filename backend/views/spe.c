@@ -1,6 +1,7 @@
 /* The table `spe`: each operation that Arm SPE sampled. */
 #include "backend/decode/spe.h"
 #include "backend/output/table.h"
+#include "backend/views/select.h"
 #include "views.h"
 
 #define HEADER                                                                                                         \
@@ -54,9 +55,9 @@ static void spe_print(struct source *source, struct buf *out)
 	table_end(out);
 }
 
-struct stream *spe_open(struct scene *scene, int cpu, struct job *wake)
+struct stream *spe_open(struct scene *scene, const struct selection *selection, struct job *wake)
 {
-	static const struct decoder_type type = { sizeof(struct spe_decoder), spe_step, spe_print, decoder_free };
+	static const struct trace_table type = { sizeof(struct spe_decoder), spe_step, spe_print, decoder_free };
 
-	return merge_open_decoders(HEADER, &type, scene, cpu, wake);
+	return merge_open_decoders(HEADER, &type, scene, selection, wake);
 }

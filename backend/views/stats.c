@@ -1,6 +1,7 @@
 /* The files stats and gaps. */
 #include "backend/output/table.h"
-#include "backend/scene/scene.h"
+#include "backend/scene/contents.h"
+#include "views.h"
 
 #include <inttypes.h>
 
@@ -30,7 +31,7 @@ static const char *const stat_names[STAT_COUNT] = {
 
 static struct capture *fresh_capture(struct scene *scene, int cpu)
 {
-	if (scene->instance)
+	if (scene_kind(scene) == SCENE_LIVE)
 		hotplug_check();
 	return scene_capture(scene, cpu);
 }
@@ -43,7 +44,7 @@ void stats_show(struct scene *scene, int cpu, struct buf *out)
 	capture_stats(capture, cpu, &stats);
 	capture_put(capture);
 	/* A frozen scene's files have fixed sizes. */
-	if (!scene->instance)
+	if (scene_kind(scene) != SCENE_LIVE)
 		stats.values[STAT_READERS] = 0;
 	buf_printf(out, "state %s\n", run_state_names[scene_state(scene, cpu)]);
 	for (int key = 0; key < STAT_COUNT; key++)

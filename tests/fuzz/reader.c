@@ -1,8 +1,7 @@
 /* Reading a recording's tree as the FUSE layer does. */
 #include "tests/fuzz/fuzz.h"
 
-#include "backend/recording/recording.h"
-#include "backend/scene/scene.h"
+#include "backend/scene/internal.h"
 #include "fs/tree.h"
 
 #include <sys/mman.h>
@@ -47,17 +46,14 @@ static void read_node(void *lanes, const char *name, const struct node *node)
 
 bool read_recording(const void *bytes, size_t size)
 {
-	struct scene *scene = scene_new(SCENE_RECORDING);
+	struct scene *scene;
 	struct error err = { 0 };
 	int lanes = 0, result;
 
 	recording_fd = memfd_create("recording", MFD_CLOEXEC);
-	require(scene && write(recording_fd, bytes, size) == (ssize_t)size, "cannot store the input");
-	scene->notices = text_log_new("", 0);
-	scene->intervals = text_log_new("", 0);
-	text_log_set_running(scene->notices, false, true);
-	text_log_set_running(scene->intervals, false, true);
-	result = explained(recording_open(&(struct recording_options){ .path = RECORDING_PATH }, scene, &err), &err);
+	require(write(recording_fd, bytes, size) == (ssize_t)size, "cannot store the input");
+	result = explained(scene_open_recording(&(struct recording_options){ .path = RECORDING_PATH }, &scene, &err),
+			   &err);
 	if (!result)
 		node_list(&(struct node){ scene, ALL_CPUS, NULL }, read_node, &lanes);
 	scene_put(scene);

@@ -69,7 +69,7 @@ MountTest(summaries, any_process_name_stays_text_in_the_timeline)
 		    "<b>\"a&;b\na\\x09\\x0a\\xff\n");
 }
 
-UnmountedTest(summaries, pt_calls_become_nested_slices_and_stacks)
+UnmountedTest(summaries, calls_become_nested_slices_and_stacks)
 {
 	step_programs();
 	mount_trace("pt pid=10 maps=$TMP/a/maps trace=a/trace.pt");

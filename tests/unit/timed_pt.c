@@ -10,7 +10,8 @@
 #include <stdio.h>
 
 #include "backend/instance/setup.h"
-#include "backend/scene/scene.h"
+#include "backend/scene/internal.h"
+#include "views.h"
 
 #define CPUS 2
 #define SLICES 6
@@ -118,12 +119,13 @@ static struct scene *record(bool cpu_wide)
 	struct scene *scene = scene_new(SCENE_SNAPSHOT);
 
 	intel_machine();
-	scene->capture = declared_capture(cpu_wide ? "cpus 0-1; intel_pt//u" : "cpus 0-1; target pid 1; intel_pt//u");
-	scene->capture->traced_tid = cpu_wide ? NO_PID : programs[0].pid;
+	scene->frozen.capture =
+		declared_capture(cpu_wide ? "cpus 0-1; intel_pt//u" : "cpus 0-1; target pid 1; intel_pt//u");
+	scene->frozen.capture->traced_tid = cpu_wide ? NO_PID : programs[0].pid;
 	for (int i = 0; i < CPUS; i++)
-		load(scene->capture, &programs[i]);
+		load(scene->frozen.capture, &programs[i]);
 	for (int cpu = 0; cpu < CPUS; cpu++) {
-		struct lane *lane = capture_lane(scene->capture, cpu);
+		struct lane *lane = capture_lane(scene->frozen.capture, cpu);
 
 		for (int slice = 0; slice < SLICES; slice++) {
 			add_switch(lane, running(cpu, slice), start_ns(cpu, slice) - 1000, false, cpu_wide);
@@ -132,7 +134,7 @@ static struct scene *record(bool cpu_wide)
 		for (int slice = 0; slice < SLICES; slice++)
 			add_trace(lane, start_ns(cpu, slice), !slice);
 	}
-	capture_seal(scene->capture);
+	capture_seal(scene->frozen.capture);
 	return scene;
 }
 
@@ -182,7 +184,7 @@ static void assert_both_formats_decode(bool cpu_wide, int cpu)
 
 	assert_number(perf_data_blob(scene, cpu, &blob), ==, 0);
 	assert_same(decoded(blob, false), expected_branches(cpu));
-	assert_number(stream_to_blob(perf_data_open(scene, cpu, NULL), &blob), ==, 0);
+	assert_number(stream_to_blob(perf_data_open(scene, &(struct selection){ .cpu = cpu }, NULL), &blob), ==, 0);
 	assert_same(decoded(blob, true), expected_branches(cpu));
 	scene_put(scene);
 }

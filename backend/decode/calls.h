@@ -1,7 +1,7 @@
-/* The calls and returns in one CPU's Intel PT trace, with each thread's stack of open calls. */
+/* The calls and returns in one CPU's trace, with each thread's stack of open calls. */
 #pragma once
 
-#include "backend/decode/pt_flow.h"
+#include "backend/decode/decoders.h"
 
 struct open_call {
 	uint64_t site, entry; /* the calling instruction, and where it led */
@@ -13,15 +13,14 @@ struct call_stack {
 
 /* A return repeats the depth and address of its call. One whose call was not seen has depth 0 and its own address. */
 struct call {
-	bool is_return, is_unmatched;
+	bool is_return;
 	size_t depth;
 	uint64_t address;
 	const struct call_stack *stack; /* the thread's, afterwards; valid until the next step */
 };
 
 /* All zeros is a new one. */
-struct pt_calls {
-	struct pt_flow *flow;
+struct calls {
 	struct map stacks; /* by tid */
 	struct call_stack *stack;
 	uint32_t tid;
@@ -29,5 +28,5 @@ struct pt_calls {
 };
 
 /* Gives an enum step, or -errno; the input has the time and thread. After a note all stacks are empty. */
-int pt_calls_next(struct pt_calls *calls, struct input *input, struct call *call);
-void pt_calls_fini(struct pt_calls *calls);
+int calls_next(struct calls *calls, struct input *input, struct call *call);
+void calls_fini(struct calls *calls);

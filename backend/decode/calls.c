@@ -1,11 +1,11 @@
-#include "backend/decode/pt_calls.h"
+#include "backend/decode/calls.h"
 
 #define MAX_DEPTH 4096
 #define MAX_THREADS 1024
 #define MAX_CALL_BYTES 8
 #define DIRECT_CALL_BYTES 5
 
-static void forget_stacks(struct pt_calls *calls)
+static void forget_stacks(struct calls *calls)
 {
 	map_each(slot, &calls->stacks) {
 		vec_fini(&((struct call_stack *)slot->pointer)->frames);
@@ -16,13 +16,12 @@ static void forget_stacks(struct pt_calls *calls)
 	calls->stack = NULL;
 }
 
-void pt_calls_fini(struct pt_calls *calls)
+void calls_fini(struct calls *calls)
 {
 	forget_stacks(calls);
-	pt_flow_free(calls->flow);
 }
 
-static bool enter_thread(struct pt_calls *calls, uint32_t tid)
+static bool enter_thread(struct calls *calls, uint32_t tid)
 {
 	if (calls->stack && calls->tid == tid)
 		return true;
@@ -47,7 +46,7 @@ static int push(struct call_stack *stack, const struct branch *branch, struct ca
 	return vec_push(&stack->frames, (struct open_call){ branch->from, branch->to }) ? STEP_ROW : -ENOMEM;
 }
 
-static int pop(struct pt_calls *calls, struct call *call)
+static int pop(struct calls *calls, struct call *call)
 {
 	struct call_stack *stack = calls->stack;
 	size_t depth = --stack->frames.count;
@@ -61,15 +60,13 @@ static int pop(struct pt_calls *calls, struct call *call)
 
 /* After a longjmp or an exception, a return leaves several frames. One that matches none, like a retpoline's, leaves
  * one. */
-static int leave(struct pt_calls *calls, const struct branch *branch, struct call *call)
+static int leave(struct calls *calls, const struct branch *branch, struct call *call)
 {
 	const struct call_stack *stack = calls->stack;
 	size_t depth = stack->frames.count;
 
 	if (!depth) {
-		*call = (struct call){
-			.is_return = true, .is_unmatched = true, .address = branch->from, .stack = stack
-		};
+		*call = (struct call){ .is_return = true, .address = branch->from, .stack = stack };
 		return STEP_ROW;
 	}
 	while (depth && branch->to - stack->frames.items[depth - 1].site > MAX_CALL_BYTES)
@@ -78,14 +75,16 @@ static int leave(struct pt_calls *calls, const struct branch *branch, struct cal
 	return pop(calls, call);
 }
 
-int pt_calls_next(struct pt_calls *calls, struct input *input, struct call *call)
+int calls_next(struct calls *calls, struct input *input, struct call *call)
 {
 	struct branch branch;
 	int step;
 
 	if (calls->unwinding)
 		return pop(calls, call);
-	step = pt_next_branch(&calls->flow, input, &branch);
+	if (input->decoder && !input->decoder->knows_calls)
+		return STEP_END;
+	step = input_next_branch(input, &branch);
 	if (step == STEP_NOTE)
 		forget_stacks(calls);
 	if (step != STEP_ROW)

@@ -1,0 +1,42 @@
+#include "backend/decode/decoders.h"
+
+#include "backend/decode/bts.h"
+#include "backend/decode/pt_flow.h"
+#include "backend/decode/spe.h"
+
+static const struct decoder decoders[] = {
+	{ &tracer_pt, pt_next_branch, pt_next_instruction, .knows_calls = true, .spans_pieces = true },
+	{ &tracer_bts, .next_branch = bts_next_branch },
+	{ &tracer_spe, .next_operation = spe_next_operation },
+	{ 0 },
+};
+
+const struct decoder *decoder_of(const struct tracer *tracer)
+{
+	const struct decoder *decoder = decoders;
+
+	while (decoder->tracer && decoder->tracer != tracer)
+		decoder++;
+	return decoder;
+}
+
+int input_next_branch(struct input *input, struct branch *branch)
+{
+	if (!input->decoder)
+		return input_more(input);
+	return input->decoder->next_branch ? input->decoder->next_branch(input, branch) : STEP_END;
+}
+
+int input_next_instruction(struct input *input, uint64_t *ip)
+{
+	if (!input->decoder)
+		return input_more(input);
+	return input->decoder->next_instruction ? input->decoder->next_instruction(input, ip) : STEP_END;
+}
+
+int input_next_operation(struct input *input, struct operation *operation)
+{
+	if (!input->decoder)
+		return input_more(input);
+	return input->decoder->next_operation ? input->decoder->next_operation(input, operation) : STEP_END;
+}

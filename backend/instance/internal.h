@@ -1,0 +1,72 @@
+/* The parts of a live instance, for this folder alone. Locks are taken in the order: control, state, then those of its
+ * recorder. */
+#pragma once
+
+#include "backend/instance/instance.h"
+#include "backend/instance/setup.h"
+#include "backend/output/text_log.h"
+#include "backend/spool/spooling.h"
+
+struct alarm {
+	struct watch watch;
+	struct job *job;
+	uint64_t origin_ns, period_ns;
+};
+
+struct instance {
+	const char *name;
+	snapshot_keeper keep_snapshot;
+	void *owner;
+	pthread_mutex_t control; /* held for the whole of a change, however long */
+	pthread_mutex_t state;   /* held briefly; guards `setup`, what it has read, and the fields down to `waiters` */
+	struct setup *setup;     /* changed only under both */
+	enum run_state run_state;
+	uint64_t triggered, version;
+	struct text_log *notices, *intervals;
+	struct waiter *waiters; /* for `version` */
+	/* The rest is under `control`. */
+	bool closed, target_exited;
+	struct spool *spool;
+	uint64_t spool_mark; /* what the writer of the last change should wait for */
+	struct job exit_job, trigger_job, interval_job;
+	struct alarm exit_alarm, interval_alarm;
+	struct alarm *trigger_alarms; /* by CPU number */
+	uint64_t interval_origin_ns;
+	reading_list interval_base;
+};
+
+void instance_status(struct instance *instance, bool with_state, struct buf *out);
+
+/* From here on, the caller holds `control`. */
+
+void instance_notice(struct instance *instance, const char *kind, const char *format, ...) PRINTF(3, 4);
+/* Applies a change, whole or not at all. `reopen` also reopens what the configuration alone would not. */
+int instance_apply(struct instance *instance, struct change *change, bool reopen, struct error *err);
+/* The first half of a halt: the events are off and drained, but nobody is told. Gives the time they went off. */
+uint64_t instance_quiesce(struct instance *instance);
+/* With onexec: whether the exec has come, and the kernel has started the events. */
+bool instance_has_execed(struct instance *instance);
+/* Stops every CPU. It cannot fail. */
+void instance_halt(struct instance *instance);
+/* Puts a new setup in the old one's place, with nothing new running yet. */
+void instance_commit(struct instance *instance, struct setup *setup);
+/* Closes the exclusive groups that `next` does not keep, and with `rings` their rings, so that its own can open. */
+bool instance_evict(struct instance *instance, const struct setup *next, bool rings);
+/* Stops, flushes, resets and starts CPUs until they are as the setup's configuration and `change` say. */
+void instance_run(struct instance *instance, const struct change *change);
+/* After events were switched on those CPUs, if any, reaches the children born meanwhile. Lets go of `state` to wait. */
+void instance_switch_newborns(struct instance *instance, const struct cpuset *switched);
+/* Reads a CPU's groups, and counts their drops. Needs `state`. */
+void cpu_read(struct cpu_setup *cpu_setup);
+void cpu_read_group(struct cpu_setup *cpu_setup, struct event_group *group);
+
+/* The target's exit, the trigger and the interval: each is a watch that posts a job. */
+void alarms_init(struct instance *instance);
+void alarms_arm(struct instance *instance);
+void alarms_disarm(struct instance *instance);
+void trigger_check(struct job *job);
+void trigger_fire_if_due(struct instance *instance);
+void interval_tick(struct job *job);
+/* Writes the interval that ends now, however short. */
+void interval_close(struct instance *instance);
+void interval_rebase(struct instance *instance);
