@@ -49,7 +49,7 @@ int64_t aux_bytes_ahead(const struct mapped_ring *ring, uint64_t position)
 bool aux_is_full(const struct mapped_ring *ring, uint64_t head)
 {
 	return !ring->shape.overwrite &&
-	       head - ring_tail(&ring->aux) >= ring->aux.size - min_u64(ring->aux.size / 16, 4 * KIB);
+	       head - ring_kernel_tail(&ring->aux) >= ring->aux.size - min_u64(ring->aux.size / 16, 4 * KIB);
 }
 
 void aux_note_record(struct drain *drain, const struct aux_record *record, uint64_t time_ns)
@@ -66,13 +66,13 @@ void aux_note_record(struct drain *drain, const struct aux_record *record, uint6
 		tracing_note_stop(drain, end, time_ns);
 }
 
-/* Repeated stops with nobody reading have used up even the overflow. */
-static void give_up_piece(struct drain *drain, const struct aux_piece *piece, uint64_t cut)
+/* Counts the ring's bytes up to `cut` as lost. */
+static void give_up(struct drain *drain, uint64_t bytes, uint64_t cut)
 {
 	struct mapped_ring *ring = drain->trace;
 	struct open_hole *hole = &ring->tracing.hole;
 
-	lane_note_undrained(drain->lane, aux_piece_bytes(piece));
+	lane_note_undrained(drain->lane, bytes);
 	if ((int64_t)(hole->start - cut) < 0)
 		hole->start = cut;
 	ring->owes_truncation = true;
@@ -90,7 +90,8 @@ static void move_pieces(struct drain *drain, enum drain_mode mode)
 		if (!lane_append_aux(drain->lane, &piece, mode == DRAIN_TO_EMPTY)) {
 			if (mode != DRAIN_TO_EMPTY)
 				break;
-			give_up_piece(drain, &piece, ring->cuts[done]);
+			/* Repeated stops with nobody reading have used up even the overflow. */
+			give_up(drain, aux_piece_bytes(&piece), ring->cuts[done]);
 		}
 		ring_release(&ring->aux, ring->cuts[done]);
 	}
@@ -111,6 +112,14 @@ void aux_drain(struct drain *drain, uint64_t head, bool records_blocked, enum dr
 {
 	struct mapped_ring *ring = drain->trace;
 
+	/* A driver that misplaces its stop mark has let the hardware run over unread trace. None of that can be
+	 * trusted. */
+	if (head - ring_tail(&ring->aux) > ring->aux.size) {
+		tracing_see_bytes(drain, head);
+		give_up(drain, head - ring_tail(&ring->aux), head);
+		ring_release(&ring->aux, head);
+		ring->cut_count = 0;
+	}
 	add_cut(ring, head);
 	if (!records_blocked)
 		move_pieces(drain, mode);

@@ -98,7 +98,14 @@ static int map_aux(struct mapped_ring *ring, int fd)
 		     (off_t)page->aux_offset);
 	if (bytes == MAP_FAILED)
 		return -errno;
-	ring->aux = (struct ring){ (uint64_t *)&page->aux_head, (uint64_t *)&page->aux_tail, bytes, page->aux_size };
+	ring->aux =
+		(struct ring){ (uint64_t *)&page->aux_head, (uint64_t *)&page->aux_tail, bytes, page->aux_size, NULL };
+	/* A ring of one page would never have a whole page to give back. */
+	if (page->aux_size > RING_PAGE) {
+		ring->aux_tail = 0;
+		ring->aux.page_tail = ring->aux.tail;
+		ring->aux.tail = &ring->aux_tail;
+	}
 	return 0;
 }
 
@@ -113,7 +120,7 @@ static int map_rings(struct mapped_ring *ring, int fd)
 	account(shape, 1);
 	ring->page = (struct perf_event_mmap_page *)bytes;
 	ring->data = (struct ring){ (uint64_t *)&ring->page->data_head, (uint64_t *)&ring->page->data_tail,
-				    bytes + machine_page_size(), shape->data_bytes };
+				    bytes + machine_page_size(), shape->data_bytes, NULL };
 	return shape->aux_bytes ? map_aux(ring, fd) : 0;
 }
 

@@ -38,7 +38,8 @@ struct mapped_ring {
 	int fd;
 	struct perf_event_mmap_page *page;
 	struct ring data, aux;
-	struct map ids; /* from the kernel's id to the capture's */
+	uint64_t aux_tail; /* where aux.tail points, if the kernel is told of whole pages only */
+	struct map ids;    /* from the kernel's id to the capture's */
 	/* The kernel tells each drop twice, by LOST records and by read(). */
 	uint64_t lost_by_records, lost_by_reads, lost_counted, lost_streamed;
 	uint64_t noted; /* flags have been counted up to here, which may be ahead of the tail */

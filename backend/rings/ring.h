@@ -8,7 +8,15 @@ struct ring {
 	uint64_t *tail;
 	const uint8_t *bytes;
 	uint64_t size; /* a power of two, or 0 if there is no ring */
+	/*
+	 * If this is set, `tail` is private, and the kernel is told here of whole pages only. With a tail inside a
+	 * page, PT's driver can count its room a page short. It then stops early, or puts its stop mark behind the head
+	 * and overwrites unread trace.
+	 */
+	uint64_t *page_tail;
 };
+
+#define RING_PAGE (4 * KIB)
 
 static inline uint64_t ring_head(const struct ring *ring)
 {
@@ -21,10 +29,18 @@ static inline uint64_t ring_tail(const struct ring *ring)
 	return ring->size ? __atomic_load_n(ring->tail, __ATOMIC_RELAXED) : 0;
 }
 
+/* The tail as the kernel knows it. */
+static inline uint64_t ring_kernel_tail(const struct ring *ring)
+{
+	return ring->page_tail ? __atomic_load_n(ring->page_tail, __ATOMIC_RELAXED) : ring_tail(ring);
+}
+
 static inline void ring_release(struct ring *ring, uint64_t position)
 {
 	/* A full barrier, paired with the kernel's check for room: our reads end before it may reuse the bytes. */
 	__atomic_store_n(ring->tail, position, __ATOMIC_SEQ_CST);
+	if (ring->page_tail)
+		__atomic_store_n(ring->page_tail, position - position % RING_PAGE, __ATOMIC_SEQ_CST);
 }
 
 /* How many of `size` bytes at a position lie before the ring's end. */

@@ -104,7 +104,7 @@ MountTest(compatibility, keys_causes_and_metrics_keep_their_names)
 		"lost_records aux_truncated aux_partial aux_collisions aux_restarts throttles backlog_bytes "
 		"aux_first_offset readers overruns overrun_bytes wakeups complete";
 	const char *causes = "lost_records lost_sideband aux_truncated aux_partial overrun sideband_expired undrained "
-			     "cut_short more flush snapshot offline reopened";
+			     "cut_short more flush snapshot offline reopened stopped";
 	const char *metrics = "tracefs_event_total tracefs_event_running_ratio tracefs_lost_records_total "
 			      "tracefs_aux_truncated_total";
 

@@ -31,7 +31,7 @@ struct rig {
 static struct ring ring_over(struct memory_ring *ring, uint64_t start)
 {
 	ring->head = ring->tail = start;
-	return (struct ring){ &ring->head, &ring->tail, ring->bytes, RING_BYTES };
+	return (struct ring){ &ring->head, &ring->tail, ring->bytes, RING_BYTES, NULL };
 }
 
 static struct rig *rig_new(uint64_t start, const struct tracer *tracer)
@@ -298,6 +298,23 @@ UnitTest(drain, a_full_aux_ring_is_one_hole_and_one_restart_with_or_without_a_re
 {
 	fill_the_aux_ring(true);
 	fill_the_aux_ring(false);
+}
+
+UnitTest(drain, trace_that_the_hardware_ran_over_is_given_up_and_counted)
+{
+	struct rig *rig = rig_new(starts[1], &tracer_pt);
+
+	trace(rig, RING_BYTES);
+	trace(rig, 100);
+	drain(rig);
+	rig->aux_read = rig->aux_written;
+	trace(rig, 200);
+	drain(rig);
+	read_all(rig);
+	assert_number(stat_of(rig->capture, STAT_AUX_BYTES), ==, 200);
+	assert_number(rig->aux_read, ==, rig->aux_written);
+	check(!is_complete(rig->capture), "overwritten trace leaves it complete");
+	rig_free(rig);
 }
 
 UnitTest(drain, collisions_are_no_loss_and_partial_trace_is)

@@ -96,9 +96,25 @@ test_one_stop_is_counted_once() {
 # The driver stops for good when the hardware reports lost data, though an overwriting ring is never full.
 test_a_flight_recorder_goes_on_after_lost_data() {
 	mount_with_tracer spe-cutting 'mode overwrite; cpus 1; aux 128K; arm_spe//u'
-	produce 1 2000
-	expect "units that were written before the cut" "$(model 1 units)" -lt 2000
-	produce_paced 1 50
+	produce_paced 1 2000
 	control stop
+	expect_field cpu1/stats aux_truncated -eq 1
 	expect_newest_unit t/cpu1/spe.bin 1
+}
+
+# The driver rounds its room down to pages. If the thread is scheduled in while the head is in the last free region, and
+# further into its page than the tail is, the stop mark lands behind the head and the hardware runs over unread trace.
+test_unread_trace_is_not_overwritten_when_a_thread_returns_to_a_nearly_full_ring() {
+	local shell=$BASHPID
+	taskset -pc 1 "$shell"
+	mount_with_tracer pt "cpus 1; aux 64K; inherit off; target tid $shell; intel_pt//u"
+	produce 1 100
+	control flush
+	await field_is cpu1/stats aux_bytes -gt 1000
+	freeze_daemon
+	produce 1 5100
+	nap 0.05
+	produce 1 2000
+	kill -CONT "$DAEMON"
+	expect_resumption 1
 }
