@@ -6,7 +6,7 @@ LINT_FIND = find fs backend include tests contrib .ci -path tests/guest -prune -
 LINT_C = $(shell $(LINT_FIND) -name '*.[ch]' -print)
 LINT_SHELL = $(shell $(LINT_FIND) -print | xargs grep -lE '^.(!/bin/(ba)?sh| shellcheck shell=)')
 
-.PHONY: check lint lint-format lint-tidy lint-shell lint-man lint-layers
+.PHONY: test check lint lint-format lint-tidy lint-shell lint-man lint-layers
 lint: lint-format lint-shell lint-man lint-layers lint-tidy lint-guest
 
 lint-format:
@@ -24,6 +24,10 @@ lint-layers: $(OBJECTS)
 
 lint-man:
 	mandoc -Tlint $(MAN_PAGES)
+
+test:
+	$(MAKE) -j$(JOBS) all mount-tests check-unit
+	$(MAKE) check-mount
 
 # Each step is a make of its own: pkg-config has no answers before the first, and the suites must not overlap.
 CHECK_PLAIN = WERROR=-Werror BUILD=$(BUILD)/check GUEST=$(BUILD)/guest
