@@ -1,5 +1,7 @@
 #include "backend/decode/bts.h"
 
+#include "backend/decode/input_state.h"
+
 #define FLAG_PREDICTED 0x10
 
 int bts_next_branch(struct input *input, struct branch *branch)

@@ -1,5 +1,7 @@
 #include "backend/decode/calls.h"
 
+#include "backend/decode/input_state.h"
+
 #define MAX_DEPTH 4096
 #define MAX_THREADS 1024
 #define MAX_CALL_BYTES 8

@@ -1,6 +1,7 @@
 #include "backend/decode/decoders.h"
 
 #include "backend/decode/bts.h"
+#include "backend/decode/input_state.h"
 #include "backend/decode/pt_flow.h"
 #include "backend/decode/spe.h"
 

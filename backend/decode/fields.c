@@ -84,7 +84,7 @@ static struct field field_of(const struct tep_format_field *parsed)
 	return field;
 }
 
-bool fields_init(struct fields *fields, const struct buf *format, bool big_endian, size_t long_bytes)
+int fields_init(struct fields *fields, const struct buf *format, bool big_endian, size_t long_bytes)
 {
 	/* The library's parser keeps its place in globals. */
 	static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -94,12 +94,12 @@ bool fields_init(struct fields *fields, const struct buf *format, bool big_endia
 
 	*fields = (struct fields){ .big_endian = big_endian };
 	if (!format->size)
-		return true;
+		return 0;
 	vet_format(format, &vetted);
 	GUARD(&parser_lock);
 	parser = vetted.failed ? NULL : tep_alloc();
 	if (!parser)
-		return false;
+		return -ENOMEM;
 	tep_set_long_size(parser, (int)long_bytes);
 	tep_parse_format(parser, &event, vetted.data, vetted.size, "system");
 	for (const struct tep_format_field *parsed = event ? event->format.fields : NULL; parsed;
@@ -112,7 +112,7 @@ bool fields_init(struct fields *fields, const struct buf *format, bool big_endia
 		fields->labels.failed |= !vec_push(&fields->list, field);
 	}
 	tep_free(parser);
-	return !fields->labels.failed;
+	return fields->labels.failed ? -ENOMEM : 0;
 }
 
 void fields_fini(struct fields *fields)

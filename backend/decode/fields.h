@@ -13,7 +13,7 @@ struct fields {
 };
 
 /* From the text of a `format` file, which may be anything. False without memory. */
-bool fields_init(struct fields *fields, const struct buf *format, bool big_endian, size_t long_bytes);
+int fields_init(struct fields *fields, const struct buf *format, bool big_endian, size_t long_bytes);
 void fields_fini(struct fields *fields);
 /* Adds `name=value` pairs with spaces between. A field that lies outside the data has the value `-`. */
 void fields_print(const struct fields *fields, const uint8_t *raw, size_t raw_size, struct buf *out);

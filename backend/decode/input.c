@@ -1,4 +1,4 @@
-#include "backend/decode/input.h"
+#include "backend/decode/input_state.h"
 
 #include "backend/decode/decoders.h"
 #include "backend/output/table.h"
@@ -10,19 +10,26 @@
 /* perf pads each piece in a file to a multiple of this. */
 #define PIECE_ALIGNMENT 8
 
-int input_init(struct input *input, struct cursor *cursor, const struct selection *selection)
+struct input *input_new(struct cursor *cursor, const struct selection *selection)
 {
-	int result;
+	struct input *input = malloc(sizeof(*input));
 
-	*input = (struct input){ .pid = NO_PID, .tid = NO_PID, .holes.cpu = selection->cpu };
-	result = timeline_init(&input->timeline, cursor, selection, TIMELINE_TRACE);
-	if (!result && !names_init(&input->names, input->timeline.capture, &input->timeline.tasks))
-		return -ENOMEM;
-	return result;
+	if (!input) {
+		cursor_close(cursor);
+		return NULL;
+	}
+	*input = (struct input){ .source.input = input, .pid = NO_PID, .tid = NO_PID, .holes.cpu = selection->cpu };
+	if (!timeline_init(&input->timeline, cursor, selection, TIMELINE_TRACE) &&
+	    !names_init(&input->names, input->timeline.capture, &input->timeline.tasks))
+		return input;
+	input_free(input);
+	return NULL;
 }
 
-void input_fini(struct input *input)
+void input_free(struct input *input)
 {
+	if (!input)
+		return;
 	if (input->state)
 		input->free_state(input->state);
 	segment_fini(&input->segment);
@@ -31,6 +38,58 @@ void input_fini(struct input *input)
 	buf_fini(&input->bytes);
 	buf_fini(&input->source.note);
 	timeline_fini(&input->timeline);
+	free(input);
+}
+
+struct source *input_source(struct input *input)
+{
+	return &input->source;
+}
+
+int input_share_symbols(struct input *input, struct symbols **common)
+{
+	struct capture *capture = input->timeline.capture;
+
+	if (!*common) {
+		*common = symbols_share(input->names.symbols, capture);
+		return *common ? 0 : -ENOMEM;
+	}
+	symbols_free(input->names.symbols);
+	input->names.symbols = symbols_share(*common, capture);
+	return input->names.symbols ? 0 : -ENOMEM;
+}
+
+int input_skip_records(struct input *input)
+{
+	return input->timeline.capture->recording ? 0 : input_catch_up(input, NO_TIME);
+}
+
+struct stamp input_stamp(const struct input *input)
+{
+	return (struct stamp){ input->source.time_ns, input->pid, input->tid,
+			       input->timeline.capture->per_thread ? NO_CPU : input->timeline.selection.cpu };
+}
+
+bool input_is_selected(const struct input *input)
+{
+	struct stamp stamp = { input->source.time_ns, input->pid, input->tid, NO_CPU };
+
+	return selection_has_row(&input->timeline.selection, &stamp);
+}
+
+const struct tasks *input_tasks(const struct input *input)
+{
+	return &input->timeline.tasks;
+}
+
+int input_locate(struct input *input, uint64_t address, struct location *location)
+{
+	return symbols_lookup(input->names.symbols, &input->timeline.tasks, input->pid, address, location);
+}
+
+struct names *input_names(struct input *input)
+{
+	return &input->names;
 }
 
 void *input_state(struct input *input, size_t size, void (*free_state)(void *state))

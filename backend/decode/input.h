@@ -1,57 +1,36 @@
-/* What each CPU's trace decoder reads: unbroken stretches of a tracer's bytes, and who ran when. */
+/*
+ * One CPU's hardware trace, ready to be decoded, together with the sideband records that say which thread ran when.
+ * Rows come from the functions of decoders.h, calls.h, spe.h or pt_packets.h. After each row, the functions here give
+ * its time, its thread and the names of its addresses. One thread at a time may use an input.
+ */
 #pragma once
 
-#include "backend/decode/holes.h"
 #include "backend/decode/merge.h"
 #include "backend/decode/names.h"
-#include "backend/decode/trace_info.h"
 
-struct input {
-	struct source source; /* takes the time and the notes, whether or not a merge reads them */
-	struct timeline timeline;
-	struct trace_info info;        /* known once there are bytes */
-	const struct decoder *decoder; /* likewise; NULL until then */
-	struct names names;
-	uint32_t pid, tid; /* who ran at the last input_catch_up, or NO_PID */
-	/* The bytes from `used` on are the decoder's to take. They move only in input_more. */
-	struct buf bytes;
-	size_t used;
-	uint64_t offset;    /* of the first of `bytes`, in the raw file */
-	uint64_t reference; /* the hardware's clock soon after them */
-	bool closed;        /* no more follow these without a break */
-	/* The rest is its own. */
-	const char *hole; /* why it is closed, if something is missing */
-	bool ended;
-	void *state;
-	void (*free_state)(void *state);
-	struct segment segment; /* what is left of it */
-	uint64_t ring_end;      /* of the bytes taken, or 0 */
-	struct holes holes;
-	uint64_t next_record_ns; /* no record is due before this */
-};
+struct input;
 
-/* Takes over the cursor, as timeline_init does. The selection is of one CPU. */
-int input_init(struct input *input, struct cursor *cursor, const struct selection *selection);
-void input_fini(struct input *input);
-/* The decoder's own memory: zeros at the first call, and the same thereafter. NULL without memory. */
-void *input_state(struct input *input, size_t size, void (*free_state)(void *state));
-/* Adds bytes or closes them; if they were closed, drops them and moves on. Returns any step but STEP_ROW. */
-int input_more(struct input *input);
-/* Moves the time forward, applying the records up to it. With NO_TIME, applies all that are known. 0 or -errno. */
-int input_catch_up(struct input *input, uint64_t time_ns);
-/* Names the thread that is running, where the trace itself knows better than the records. */
-void input_set_thread(struct input *input, uint32_t tid);
-/* Adds a # line about the byte at `at` of `bytes`, and gives STEP_NOTE. */
-int input_note(struct input *input, size_t at, const char *format, ...) PRINTF(3, 4);
-/* Adds the fields time_ns, cpu and tid. */
+/* Owns the cursor from now on, as timeline_new does. The selection must be of one CPU. NULL without memory. */
+struct input *input_new(struct cursor *cursor, const struct selection *selection);
+void input_free(struct input *input);
+/* Where the decoder leaves its # lines about losses and errors. Fill in its callbacks to add it to a merge. */
+struct source *input_source(struct input *input);
+/*
+ * Makes several inputs use one set of symbols and copies of code. `*common` starts as NULL; the caller passes it to
+ * symbols_free after the last call. Returns 0 or -ENOMEM.
+ */
+int input_share_symbols(struct input *input, struct symbols **common);
+/* For a reader that needs no threads or names: lets go of the sideband, which would pile up in a live capture. */
+int input_skip_records(struct input *input);
+
+/* The time, task and CPU of the last row. */
+struct stamp input_stamp(const struct input *input);
+/* Whether the last row is in the selection that the input was made with. */
+bool input_is_selected(const struct input *input);
+const struct tasks *input_tasks(const struct input *input);
+/* Names an address of the process that is running, as symbols_lookup does. */
+int input_locate(struct input *input, uint64_t address, struct location *location);
+/* A faster way to the same names, as the text of table columns: see names.h. */
+struct names *input_names(struct input *input);
+/* Adds the columns time_ns, cpu and tid. */
 void input_add_stamp(const struct input *input, struct buf *out);
-
-static inline const uint8_t *input_bytes(const struct input *input)
-{
-	return (const uint8_t *)input->bytes.data + input->used;
-}
-
-static inline size_t input_left(const struct input *input)
-{
-	return input->bytes.size - input->used;
-}

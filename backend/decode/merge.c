@@ -1,5 +1,7 @@
 #include "backend/decode/merge.h"
 
+#include "backend/decode/input.h"
+
 #define STEPS_PER_FILL 2048
 
 struct merge {
@@ -44,7 +46,7 @@ static struct source *choose(const struct merge *merge, uint64_t *until_ns)
 static void take_line(struct source *source, struct buf *out)
 {
 	if (source->state == STEP_ROW) {
-		if (!source->selection || selection_has_time(source->selection, source->time_ns))
+		if (!source->input || input_is_selected(source->input))
 			source->print(source, out);
 	} else {
 		buf_append(out, &source->note);

@@ -17,10 +17,11 @@ struct source {
 	/* Adds the row of the last step. */
 	void (*print)(struct source *source, struct buf *out);
 	void (*close)(struct source *source);
-	const struct selection *selection; /* if set, rows outside it are left out */
-	uint64_t time_ns;                  /* of the last step, or NO_TIME */
-	struct buf note;                   /* whole # lines; whoever takes them empties it */
-	int state;                         /* the last step's result, for the merge */
+	struct input *input; /* set if the rows come from a trace; those outside its selection are left out */
+	void *context;       /* for the callbacks */
+	uint64_t time_ns;    /* of the last step, or NO_TIME */
+	struct buf note;     /* whole # lines; whoever takes them empties it */
+	int state;           /* the last step's result, for the merge */
 };
 
 /* NULL without memory. */

@@ -10,12 +10,12 @@ struct name_slot {
 	uint32_t symbol, dso, after; /* offsets in the text */
 };
 
-bool names_init(struct names *names, struct capture *capture, const struct tasks *tasks)
+int names_init(struct names *names, struct capture *capture, const struct tasks *tasks)
 {
 	*names = (struct names){ .symbols = symbols_new(capture), .tasks = tasks };
 	names->slots = calloc(1 << SLOT_BITS, sizeof(*names->slots));
 	names_enter(names, NO_PID);
-	return names->symbols && names->slots;
+	return names->symbols && names->slots ? 0 : -ENOMEM;
 }
 
 void names_fini(struct names *names)
@@ -43,7 +43,7 @@ static void look_up(struct names *names, uint64_t address, struct name_slot *slo
 		memset(names->slots, 0, sizeof(*slot) << SLOT_BITS);
 		names->text.size = 0;
 	}
-	symbols_lookup(names->symbols, names->tasks, names->pid, address, &location);
+	names->text.failed |= symbols_lookup(names->symbols, names->tasks, names->pid, address, &location) < 0;
 	*slot = (struct name_slot){ names->space_key, location.start, location.end,
 				    .symbol = (uint32_t)names->text.size };
 	table_name(&names->text, location.symbol);

@@ -15,7 +15,7 @@ struct names {
 	struct buf text;
 };
 
-bool names_init(struct names *names, struct capture *capture, const struct tasks *tasks);
+int names_init(struct names *names, struct capture *capture, const struct tasks *tasks);
 void names_fini(struct names *names);
 /* Says whose addresses follow. Call it again after the tasks change. */
 void names_enter(struct names *names, uint32_t pid);

@@ -1,4 +1,5 @@
 /* What stands for the PT decoders in a build without libipt. */
+#include "backend/decode/input_state.h"
 #include "backend/decode/pt_flow.h"
 #include "backend/decode/pt_packets.h"
 

@@ -21,7 +21,7 @@ static int flow_new(struct input *input, bool by_instruction)
 {
 	struct pt_flow *flow = input_state(input, sizeof(*flow), flow_free);
 
-	return flow && pt_walk_init(&flow->walk, input, by_instruction) ? STEP_BUSY : -ENOMEM;
+	return flow && !pt_walk_init(&flow->walk, input, by_instruction) ? STEP_BUSY : -ENOMEM;
 }
 
 int pt_next_instruction(struct input *input, uint64_t *ip)

@@ -11,9 +11,12 @@ static bool apply(struct code_image *code, const struct code_section *section)
 {
 	struct pt_asid any;
 
-	if (section->id)
-		return pt_image_add_cached(code->image, code->cache, section->id, NULL) >= 0 &&
-		       vec_push(&code->sections, *section);
+	if (section->id) {
+		int result = pt_image_add_cached(code->image, code->cache, section->id, NULL);
+
+		code->failed |= result == -pte_nomem || (result >= 0 && !vec_push(&code->sections, *section));
+		return result >= 0 && !code->failed;
+	}
 	pt_asid_init(&any);
 	code->sections.count = 0;
 	return pt_image_remove_by_asid(code->image, &any) >= 0;
@@ -21,8 +24,10 @@ static bool apply(struct code_image *code, const struct code_section *section)
 
 static bool change(struct code_image *code, struct code_section section)
 {
-	if (!vec_push(&code->changes, (struct image_change){ code->instructions, section }))
+	if (!vec_push(&code->changes, (struct image_change){ code->instructions, section })) {
+		code->failed = true;
 		return false;
+	}
 	code->repeated = code->changes.count;
 	return apply(code, &section);
 }
@@ -51,14 +56,17 @@ static int load(struct code_image *code, uint64_t ip)
 {
 	struct input *input = code->input;
 	struct code_file file;
-	int id;
+	int error, id;
 
 	await_mapping(input, ip);
 	code->missing = ip;
-	if (!symbols_code(input->names.symbols, &input->timeline.tasks, input->pid, ip, &file, &code->reason))
+	error = symbols_code(input->names.symbols, &input->timeline.tasks, input->pid, ip, &file, &code->reason);
+	code->failed |= error == -ENOMEM;
+	if (error)
 		return 0;
 	code->reason = "its file cannot be read there";
 	id = pt_iscache_add_file(code->cache, file.path, file.offset, file.size, file.address);
+	code->failed |= id == -pte_nomem;
 	return id > 0 && change(code, (struct code_section){ file.address, file.address + file.size, id }) ? id : 0;
 }
 
@@ -73,14 +81,16 @@ static int read_code(uint8_t *bytes, size_t size, const struct pt_asid *asid, ui
 	return id ? pt_iscache_read(code->cache, bytes, size, id, ip) : -pte_nomap;
 }
 
-bool code_image_init(struct code_image *code, struct input *input)
+int code_image_init(struct code_image *code, struct input *input)
 {
 	code->input = input;
 	code->reason = "its file cannot be read there";
 	code->image = pt_image_alloc(NULL);
 	code->cache = pt_iscache_alloc(NULL);
-	return code->image && code->cache && pt_iscache_set_limit(code->cache, CACHE_BYTES) >= 0 &&
-	       pt_image_set_callback(code->image, read_code, code) >= 0;
+	if (!code->image || !code->cache || pt_iscache_set_limit(code->cache, CACHE_BYTES) < 0 ||
+	    pt_image_set_callback(code->image, read_code, code) < 0)
+		return -ENOMEM;
+	return 0;
 }
 
 void code_image_fini(struct code_image *code)
@@ -106,7 +116,8 @@ void code_image_start(struct code_image *code, bool again)
 	}
 	code->changes.count = 0;
 	vec_each(section, &code->sections)
-		code->repeated += vec_push(&code->changes, (struct image_change){ 0, *section });
+		code->failed |= !vec_push(&code->changes, (struct image_change){ 0, *section });
+	code->repeated = code->changes.count;
 }
 
 void code_image_repeat(struct code_image *code)

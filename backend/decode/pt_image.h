@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/decode/branch.h"
-#include "backend/decode/input.h"
+#include "backend/decode/input_state.h"
 
 #define OPCODE_SLOTS 4096
 
@@ -37,11 +37,12 @@ struct code_image {
 	size_t repeated;
 	uint64_t missing;   /* the last address that had no code, */
 	const char *reason; /* and why */
+	bool failed;        /* memory ran out; libipt's callback cannot say so, so the next step does */
 	struct opcode opcodes[OPCODE_SLOTS];
 };
 
 /* Needs zeros. */
-bool code_image_init(struct code_image *code, struct input *input);
+int code_image_init(struct code_image *code, struct input *input);
 void code_image_fini(struct code_image *code);
 /* Drops the code of any other address space than the input's. */
 void code_image_follow(struct code_image *code);

@@ -2,6 +2,7 @@
 
 #ifdef WITH_LIBIPT
 
+#include "backend/decode/input_state.h"
 #include "backend/decode/pt_sync.h"
 
 #include <intel-pt.h>

@@ -1,5 +1,7 @@
 #include "backend/decode/pt_sync.h"
 
+#include "backend/decode/input_state.h"
+
 size_t pt_find_psb(const uint8_t *bytes, size_t size, size_t from)
 {
 	const uint8_t *found = from < size ? tracer_pt.find_sync(bytes + from, size - from) : NULL;

@@ -13,7 +13,7 @@
 /* Code can loop for ever without needing any trace. Real stretches of one byte hold far fewer. */
 #define MAX_INSTRUCTIONS_PER_BYTE 16384
 
-bool pt_walk_init(struct pt_walk *walk, struct input *input, bool by_instruction)
+int pt_walk_init(struct pt_walk *walk, struct input *input, bool by_instruction)
 {
 	walk->input = input;
 	walk->by_instruction = by_instruction;
@@ -249,6 +249,8 @@ int pt_walk_next(struct pt_walk *walk, struct pt_move *move)
 {
 	int error;
 
+	if (walk->code.failed)
+		return -ENOMEM;
 	if (!walk->blocks && !walk->instructions)
 		return begin_stretch(walk);
 	if (walk->status < 0 || (walk->status & (pts_eos | pts_event_pending)) == pts_eos)

@@ -33,7 +33,7 @@ struct pt_move {
 };
 
 /* Needs zeros. With `by_instruction` each block is one instruction. */
-bool pt_walk_init(struct pt_walk *walk, struct input *input, bool by_instruction);
+int pt_walk_init(struct pt_walk *walk, struct input *input, bool by_instruction);
 void pt_walk_fini(struct pt_walk *walk);
 /* Gives an enum step, or -errno. After a note the path does not continue from where it was. */
 int pt_walk_next(struct pt_walk *walk, struct pt_move *move);

@@ -1,5 +1,7 @@
 #include "backend/decode/spe.h"
 
+#include "backend/decode/input_state.h"
+
 #define PACKETS_PER_STEP 256
 
 /* The second version of AUXTRACE_INFO: a header, then these words for each CPU. */

@@ -34,8 +34,8 @@ static void add_callchain(struct stack *stack, const struct sample *sample, bool
 	}
 }
 
-void stack_walk(struct stack *stack, const struct stack_source *source, const struct perf_event_attr *attr,
-		const struct sample *sample)
+int stack_walk(struct stack *stack, const struct stack_source *source, const struct perf_event_attr *attr,
+	       const struct sample *sample)
 {
 	bool lbr = has_lbr_stack(attr, sample);
 
@@ -46,4 +46,5 @@ void stack_walk(struct stack *stack, const struct stack_source *source, const st
 	else if (sample->register_mask && attr->sample_type & PERF_SAMPLE_STACK_USER &&
 		 (!stack->count || stack->frames[stack->count - 1].kernel))
 		stack_unwind(stack, source, sample);
+	return symbols_error(source->symbols);
 }

@@ -24,8 +24,8 @@ struct stack_source {
 };
 
 /* The stack is empty if the sample holds none. Otherwise it begins with the sampled address. */
-void stack_walk(struct stack *stack, const struct stack_source *source, const struct perf_event_attr *attr,
-		const struct sample *sample);
+int stack_walk(struct stack *stack, const struct stack_source *source, const struct perf_event_attr *attr,
+	       const struct sample *sample);
 /* Adds the user frames that the sample's registers and copy of the stack give. */
 void stack_unwind(struct stack *stack, const struct stack_source *source, const struct sample *sample);
 

@@ -1,4 +1,4 @@
-#include "backend/decode/timeline.h"
+#include "backend/decode/timeline_state.h"
 
 /* Past this, order gives way to bounded memory. Only a file with no order of its own comes near it. */
 #define MAX_WAITING_BYTES (512 * MIB)
@@ -53,6 +53,42 @@ void timeline_fini(struct timeline *timeline)
 	tasks_fini(&timeline->tasks);
 	cursor_close(timeline->cursor);
 	cursor_close(timeline->aux_cursor);
+}
+
+struct timeline *timeline_new(struct cursor *cursor, const struct selection *selection, enum timeline_use use)
+{
+	struct timeline *timeline = malloc(sizeof(*timeline));
+
+	if (!timeline) {
+		cursor_close(cursor);
+		return NULL;
+	}
+	if (!timeline_init(timeline, cursor, selection, use))
+		return timeline;
+	timeline_free(timeline);
+	return NULL;
+}
+
+void timeline_free(struct timeline *timeline)
+{
+	if (timeline)
+		timeline_fini(timeline);
+	free(timeline);
+}
+
+struct capture *timeline_capture(const struct timeline *timeline)
+{
+	return timeline->capture;
+}
+
+const struct tasks *timeline_tasks(const struct timeline *timeline)
+{
+	return &timeline->tasks;
+}
+
+size_t timeline_event_count(const struct timeline *timeline)
+{
+	return timeline->events.count;
 }
 
 static uint64_t run_time(const struct run *run)
@@ -282,10 +318,9 @@ static bool is_selected(const struct selection *selection, const struct item *it
 {
 	if (item->kind == ITEM_RECORD && record_is_sideband(item->header.type))
 		return true;
-	if (!selection_has_time(selection, item->stamp.time_ns))
-		return false;
-	return item->kind != ITEM_RECORD || item->header.type != PERF_RECORD_SAMPLE ||
-	       selection_has_event(selection, item->event);
+	if (item->kind == ITEM_RECORD && item->header.type == PERF_RECORD_SAMPLE)
+		return selection_has_row(selection, &item->stamp) && selection_has_event(selection, item->event);
+	return selection_has_time(selection, item->stamp.time_ns);
 }
 
 int timeline_next(struct timeline *timeline, struct item *item)

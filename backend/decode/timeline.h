@@ -26,45 +26,26 @@ struct item {
 	uint64_t missed;
 };
 
-struct run;
-
 enum timeline_use {
 	TIMELINE_SAMPLES,  /* every record; AUX bytes are passed over */
 	TIMELINE_SIDEBAND, /* the same without the samples */
 	TIMELINE_TRACE,    /* one CPU's AUX bytes, and on request its records without the samples */
 };
 
-struct timeline {
-	struct capture *capture;
-	struct cursor *cursor;
-	struct cursor *aux_cursor; /* only where the AUX bytes can be read apart from the records */
-	struct selection selection;
-	enum timeline_use use;
-	struct tasks tasks;
-	/* Who is on the CPU, by the switch records taken so far. NO_PID for nobody, or unknown. */
-	uint32_t running_pid, running_tid;
-	VEC(const struct declared_event *) events;
-	VEC(struct run *) heap;
-	struct run *spent;
-	size_t waiting_bytes;
-	uint64_t horizon_ns;
-	bool ended;
-	struct segment overrun;
-};
+struct timeline;
 
-/* Takes over the cursor, which is for the selection's CPU. If that is NULL, gives -ENOMEM. */
-int timeline_init(struct timeline *timeline, struct cursor *cursor, const struct selection *selection,
-		  enum timeline_use use);
-void timeline_fini(struct timeline *timeline);
+/*
+ * The timeline owns the cursor from now on, even if this fails. The cursor must be open on the selection's CPU.
+ * Returns NULL if the cursor is NULL or memory runs out.
+ */
+struct timeline *timeline_new(struct cursor *cursor, const struct selection *selection, enum timeline_use use);
+void timeline_free(struct timeline *timeline);
+
+struct capture *timeline_capture(const struct timeline *timeline);
+/* The threads and mappings as of the last record returned. The pointer stays the same for the timeline's life. */
+const struct tasks *timeline_tasks(const struct timeline *timeline);
+/* How many of the capture's events the timeline has met so far. A live capture can declare more later. */
+size_t timeline_event_count(const struct timeline *timeline);
 
 /* The next record that concerns this CPU. 1, 0 at the end, -EAGAIN to wait for the wake job, or -errno. */
 int timeline_next(struct timeline *timeline, struct item *item);
-
-/* These three are for TIMELINE_TRACE. */
-
-/* The next SEGMENT_AUX, or a SEGMENT_OVERRUN for bytes that this reader missed. Returns as timeline_next. */
-int timeline_next_aux(struct timeline *timeline, struct segment *segment);
-/* The time of the next record, or UINT64_MAX if there is none before the end of the AUX bytes taken. 0 or -errno. */
-int timeline_peek_time(struct timeline *timeline, uint64_t *time_ns);
-/* Takes the next record if it is no later than this. 1, 0 if there is none, or -errno; it never waits. */
-int timeline_next_until(struct timeline *timeline, uint64_t time_ns, struct item *item);

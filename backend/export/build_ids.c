@@ -1,8 +1,7 @@
 /* The build ids of a live capture's executables, so that a copy of it is never decoded against other builds. */
 #include "backend/export/writer.h"
 #include "backend/perfdata/file.h"
-#include "backend/symbols/live_file.h"
-#include "files.h"
+#include "backend/symbols/builds.h"
 
 static void add_entry(struct buf *out, const char *path, const struct build_id *id, uint16_t mode)
 {
@@ -22,13 +21,10 @@ struct listed_file {
 
 static struct build_id identify(const struct mapping *mapping)
 {
-	int fd SCOPED(fd_close) = live_file_open(mapping);
-	Elf *elf SCOPED(elf_release) = elf_read(fd);
 	struct build_id id;
 
-	elf_build_id(elf, &id);
 	/* With no entry a reader would trust whatever has the name now. */
-	if (fd < 0)
+	if (live_file_build_id(mapping, &id))
 		memset(id.bytes, 0xff, id.size = sizeof(id.bytes));
 	return id;
 }
@@ -87,7 +83,7 @@ void build_ids_write(struct capture *capture, struct buf *out)
 		segment_fini(&segment);
 	}
 	out->failed |= result < 0;
-	if (live_kernel_build_id(&kernel))
+	if (!live_kernel_build_id(&kernel))
 		add_entry(out, KERNEL_MAP_NAME, &kernel, PERF_RECORD_MISC_KERNEL);
 	map_each(slot, &files) {
 		const struct listed_file *file = slot->pointer;

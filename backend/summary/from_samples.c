@@ -6,7 +6,7 @@
 
 struct sample_source {
 	struct profile_source source;
-	struct timeline timeline;
+	struct timeline *timeline;
 	struct symbols *symbols;
 	struct stack stack;
 	struct buf name;
@@ -14,8 +14,8 @@ struct sample_source {
 
 static void add_sample(struct sample_source *samples, struct profile *profile, const struct item *item)
 {
-	const struct tasks *tasks = &samples->timeline.tasks;
-	const struct stack_source source = { samples->timeline.capture, samples->symbols, tasks };
+	const struct tasks *tasks = timeline_tasks(samples->timeline);
+	const struct stack_source source = { timeline_capture(samples->timeline), samples->symbols, tasks };
 	const struct thread *thread = tasks_thread(tasks, item->stamp.tid);
 	struct stack *stack = &samples->stack;
 	struct location location;
@@ -26,12 +26,13 @@ static void add_sample(struct sample_source *samples, struct profile *profile, c
 		profile->scope.errors++;
 		return;
 	}
-	stack_walk(stack, &source, &item->event->attr.pe, &sample);
+	profile->failed |= stack_walk(stack, &source, &item->event->attr.pe, &sample) < 0;
 	if (!stack->count && sample.has_ip)
 		stack_push(stack, sample.ip, (sample.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL);
 	node = profile_thread(profile, thread && thread->comm[0] ? thread->comm : item->stamp.tid ? NULL : "swapper");
 	for (size_t i = stack->count; i > 0; i--) {
-		symbols_lookup(samples->symbols, tasks, sample.stamp.pid, stack->frames[i - 1].address, &location);
+		if (symbols_lookup(samples->symbols, tasks, sample.stamp.pid, stack->frames[i - 1].address, &location))
+			profile->failed = true;
 		location.kernel = stack->frames[i - 1].kernel;
 		node = profile_child(profile, node, &location);
 	}
@@ -46,7 +47,7 @@ static int step(struct profile_source *source, struct profile *profile)
 	struct item item;
 	int result = 1;
 
-	for (int i = 0; i < SAMPLES_PER_STEP && (result = timeline_next(&samples->timeline, &item)) > 0; i++)
+	for (int i = 0; i < SAMPLES_PER_STEP && (result = timeline_next(samples->timeline, &item)) > 0; i++)
 		if (scope_takes(scope, &item) && scope_covers(scope, item.stamp.time_ns))
 			add_sample(samples, profile, &item);
 	return result;
@@ -58,7 +59,7 @@ static void source_free(struct profile_source *source)
 
 	buf_fini(&samples->name);
 	symbols_free(samples->symbols);
-	timeline_fini(&samples->timeline);
+	timeline_free(samples->timeline);
 	free(samples);
 }
 
@@ -76,7 +77,7 @@ struct profile_source *profile_from_samples(struct profile *profile)
 	samples->source = (struct profile_source){ step, source_free };
 	if (!select_timeline(&samples->timeline, profile->scope.scene, &profile->scope.selection, TIMELINE_SAMPLES,
 			     CURSOR_RETAINED, NULL) &&
-	    !samples->name.failed && (samples->symbols = symbols_new(samples->timeline.capture)))
+	    !samples->name.failed && (samples->symbols = symbols_new(timeline_capture(samples->timeline))))
 		return &samples->source;
 	source_free(&samples->source);
 	return NULL;

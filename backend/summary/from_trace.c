@@ -15,7 +15,7 @@ struct trace_source {
 
 static uint32_t thread_node(struct trace_source *trace, struct profile *profile)
 {
-	const struct thread *thread = tasks_thread(&trace->walk.input.timeline.tasks, trace->walk.input.tid);
+	const struct thread *thread = tasks_thread(input_tasks(trace->walk.input), input_stamp(trace->walk.input).tid);
 
 	return profile_thread(profile, thread ? thread->comm : NULL);
 }
@@ -24,16 +24,17 @@ static uint32_t node_at(struct trace_source *trace, struct profile *profile, uin
 {
 	struct location location;
 
-	trace_walk_locate(&trace->walk, address, &location);
+	profile->failed |= input_locate(trace->walk.input, address, &location) < 0;
 	return profile_child(profile, parent, &location);
 }
 
 static void add_operation(struct trace_source *trace, struct profile *profile)
 {
 	const struct operation *operation = &trace->walk.operation;
+	struct stamp stamp = input_stamp(trace->walk.input);
 	uint32_t node;
 
-	if (!scope_covers(&profile->scope, trace->walk.input.source.time_ns))
+	if (!scope_covers_row(&profile->scope, &stamp))
 		return;
 	node = node_at(trace, profile, thread_node(trace, profile), operation->ip);
 	profile->nodes.items[node].count++;
@@ -43,18 +44,19 @@ static void add_operation(struct trace_source *trace, struct profile *profile)
 static void add_call(struct trace_source *trace, struct profile *profile)
 {
 	const struct call *call = &trace->walk.call;
-	uint64_t now = trace->walk.input.source.time_ns;
-	bool covered = scope_covers(&profile->scope, now);
+	struct stamp stamp = input_stamp(trace->walk.input);
+	uint64_t now = stamp.time_ns;
+	bool covered = scope_covers_row(&profile->scope, &stamp);
 
 	/* The time in which another thread ran is no one function's. */
-	if (trace->tid != trace->walk.input.tid)
+	if (trace->tid != stamp.tid)
 		trace->path.count = 0;
 	if (covered && trace->path.count && trace->since_ns != NO_TIME && now > trace->since_ns) {
 		profile->nodes.items[*vec_last(&trace->path)].weight +=
 			now - max_u64(trace->since_ns, profile->scope.selection.from_ns);
 		profile->by_weight = true;
 	}
-	trace->tid = trace->walk.input.tid;
+	trace->tid = stamp.tid;
 	trace->since_ns = now;
 	trace->path.count = min_u64(trace->path.count, call->stack->frames.count + call->is_return);
 	if (!trace->path.count)

@@ -81,6 +81,11 @@ bool scope_covers(struct scope *scope, uint64_t time_ns)
 	return true;
 }
 
+bool scope_covers_row(struct scope *scope, const struct stamp *stamp)
+{
+	return selection_has_row(&scope->selection, stamp) && scope_covers(scope, stamp->time_ns);
+}
+
 bool scope_takes(struct scope *scope, const struct item *item)
 {
 	scope->missed += item->kind == ITEM_OVERRUN ? item->missed : 0;

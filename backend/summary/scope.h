@@ -21,6 +21,8 @@ void scope_fini(struct scope *scope);
 void scope_name_event(const struct scope *scope, struct buf *out);
 /* Whether something at this time is in the window. If so, the span grows to hold it. */
 bool scope_covers(struct scope *scope, uint64_t time_ns);
+/* The same for a sample, a switch or a row of trace, whose task must be selected too. */
+bool scope_covers_row(struct scope *scope, const struct stamp *stamp);
 /* Whether the item is a selected sample. Counts what the reader missed. */
 bool scope_takes(struct scope *scope, const struct item *item);
 /* "over 5.002 s", and any loss, in words. */

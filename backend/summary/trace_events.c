@@ -21,7 +21,7 @@ struct events_stream {
 	struct stream stream;
 	struct scope scope;
 	enum { RECORDS, TRACE, REST } stage;
-	struct timeline timeline;
+	struct timeline *timeline;
 	struct symbols *symbols;
 	struct trace_walk walk;
 	struct map threads; /* from a tid to its struct track_state */
@@ -123,15 +123,16 @@ static void add_sample(struct events_stream *events, const struct item *item)
 	struct sample sample;
 
 	if (sample_parse(&item->event->attr.pe, item->record, &sample) && sample.has_ip)
-		symbols_lookup(events->symbols, &events->timeline.tasks, item->stamp.pid, sample.ip, &location);
-	state_of(events, &events->timeline.tasks, item->stamp.pid, item->stamp.tid);
+		events->stream.text.failed |= symbols_lookup(events->symbols, timeline_tasks(events->timeline),
+							     item->stamp.pid, sample.ip, &location) < 0;
+	state_of(events, timeline_tasks(events->timeline), item->stamp.pid, item->stamp.tid);
 	add_instant(events, item->event->name, &item->stamp, &location);
 }
 
 static void add_switch(struct events_stream *events, const struct item *item)
 {
 	const struct stamp *stamp = &item->stamp;
-	struct track_state *state = state_of(events, &events->timeline.tasks, stamp->pid, stamp->tid);
+	struct track_state *state = state_of(events, timeline_tasks(events->timeline), stamp->pid, stamp->tid);
 	struct buf *out = &events->stream.text;
 	uint64_t since = state ? state->running_since_ns : 0;
 
@@ -151,12 +152,12 @@ static void add_switch(struct events_stream *events, const struct item *item)
 static int fill_records(struct events_stream *events)
 {
 	struct item item;
-	int result = timeline_next(&events->timeline, &item);
+	int result = timeline_next(events->timeline, &item);
 	bool is_switch = result > 0 && item.kind == ITEM_RECORD && item.stamp.tid && item.stamp.tid != NO_PID &&
 			 (item.header.type == PERF_RECORD_SWITCH || item.header.type == PERF_RECORD_SWITCH_CPU_WIDE);
 
 	if (result > 0 && (scope_takes(&events->scope, &item) || is_switch) &&
-	    scope_covers(&events->scope, item.stamp.time_ns))
+	    scope_covers_row(&events->scope, &item.stamp))
 		(is_switch ? add_switch : add_sample)(events, &item);
 	return result;
 }
@@ -172,7 +173,7 @@ static void close_calls(struct buf *out, struct track_state *state, uint32_t tra
 static void add_call(struct events_stream *events, struct track_state *state, uint64_t time_ns)
 {
 	const struct call *call = &events->walk.call;
-	uint32_t track = track_of(events->walk.input.tid);
+	uint32_t track = track_of(input_stamp(events->walk.input).tid);
 	struct buf *out = &events->stream.text;
 	struct location location;
 
@@ -180,7 +181,9 @@ static void add_call(struct events_stream *events, struct track_state *state, ui
 	close_calls(out, state, track, call->stack->frames.count - !call->is_return);
 	/* More than one where the window begins inside calls. */
 	for (; state->open_calls < call->stack->frames.count; state->open_calls++) {
-		trace_walk_locate(&events->walk, call->stack->frames.items[state->open_calls].entry, &location);
+		events->stream.text.failed |=
+			input_locate(events->walk.input, call->stack->frames.items[state->open_calls].entry,
+				     &location) < 0;
 		begin_event(out, 'B', location.symbol ? location.symbol : "[unknown]", state->pid, track, time_ns);
 		buf_str(out, ",\"cat\":\"call\"}");
 	}
@@ -188,19 +191,22 @@ static void add_call(struct events_stream *events, struct track_state *state, ui
 
 static void add_trace_row(struct events_stream *events)
 {
-	const struct input *input = &events->walk.input;
-	struct stamp stamp = { input->source.time_ns, input->pid, input->tid,
-			       input->timeline.capture->per_thread ? NO_CPU : input->timeline.selection.cpu };
-	struct track_state *state = state_of(events, &input->timeline.tasks, stamp.pid, stamp.tid);
+	struct stamp stamp = input_stamp(events->walk.input);
+	struct track_state *state;
 	struct location location;
 
+	/* A thread that is not selected must not even get a track. */
+	if (!selection_has_task(&events->scope.selection, stamp.pid, stamp.tid))
+		return;
+	state = state_of(events, input_tasks(events->walk.input), stamp.pid, stamp.tid);
 	if (!state || !scope_covers(&events->scope, stamp.time_ns))
 		return;
 	stamp.time_ns = stamp.time_ns == NO_TIME ? events->untimed += 1000 : stamp.time_ns;
 	if (events->scope.decoder->knows_calls) {
 		add_call(events, state, stamp.time_ns);
 	} else {
-		trace_walk_locate(&events->walk, events->walk.operation.ip, &location);
+		events->stream.text.failed |=
+			input_locate(events->walk.input, events->walk.operation.ip, &location) < 0;
 		add_instant(events, events->scope.decoder->tracer->name, &stamp, &location);
 	}
 }
@@ -302,7 +308,7 @@ static void events_close(struct stream *stream)
 	map_fini(&events->threads);
 	trace_walk_fini(&events->walk);
 	symbols_free(events->symbols);
-	timeline_fini(&events->timeline);
+	timeline_free(events->timeline);
 	scope_fini(&events->scope);
 	free(events);
 }
@@ -325,7 +331,7 @@ struct stream *trace_events_open(struct scene *scene, const struct selection *se
 		"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
 		"{\"ph\":\"M\",\"pid\":0,\"tid\":0,\"ts\":0,\"name\":\"process_name\",\"args\":{\"name\":\"CPUs\"}}");
 	if (!select_timeline(&events->timeline, scene, &every_event, TIMELINE_SAMPLES, CURSOR_RETAINED, NULL) &&
-	    (events->symbols = symbols_new(events->timeline.capture)))
+	    (events->symbols = symbols_new(timeline_capture(events->timeline))))
 		return &events->stream;
 	stream_free(&events->stream);
 	return NULL;

@@ -8,8 +8,8 @@
 struct trace_walk {
 	lane_list lanes;
 	size_t next_lane;
-	bool begun, reading;
-	struct input input;
+	bool begun;
+	struct input *input; /* of the CPU being read, or NULL between CPUs */
 	struct calls calls;
 	/* The row: one or the other, as the decoder gives. */
 	struct call call;
@@ -21,5 +21,4 @@ struct trace_walk {
  * STEP_END; or -errno. The input has the time and the thread.
  */
 int trace_walk_next(struct trace_walk *walk, struct scope *scope);
-void trace_walk_locate(struct trace_walk *walk, uint64_t address, struct location *location);
 void trace_walk_fini(struct trace_walk *walk);

@@ -48,6 +48,7 @@ static struct code_copy *copy_new(struct symbols *symbols, uint64_t key, int fro
 	bool room = symbols->copies.count < MAX_COPIES && symbols->copied_bytes < MAX_COPIED_BYTES;
 	struct code_copy *copy = room && from >= 0 ? calloc(1, sizeof(*copy)) : NULL;
 
+	symbols->failed |= room && from >= 0 && !copy;
 	if (!copy)
 		return NULL;
 	copy->fd = memfd_create("code", MFD_CLOEXEC);
@@ -57,6 +58,7 @@ static struct code_copy *copy_new(struct symbols *symbols, uint64_t key, int fro
 		symbols->copied_bytes += copy->size;
 		return copy;
 	}
+	symbols->failed |= copy->size > 0;
 	fd_close(&copy->fd);
 	free(copy);
 	return NULL;
@@ -117,8 +119,8 @@ static const char *kernel_code(struct symbols *symbols, const struct space *spac
 	return describe(copy ? copy : copy_new(symbols, window.address, fd, &window), &window, address, code);
 }
 
-bool symbols_code(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
-		  struct code_file *code, const char **reason)
+int symbols_code(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
+		 struct code_file *code, const char **reason)
 {
 	const struct mapping *mapping = pid == NO_PID ? NULL : space_find(tasks_space(tasks, pid), address);
 	const struct space *kernel = tasks_space(tasks, NO_PID);
@@ -131,5 +133,5 @@ bool symbols_code(struct symbols *symbols, const struct tasks *tasks, uint32_t p
 		*reason = kernel_code(symbols, kernel, address, code);
 	else
 		*reason = "nothing is known to be mapped there";
-	return !*reason;
+	return symbols_error(symbols) ?: *reason ? -ENOENT : 0;
 }

@@ -59,6 +59,7 @@ static struct frame_tables *tables_of(struct symbols *symbols, const struct mapp
 	if (symbols->frames.count >= MAX_TABLES)
 		symbols_drop_frames(symbols);
 	tables = map_add_zeroed(&symbols->frames, key, sizeof(*tables));
+	symbols->failed |= !tables;
 	if (tables)
 		tables_load(tables, symbols->capture, mapping);
 	return tables;

@@ -36,11 +36,14 @@ static void load_running_list(struct image *image, void *fd)
 	load_list(image, fd);
 }
 
-static struct image *image_of_list(int opened, uint64_t key)
+static void use_list(struct kernel *kernel, int opened, uint64_t key)
 {
 	int fd SCOPED(fd_close) = opened;
 
-	return fd < 0 ? NULL : image_get(key ? key : image_key(fd, 1), key ? load_running_list : load_list, &fd);
+	if (fd < 0)
+		return;
+	kernel->image = image_get(key ? key : image_key(fd, 1), key ? load_running_list : load_list, &fd);
+	kernel->failed = !kernel->image;
 }
 
 static int held_list = -1;
@@ -52,7 +55,7 @@ void symbols_hold_kernel(void)
 }
 
 /* Modules and BPF programs come and go, so a copy serves new readers only for a while. */
-static struct image *image_of_running(void)
+static void use_running_list(struct kernel *kernel)
 {
 	int fd = held_list >= 0 && !acting_user()->restricted ? fcntl(held_list, F_DUPFD_CLOEXEC, 0)
 							      : open_regular("/proc/kallsyms");
@@ -65,7 +68,7 @@ static struct image *image_of_running(void)
 		fd_close(&fd);
 	key = hash_bytes(start, sizeof(start), hash_bytes(&acting_user()->restricted, sizeof(bool), key));
 	file_read(AT_FDCWD, &modules, "/proc/modules");
-	return image_of_list(fd, hash_bytes(modules.data, modules.size, key) | 1);
+	use_list(kernel, fd, hash_bytes(modules.data, modules.size, key) | 1);
 }
 
 static const struct mapping *main_mapping(const struct space *space)
@@ -108,11 +111,11 @@ void kernel_load(struct kernel *kernel, const struct capture *capture, const str
 	given = capture->recording ? recording_kallsyms(capture->recording) : NULL;
 	kernel->running = !given && capture_is_of_this_kernel(capture);
 	if (given)
-		kernel->image = image_of_list(open_regular(given), 0);
+		use_list(kernel, open_regular(given), 0);
 	else if (kernel->running)
-		kernel->image = image_of_running();
+		use_running_list(kernel);
 	else if (text && locate_recorded_id(capture, text->file, &id))
-		kernel->image = image_of_list(locate_cached(capture, &id, "kallsyms"), 0);
+		use_list(kernel, locate_cached(capture, &id, "kallsyms"), 0);
 	if (kernel->image && text)
 		kernel->shift = find_shift(&kernel->image->table, text);
 	kernel->running &= !kernel->shift;

@@ -6,6 +6,7 @@
 
 struct kernel {
 	bool loaded;
+	bool failed;         /* there was no memory for the list */
 	struct image *image; /* NULL if there is no list for this kernel */
 	uint64_t shift;      /* from an address in the capture to that in the list */
 	bool running;        /* the capture is of the kernel that runs now, at the same address */

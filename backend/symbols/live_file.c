@@ -48,7 +48,7 @@ int live_file_open(const struct mapping *mapping)
 	return fd < 0 ? open_unchanged(file, path, true) : fd;
 }
 
-bool live_kernel_build_id(struct build_id *id)
+int live_kernel_build_id(struct build_id *id)
 {
 	SCOPED_BUF(notes);
 	Elf32_Nhdr note;
@@ -64,9 +64,9 @@ bool live_kernel_build_id(struct build_id *id)
 		    !memcmp(notes.data + at + sizeof(note), "GNU", 4)) {
 			id->size = (uint8_t)min_u64(note.n_descsz, sizeof(id->bytes));
 			memcpy(id->bytes, notes.data + description, id->size);
-			return true;
+			return 0;
 		}
 		at = description + round_up(note.n_descsz, 4);
 	}
-	return false;
+	return -ENOENT;
 }

@@ -24,7 +24,7 @@ bool capture_is_of_this_kernel(const struct capture *capture)
 
 	if (!capture->recording)
 		return true;
-	if (recording_build_id(capture->recording, KERNEL_MAP_NAME, &recorded) && live_kernel_build_id(&ours))
+	if (recording_build_id(capture->recording, KERNEL_MAP_NAME, &recorded) && !live_kernel_build_id(&ours))
 		return build_id_equal(&recorded, &ours);
 	return capture_is_of_this_host(capture) &&
 	       !strcmp(capture_identity(capture)->release, machine_identity()->release);

@@ -12,6 +12,7 @@ struct symbols {
 	struct map frames; /* unwinding tables, by their image's key */
 	uint64_t copied_bytes;
 	struct kernel kernel;
+	bool failed; /* an allocation has failed, so some name or unwinding rule is missing */
 	struct {
 		const struct tasks *tasks;
 		const struct space *space;
@@ -22,7 +23,5 @@ struct symbols {
 
 /* NULL if the mapping's file was not found. Valid until the next call. */
 const struct image *symbols_image(struct symbols *symbols, const struct mapping *mapping);
-/* Whether the mapping has no file behind it, as a JIT's code has not. */
-bool mapping_is_anonymous(const struct mapping *mapping);
 void symbols_drop_copies(struct symbols *symbols);
 void symbols_drop_frames(struct symbols *symbols);

@@ -73,6 +73,7 @@ const struct image *symbols_image(struct symbols *symbols, const struct mapping 
 	slot = map_insert(&symbols->images, key);
 	if (slot && fd >= 0)
 		slot->pointer = image_of_elf(fd, debug_fd);
+	symbols->failed |= !slot || (fd >= 0 && !slot->pointer);
 	return slot ? slot->pointer : NULL;
 }
 
@@ -91,10 +92,12 @@ static void look_in_jit(struct symbols *symbols, uint32_t pid, uint64_t address,
 		if (symbols->jits.count >= MAX_JITS)
 			drop_jits(symbols);
 		jit = map_add_zeroed(&symbols->jits, pid, sizeof(*jit));
+		symbols->failed |= !jit;
 		if (!jit)
 			return;
 	}
 	jit_map_refresh(jit, symbols->capture, pid);
+	symbols->failed |= jit->table.names.failed;
 	symbol = symbol_table_find(&jit->table, address, before, after);
 	if (symbol) {
 		location->symbol = symbol_name(&jit->table, symbol);
@@ -151,19 +154,25 @@ static void look_up(struct symbols *symbols, const struct tasks *tasks, uint32_t
 	location->end = address + (mapping ? min_u64(after, mapping->end - address) : 1);
 }
 
-void symbols_lookup(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
-		    struct location *location)
+int symbols_error(const struct symbols *symbols)
+{
+	return symbols->failed || symbols->kernel.failed ? -ENOMEM : 0;
+}
+
+int symbols_lookup(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
+		   struct location *location)
 {
 	const struct space *space = tasks_space(tasks, pid);
 
 	if (symbols->last.tasks == tasks && symbols->last.versions == tasks->versions && symbols->last.space == space &&
 	    address >= symbols->last.location.start && address < symbols->last.location.end) {
 		*location = symbols->last.location;
-		return;
+		return symbols_error(symbols);
 	}
 	look_up(symbols, tasks, pid, address, location);
 	symbols->last.tasks = location->provisional ? NULL : tasks;
 	symbols->last.versions = tasks->versions;
 	symbols->last.space = space;
 	symbols->last.location = *location;
+	return symbols_error(symbols);
 }

@@ -31,9 +31,17 @@ struct symbols *symbols_new(struct capture *capture);
  */
 struct symbols *symbols_share(struct symbols *symbols, struct capture *capture);
 void symbols_free(struct symbols *symbols);
-/* Looks in the process's mappings, then the kernel's, then perf-PID.map. */
-void symbols_lookup(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
-		    struct location *location);
-/* The code around an address. False, with the reason in a few words, if its exact bytes are not to be had. */
-bool symbols_code(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
-		  struct code_file *code, const char **reason);
+/*
+ * Names an address, looking in the process's mappings, then the kernel's, then /tmp/perf-PID.map. An address without a
+ * name is no failure. Always fills `location`, and returns what symbols_error does.
+ */
+int symbols_lookup(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
+		   struct location *location);
+/*
+ * Finds the code around an address. Returns 0, -ENOMEM, or -ENOENT if the exact bytes that ran are not available; then
+ * `reason` says why, in words for the user.
+ */
+int symbols_code(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
+		 struct code_file *code, const char **reason);
+/* 0, or -ENOMEM from the first failed allocation on, since answers may then be incomplete. */
+int symbols_error(const struct symbols *symbols);

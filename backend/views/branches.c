@@ -37,29 +37,28 @@ static void add_branch(const struct branch *branch, struct names *names, struct 
 }
 
 struct trace_decoder {
-	struct input input;
 	struct branch branch;
 };
 
 static int trace_step(struct source *source)
 {
-	struct trace_decoder *decoder = CONTAINER_OF(source, struct trace_decoder, input.source);
+	struct trace_decoder *decoder = source->context;
 
-	return input_next_branch(&decoder->input, &decoder->branch);
+	return input_next_branch(source->input, &decoder->branch);
 }
 
 static void trace_print(struct source *source, struct buf *out)
 {
-	struct trace_decoder *decoder = CONTAINER_OF(source, struct trace_decoder, input.source);
+	struct trace_decoder *decoder = source->context;
 
-	input_add_stamp(&decoder->input, out);
-	add_branch(&decoder->branch, &decoder->input.names, out);
+	input_add_stamp(source->input, out);
+	add_branch(&decoder->branch, input_names(source->input), out);
 }
 
 /* One for all CPUs, since a timeline puts samples in order. Its step is a whole sample. */
 struct stack_decoder {
 	struct source source;
-	struct timeline timeline;
+	struct timeline *timeline;
 	struct names names;
 	struct sample sample;
 	size_t events_seen;
@@ -69,10 +68,11 @@ struct stack_decoder {
 /* Whether the capture has branches, but from a tracer alone. Reading on would then only rush that tracer's decoders. */
 static bool only_traces(struct stack_decoder *decoder)
 {
-	struct capture *capture = decoder->timeline.capture;
+	struct capture *capture = timeline_capture(decoder->timeline);
 	const struct declared_event *event;
 
-	if (decoder->has_branches || (decoder->events_seen && decoder->events_seen == decoder->timeline.events.count))
+	if (decoder->has_branches ||
+	    (decoder->events_seen && decoder->events_seen == timeline_event_count(decoder->timeline)))
 		return false;
 	for (; (event = capture_event(capture, decoder->events_seen)); decoder->events_seen++)
 		decoder->has_branches |= samples_branches(&event->attr.pe);
@@ -84,7 +84,7 @@ static int stack_step(struct source *source)
 {
 	struct stack_decoder *decoder = CONTAINER_OF(source, struct stack_decoder, source);
 	struct item item;
-	int result = only_traces(decoder) ? 0 : timeline_next(&decoder->timeline, &item);
+	int result = only_traces(decoder) ? 0 : timeline_next(decoder->timeline, &item);
 
 	if (result <= 0)
 		return result;
@@ -123,7 +123,7 @@ static void stack_close(struct source *source)
 	struct stack_decoder *decoder = CONTAINER_OF(source, struct stack_decoder, source);
 
 	names_fini(&decoder->names);
-	timeline_fini(&decoder->timeline);
+	timeline_free(decoder->timeline);
 	free(decoder);
 }
 
@@ -135,7 +135,7 @@ static struct source *stack_decoder_new(struct scene *scene, const struct select
 		return NULL;
 	decoder->source = (struct source){ .step = stack_step, .print = stack_print, .close = stack_close };
 	if (!select_timeline(&decoder->timeline, scene, selection, TIMELINE_SAMPLES, CURSOR_ALL, wake) &&
-	    names_init(&decoder->names, decoder->timeline.capture, &decoder->timeline.tasks))
+	    !names_init(&decoder->names, timeline_capture(decoder->timeline), timeline_tasks(decoder->timeline)))
 		return &decoder->source;
 	stack_close(&decoder->source);
 	return NULL;

@@ -5,33 +5,32 @@
 #include "views.h"
 
 struct call_decoder {
-	struct input input;
 	struct calls calls;
 	struct call call;
 };
 
 static int calls_step(struct source *source)
 {
-	struct call_decoder *decoder = CONTAINER_OF(source, struct call_decoder, input.source);
+	struct call_decoder *decoder = source->context;
 
-	return calls_next(&decoder->calls, &decoder->input, &decoder->call);
+	return calls_next(&decoder->calls, source->input, &decoder->call);
 }
 
 static void calls_print(struct source *source, struct buf *out)
 {
-	struct call_decoder *decoder = CONTAINER_OF(source, struct call_decoder, input.source);
+	struct call_decoder *decoder = source->context;
 
-	input_add_stamp(&decoder->input, out);
+	input_add_stamp(source->input, out);
 	table_number(out, decoder->call.depth, true);
 	buf_str(out, decoder->call.is_return ? "return\t" : "call\t");
-	names_add_symbol(&decoder->input.names, decoder->call.address, out);
-	names_add_dso(&decoder->input.names, decoder->call.address, out);
+	names_add_symbol(input_names(source->input), decoder->call.address, out);
+	names_add_dso(input_names(source->input), decoder->call.address, out);
 	table_end(out);
 }
 
 static void calls_close(struct source *source)
 {
-	calls_fini(&CONTAINER_OF(source, struct call_decoder, input.source)->calls);
+	calls_fini(&((struct call_decoder *)source->context)->calls);
 	decoder_free(source);
 }
 

@@ -1,41 +1,19 @@
 /* The table `dsos`: each executable that the retained records map, and whether we have that very build. */
 #include "backend/decode/timeline.h"
 #include "backend/output/table.h"
-#include "backend/symbols/kernel.h"
-#include "backend/symbols/locate.h"
+#include "backend/symbols/builds.h"
 #include "backend/views/select.h"
-#include "files.h"
+#include "text.h"
 #include "views.h"
 
 #define BATCH_RECORDS 64
 
 struct dsos_stream {
 	struct stream stream;
-	struct timeline timeline;
+	struct timeline *timeline;
 	struct map seen, rows;
-	struct kernel kernel;
+	struct symbols *symbols;
 };
-
-static bool find_file(const struct capture *capture, const struct mapping *mapping, struct build_id *id)
-{
-	int fd SCOPED(fd_close) = locate_file(capture, mapping);
-	Elf *elf SCOPED(elf_release) = elf_read(fd);
-
-	if (!id->size)
-		elf_build_id(elf, id);
-	return fd >= 0;
-}
-
-static bool find_kernel(struct dsos_stream *dsos, const struct mapping *mapping, struct build_id *id)
-{
-	const struct capture *capture = dsos->timeline.capture;
-	bool is_main = has_prefix(mapping->file->path, KERNEL_MAP_NAME);
-
-	if (is_main && !capture->recording)
-		live_kernel_build_id(id);
-	kernel_load(&dsos->kernel, capture, tasks_space(&dsos->timeline.tasks, NO_PID));
-	return dsos->kernel.image && dsos->kernel.image->table.symbols.count && (is_main || !dsos->kernel.shift);
-}
 
 /* False if the set already had the key. */
 static bool is_new(struct dsos_stream *dsos, struct map *set, uint64_t key)
@@ -52,13 +30,13 @@ static void add_row(struct dsos_stream *dsos, const struct mapping *mapping, boo
 	struct buf *out = &dsos->stream.text;
 	size_t start = out->size;
 	struct build_id id;
-	bool found;
+	int error = in_kernel ? symbols_find_kernel(dsos->symbols, timeline_tasks(dsos->timeline), mapping, &id)
+			      : symbols_find_file(dsos->symbols, mapping, &id);
 
-	locate_recorded_id(dsos->timeline.capture, mapping->file, &id);
-	found = in_kernel ? find_kernel(dsos, mapping, &id) : find_file(dsos->timeline.capture, mapping, &id);
+	out->failed |= error == -ENOMEM;
 	table_name(out, has_prefix(path, KERNEL_MAP_NAME) ? KERNEL_MAP_NAME : path);
 	table_name(out, build_id_text(&id).text);
-	table_number(out, found, true);
+	table_number(out, !error, true);
 	table_end(out);
 	if (!out->failed && !is_new(dsos, &dsos->rows, hash_bytes(out->data + start, out->size - start, 0)))
 		out->size = start;
@@ -66,8 +44,8 @@ static void add_row(struct dsos_stream *dsos, const struct mapping *mapping, boo
 
 static void add_mapping(struct dsos_stream *dsos, const struct mapping *mapping, bool in_kernel)
 {
-	if ((in_kernel || mapping_names_file(mapping->file) || !strcmp(mapping->file->path, VDSO_NAME)) &&
-	    is_new(dsos, &dsos->seen, locate_key(dsos->timeline.capture, mapping)))
+	if ((in_kernel || !mapping_is_anonymous(mapping)) &&
+	    is_new(dsos, &dsos->seen, symbols_file_key(dsos->symbols, mapping)))
 		add_row(dsos, mapping, in_kernel);
 }
 
@@ -81,7 +59,7 @@ static void add_item(struct dsos_stream *dsos, const struct item *item)
 	    item->header.misc & PERF_RECORD_MISC_MMAP_DATA)
 		return;
 	pid = load_u32(item->record + offsetof(struct mmap_record, pid));
-	mapping = space_find(tasks_space(&dsos->timeline.tasks, pid),
+	mapping = space_find(tasks_space(timeline_tasks(dsos->timeline), pid),
 			     load_u64(item->record + offsetof(struct mmap_record, start)));
 	if (mapping && pid != NO_PID)
 		add_mapping(dsos, mapping, false);
@@ -90,7 +68,7 @@ static void add_item(struct dsos_stream *dsos, const struct item *item)
 /* Last, because modules may be announced before the kernel whose list names them. */
 static void add_kernel(struct dsos_stream *dsos)
 {
-	const struct space *space = tasks_space(&dsos->timeline.tasks, NO_PID);
+	const struct space *space = tasks_space(timeline_tasks(dsos->timeline), NO_PID);
 
 	for (size_t i = 0; space && i < space->mappings.count; i++)
 		add_mapping(dsos, &space->mappings.items[i], true);
@@ -103,7 +81,7 @@ static int dsos_fill(struct stream *stream, size_t wanted)
 	int result = 1;
 
 	(void)wanted;
-	for (int taken = 0; taken < BATCH_RECORDS && (result = timeline_next(&dsos->timeline, &item)) > 0; taken++)
+	for (int taken = 0; taken < BATCH_RECORDS && (result = timeline_next(dsos->timeline, &item)) > 0; taken++)
 		add_item(dsos, &item);
 	if (!result)
 		add_kernel(dsos);
@@ -114,10 +92,10 @@ static void dsos_close(struct stream *stream)
 {
 	struct dsos_stream *dsos = CONTAINER_OF(stream, struct dsos_stream, stream);
 
-	image_put(dsos->kernel.image);
+	symbols_free(dsos->symbols);
 	map_fini(&dsos->seen);
 	map_fini(&dsos->rows);
-	timeline_fini(&dsos->timeline);
+	timeline_free(dsos->timeline);
 	free(dsos);
 }
 
@@ -129,7 +107,8 @@ struct stream *dsos_open(struct scene *scene, const struct selection *selection,
 		return NULL;
 	dsos->stream = (struct stream){ .fill = dsos_fill, .close = dsos_close, .heavy = true };
 	buf_str(&dsos->stream.text, "path\tbuild_id\tfound\n");
-	if (!select_timeline(&dsos->timeline, scene, selection, TIMELINE_SIDEBAND, CURSOR_RETAINED, wake))
+	if (!select_timeline(&dsos->timeline, scene, selection, TIMELINE_SIDEBAND, CURSOR_RETAINED, wake) &&
+	    (dsos->symbols = symbols_new(timeline_capture(dsos->timeline))))
 		return &dsos->stream;
 	stream_free(&dsos->stream);
 	return NULL;

@@ -5,25 +5,24 @@
 #include "views.h"
 
 struct instruction_decoder {
-	struct input input;
 	uint64_t ip;
 };
 
 static int instructions_step(struct source *source)
 {
-	struct instruction_decoder *decoder = CONTAINER_OF(source, struct instruction_decoder, input.source);
+	struct instruction_decoder *decoder = source->context;
 
-	return input_next_instruction(&decoder->input, &decoder->ip);
+	return input_next_instruction(source->input, &decoder->ip);
 }
 
 static void instructions_print(struct source *source, struct buf *out)
 {
-	struct instruction_decoder *decoder = CONTAINER_OF(source, struct instruction_decoder, input.source);
+	struct instruction_decoder *decoder = source->context;
 
-	input_add_stamp(&decoder->input, out);
+	input_add_stamp(source->input, out);
 	table_address(out, decoder->ip, true);
-	names_add_symbol(&decoder->input.names, decoder->ip, out);
-	names_add_dso(&decoder->input.names, decoder->ip, out);
+	names_add_symbol(input_names(source->input), decoder->ip, out);
+	names_add_dso(input_names(source->input), decoder->ip, out);
 	table_end(out);
 }
 

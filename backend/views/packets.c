@@ -5,22 +5,21 @@
 #include "views.h"
 
 struct packet_decoder {
-	struct input input;
 	struct pt_packets packets;
 };
 
 static int packets_step(struct source *source)
 {
-	struct packet_decoder *decoder = CONTAINER_OF(source, struct packet_decoder, input.source);
+	struct packet_decoder *decoder = source->context;
 	/* Nothing here needs the records, but a live capture's would pile up. */
-	int error = decoder->input.timeline.capture->recording ? 0 : input_catch_up(&decoder->input, NO_TIME);
+	int error = input_skip_records(source->input);
 
-	return error ?: pt_packets_next(&decoder->packets, &decoder->input);
+	return error ?: pt_packets_next(&decoder->packets, source->input);
 }
 
 static void packets_print(struct source *source, struct buf *out)
 {
-	const struct pt_packets *packets = &CONTAINER_OF(source, struct packet_decoder, input.source)->packets;
+	const struct pt_packets *packets = &((struct packet_decoder *)source->context)->packets;
 
 	table_number(out, packets->offset, true);
 	buf_str(out, packets->name);
@@ -31,7 +30,7 @@ static void packets_print(struct source *source, struct buf *out)
 
 static void packets_close(struct source *source)
 {
-	pt_packets_fini(&CONTAINER_OF(source, struct packet_decoder, input.source)->packets);
+	pt_packets_fini(&((struct packet_decoder *)source->context)->packets);
 	decoder_free(source);
 }
 
@@ -39,6 +38,9 @@ struct stream *packets_open(struct scene *scene, const struct selection *selecti
 {
 	static const struct trace_table type = { sizeof(struct packet_decoder), packets_step, packets_print,
 						 packets_close };
+	struct selection every_task = *selection;
 
-	return merge_open_decoders("offset\tpacket\tpayload\n", &type, scene, selection, wake);
+	/* A packet belongs to no task. */
+	every_task.pids = every_task.tids = (struct id_list){ 0 };
+	return merge_open_decoders("offset\tpacket\tpayload\n", &type, scene, &every_task, wake);
 }

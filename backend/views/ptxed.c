@@ -38,7 +38,7 @@ void ptxed_args_show(struct scene *scene, int cpu, struct buf *out)
 
 struct pevent_stream {
 	struct stream stream;
-	struct timeline timeline;
+	struct timeline *timeline;
 	uint64_t time_ns;
 	bool begun;
 };
@@ -65,13 +65,13 @@ static int pevent_fill(struct stream *stream, size_t wanted)
 	struct live_trailer trailer;
 	struct trace_info info;
 	struct item item;
-	int result = timeline_next(&pevent->timeline, &item);
+	int result = timeline_next(pevent->timeline, &item);
 
 	(void)wanted;
 	if (result <= 0)
 		return result;
 	/* A time before the clock's zero would convert to the far future, and hold back all that follows. */
-	if (!pevent->begun && trace_info_read(pevent->timeline.capture, &info) && (int64_t)info.conv.zero > 0)
+	if (!pevent->begun && trace_info_read(timeline_capture(pevent->timeline), &info) && (int64_t)info.conv.zero > 0)
 		pevent->time_ns = info.conv.zero;
 	pevent->begun = true;
 	pevent->time_ns = max_u64(pevent->time_ns, item.stamp.time_ns);
@@ -89,7 +89,7 @@ static void pevent_close(struct stream *stream)
 {
 	struct pevent_stream *pevent = CONTAINER_OF(stream, struct pevent_stream, stream);
 
-	timeline_fini(&pevent->timeline);
+	timeline_free(pevent->timeline);
 	free(pevent);
 }
 

@@ -31,7 +31,7 @@ struct place {
 
 struct samples_stream {
 	struct stream stream;
-	struct timeline timeline;
+	struct timeline *timeline;
 	struct stack_source source;
 	struct map events; /* by index */
 	struct map counts; /* by id, the last value that a sample read */
@@ -75,7 +75,10 @@ static const struct place *place_of(struct samples_stream *samples, const struct
 	if (place->lasting && place->address == address && place->space_version == where->space_version &&
 	    place->kernel_version == where->kernel_version)
 		return place;
-	symbols_lookup(samples->source.symbols, samples->source.tasks, where->pid, address, &location);
+	if (symbols_lookup(samples->source.symbols, samples->source.tasks, where->pid, address, &location)) {
+		samples->stream.text.failed = true;
+		return NULL;
+	}
 	place->address = address;
 	place->space_version = where->space_version;
 	place->kernel_version = where->kernel_version;
@@ -88,8 +91,8 @@ static const struct place *place_of(struct samples_stream *samples, const struct
 static const struct event_text *event_text_of(struct samples_stream *samples, size_t index)
 {
 	struct event_text *text = map_pointer(&samples->events, index);
-	const struct recording *recording = samples->timeline.capture->recording;
-	const struct declared_event *event = text ? NULL : capture_event(samples->timeline.capture, index);
+	const struct recording *recording = timeline_capture(samples->timeline)->recording;
+	const struct declared_event *event = text ? NULL : capture_event(timeline_capture(samples->timeline), index);
 
 	if (!event)
 		return text;
@@ -100,9 +103,9 @@ static const struct event_text *event_text_of(struct samples_stream *samples, si
 	}
 	table_name(&text->name, event->name);
 	text->name.failed |=
-		!fields_init(&text->fields, &event->format,
-			     recording ? recording_is_big_endian(recording) : __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__,
-			     recording ? recording_long_bytes(recording) : sizeof(long));
+		fields_init(&text->fields, &event->format,
+			    recording ? recording_is_big_endian(recording) : __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__,
+			    recording ? recording_long_bytes(recording) : sizeof(long)) < 0;
 	return text;
 }
 
@@ -123,7 +126,7 @@ static void add_stack(struct samples_stream *samples, const struct whereabouts *
 
 static void add_row(struct samples_stream *samples, const struct sample *sample, size_t event_index, uint64_t period)
 {
-	const struct tasks *tasks = &samples->timeline.tasks;
+	const struct tasks *tasks = timeline_tasks(samples->timeline);
 	const struct stamp *stamp = &sample->stamp;
 	struct whereabouts where = { stamp->pid, version_of(tasks, stamp->pid), version_of(tasks, NO_PID) };
 	const struct event_text *event = event_text_of(samples, event_index);
@@ -162,9 +165,10 @@ static void add_members(struct samples_stream *samples, const struct item *item,
 	at += 8 + field_bytes(attr->read_format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
 	for (; members; members--, at += 16 + field_bytes(attr->read_format & PERF_FORMAT_LOST)) {
 		uint64_t value = load_u64(at), id = load_u64(at + 8);
-		uint64_t index = capture_event_index(samples->timeline.capture, id);
+		uint64_t index = capture_event_index(timeline_capture(samples->timeline), id);
 		struct map_slot *last = index == UNKNOWN ? NULL : map_insert(&samples->counts, id);
 
+		samples->stream.text.failed |= index != UNKNOWN && !last;
 		if (last && value != last->number) {
 			add_row(samples, sample, index, value - last->number);
 			last->number = value;
@@ -192,7 +196,8 @@ static void add_item(struct samples_stream *samples, struct item *item)
 		return;
 	}
 	sample.stamp = item->stamp;
-	stack_walk(&samples->stack, &samples->source, &item->event->attr.pe, &sample);
+	if (stack_walk(&samples->stack, &samples->source, &item->event->attr.pe, &sample))
+		samples->stream.text.failed = true;
 	if (reads_group(&item->event->attr.pe))
 		add_members(samples, item, &sample);
 	else
@@ -206,7 +211,7 @@ static int samples_fill(struct stream *stream, size_t wanted)
 	struct item item;
 
 	for (int taken = 0; taken < BATCH_RECORDS && (!taken || stream->text.size < enough); taken++) {
-		int result = timeline_next(&samples->timeline, &item);
+		int result = timeline_next(samples->timeline, &item);
 
 		if (result <= 0)
 			return result;
@@ -231,7 +236,7 @@ static void samples_close(struct stream *stream)
 	map_fini(&samples->events);
 	map_fini(&samples->counts);
 	symbols_free(samples->source.symbols);
-	timeline_fini(&samples->timeline);
+	timeline_free(samples->timeline);
 	free(samples);
 }
 
@@ -244,9 +249,9 @@ struct stream *samples_open(struct scene *scene, const struct selection *selecti
 	samples->stream = (struct stream){ .fill = samples_fill, .close = samples_close, .heavy = true };
 	buf_str(&samples->stream.text, "time_ns\tcpu\tpid\ttid\tcomm\tevent\tperiod\tip\tsymbol\tdso\tstack\tfields\n");
 	if (!select_timeline(&samples->timeline, scene, selection, TIMELINE_SAMPLES, CURSOR_ALL, wake))
-		samples->source =
-			(struct stack_source){ samples->timeline.capture, symbols_new(samples->timeline.capture),
-					       &samples->timeline.tasks };
+		samples->source = (struct stack_source){ timeline_capture(samples->timeline),
+							 symbols_new(timeline_capture(samples->timeline)),
+							 timeline_tasks(samples->timeline) };
 	if (samples->source.symbols)
 		return &samples->stream;
 	stream_free(&samples->stream);

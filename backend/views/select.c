@@ -1,20 +1,22 @@
 #include "backend/views/select.h"
 
-int select_timeline(struct timeline *timeline, struct scene *scene, const struct selection *selection,
+int select_timeline(struct timeline **timeline, struct scene *scene, const struct selection *selection,
 		    enum timeline_use use, enum cursor_kind kind, struct job *wake)
 {
 	if (kind == CURSOR_ALL && use == TIMELINE_SAMPLES)
 		kind = CURSOR_SAMPLES;
-	return timeline_init(timeline, scene_cursor(scene, selection->cpu, kind, wake), selection, use);
+	*timeline = timeline_new(scene_cursor(scene, selection->cpu, kind, wake), selection, use);
+	return *timeline ? 0 : -ENOMEM;
 }
 
-int select_trace(struct input *input, struct scene *scene, const struct selection *selection, int lane,
+int select_trace(struct input **input, struct scene *scene, const struct selection *selection, int lane,
 		 enum cursor_kind kind, struct job *wake)
 {
 	struct selection of_lane = *selection;
 
 	of_lane.cpu = lane;
-	return input_init(input, scene_cursor(scene, lane, kind, wake), &of_lane);
+	*input = input_new(scene_cursor(scene, lane, kind, wake), &of_lane);
+	return *input ? 0 : -ENOMEM;
 }
 
 int select_lanes(struct scene *scene, const struct selection *selection, lane_list *lanes)
@@ -24,39 +26,29 @@ int select_lanes(struct scene *scene, const struct selection *selection, lane_li
 
 void decoder_free(struct source *source)
 {
-	struct input *input = CONTAINER_OF(source, struct input, source);
-
-	input_fini(input);
-	free(input);
-}
-
-/* All CPUs run much the same code, so a table's decoders use the symbols and the copies of code of the first. */
-static bool share_symbols(struct input *input, struct symbols **common)
-{
-	struct capture *capture = input->timeline.capture;
-
-	if (!*common)
-		return (*common = symbols_share(input->names.symbols, capture));
-	symbols_free(input->names.symbols);
-	return (input->names.symbols = symbols_share(*common, capture));
+	free(source->context);
+	input_free(source->input);
 }
 
 static struct source *decoder_new(const struct trace_table *type, struct scene *scene,
 				  const struct selection *selection, int lane, struct job *wake,
 				  struct symbols **common)
 {
-	struct input *input = calloc(1, type->size);
+	struct source *source;
+	struct input *input;
 
-	if (!input)
+	if (select_trace(&input, scene, selection, lane, CURSOR_ALL, wake))
 		return NULL;
-	if (select_trace(input, scene, selection, lane, CURSOR_ALL, wake) || !share_symbols(input, common)) {
-		decoder_free(&input->source);
-		return NULL;
-	}
-	input->source = (struct source){
-		.step = type->step, .print = type->print, .close = type->close, .selection = &input->timeline.selection
-	};
-	return &input->source;
+	source = input_source(input);
+	source->step = type->step;
+	source->print = type->print;
+	source->close = type->close;
+	source->context = calloc(1, type->size);
+	/* All CPUs run much the same code, so a table's decoders share their symbols and their copies of code. */
+	if (source->context && !input_share_symbols(input, common))
+		return source;
+	decoder_free(source);
+	return NULL;
 }
 
 void merge_add_decoders(struct stream *stream, const struct trace_table *type, struct scene *scene,

@@ -5,10 +5,10 @@
 #include "backend/scene/contents.h"
 
 /* `kind` is CURSOR_ALL to follow the capture, or CURSOR_RETAINED for what it holds now. */
-int select_timeline(struct timeline *timeline, struct scene *scene, const struct selection *selection,
+int select_timeline(struct timeline **timeline, struct scene *scene, const struct selection *selection,
 		    enum timeline_use use, enum cursor_kind kind, struct job *wake);
 /* The same for the trace of one of the selection's lanes. */
-int select_trace(struct input *input, struct scene *scene, const struct selection *selection, int lane,
+int select_trace(struct input **input, struct scene *scene, const struct selection *selection, int lane,
 		 enum cursor_kind kind, struct job *wake);
 /* The lanes that the selection covers. 0 or -ENOMEM. */
 int select_lanes(struct scene *scene, const struct selection *selection, lane_list *lanes);

@@ -9,16 +9,15 @@
 	"pa\ttarget\tevents\tsource\tsymbol\tpid\tcomm\tdso\n"
 
 struct spe_decoder {
-	struct input input;
 	struct spe_reader reader;
 	uint64_t midr;
 };
 
 static int spe_step(struct source *source)
 {
-	struct spe_decoder *decoder = CONTAINER_OF(source, struct spe_decoder, input.source);
+	struct spe_decoder *decoder = source->context;
 
-	return spe_next(&decoder->reader, &decoder->input);
+	return spe_next(&decoder->reader, source->input);
 }
 
 static void add_measurements(const struct spe_record *record, uint64_t midr, struct buf *out)
@@ -40,18 +39,19 @@ static void add_measurements(const struct spe_record *record, uint64_t midr, str
 
 static void spe_print(struct source *source, struct buf *out)
 {
-	struct spe_decoder *decoder = CONTAINER_OF(source, struct spe_decoder, input.source);
-	struct input *input = &decoder->input;
-	const struct thread *thread = tasks_thread(&input->timeline.tasks, input->tid);
+	struct spe_decoder *decoder = source->context;
+	struct input *input = source->input;
+	struct stamp stamp = input_stamp(input);
+	const struct thread *thread = tasks_thread(input_tasks(input), stamp.tid);
 	uint64_t pc = decoder->reader.record.values[SPE_PC];
 
 	decoder->midr = decoder->midr ?: spe_midr(input);
 	input_add_stamp(input, out);
 	add_measurements(&decoder->reader.record, decoder->midr, out);
-	names_add_symbol(&input->names, pc, out);
-	table_number(out, input->pid, input->pid != NO_PID);
+	names_add_symbol(input_names(input), pc, out);
+	table_number(out, stamp.pid, stamp.pid != NO_PID);
 	table_name(out, thread ? thread->comm : NULL);
-	names_add_dso(&input->names, pc, out);
+	names_add_dso(input_names(input), pc, out);
 	table_end(out);
 }
 

@@ -1,0 +1,38 @@
+/* The inside of a struct timeline, for the files of this folder only. */
+#pragma once
+
+#include "backend/decode/timeline.h"
+
+struct run;
+
+struct timeline {
+	struct capture *capture;
+	struct cursor *cursor;
+	struct cursor *aux_cursor; /* only where the AUX bytes can be read apart from the records */
+	struct selection selection;
+	enum timeline_use use;
+	struct tasks tasks;
+	/* Who is on the CPU, by the switch records taken so far. NO_PID for nobody, or unknown. */
+	uint32_t running_pid, running_tid;
+	VEC(const struct declared_event *) events;
+	VEC(struct run *) heap;
+	struct run *spent;
+	size_t waiting_bytes;
+	uint64_t horizon_ns;
+	bool ended;
+	struct segment overrun;
+};
+
+/* Like timeline_new, in the caller's memory. Returns 0 or -ENOMEM; call timeline_fini in either case. */
+int timeline_init(struct timeline *timeline, struct cursor *cursor, const struct selection *selection,
+		  enum timeline_use use);
+void timeline_fini(struct timeline *timeline);
+
+/* These three are for TIMELINE_TRACE. */
+
+/* The next SEGMENT_AUX, or a SEGMENT_OVERRUN for bytes that this reader missed. Returns as timeline_next. */
+int timeline_next_aux(struct timeline *timeline, struct segment *segment);
+/* The time of the next record, or UINT64_MAX if there is none before the end of the AUX bytes taken. 0 or -errno. */
+int timeline_peek_time(struct timeline *timeline, uint64_t *time_ns);
+/* Takes the next record if it is no later than this. 1, 0 if there is none, or -errno; it never waits. */
+int timeline_next_until(struct timeline *timeline, uint64_t time_ns, struct item *item);
