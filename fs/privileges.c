@@ -20,5 +20,7 @@ int privileges_reduce(const struct options *options, bool mounted, struct error 
 			CAPABILITY(SYS_NICE);
 	if (options->spool)
 		kept |= CAPABILITY(DAC_OVERRIDE);
-	return capabilities_keep(kept) ? 0 : error_set(err, errno, "cannot drop capabilities: %s", strerror(errno));
+	int result = capabilities_keep(kept);
+
+	return result ? error_set(err, -result, "cannot drop capabilities: %s", strerror(-result)) : 0;
 }

@@ -96,30 +96,31 @@ static bool belongs(const struct node *folder, const struct file_type *type)
 	return type->places & here && (!type->folder || is_live(folder));
 }
 
-static bool has_lane(const struct scene *scene, int wanted)
+/* 0 if the scene has this CPU or thread, -ENOENT if not, or -ENOMEM. */
+static int find_lane(const struct scene *scene, int wanted)
 {
 	lane_list lanes = { 0 };
+	int result = scene_lanes(scene, &lanes);
 	bool found = false;
 
-	scene_lanes(scene, &lanes);
 	vec_each(lane, &lanes)
 		found |= *lane == wanted;
 	vec_fini(&lanes);
-	return found;
+	return found ? 0 : result ? result : -ENOENT;
 }
 
-static bool names_cpu(const struct node *folder, const char *name, int *cpu)
+static int lookup_cpu(const struct node *folder, const char *name, int *cpu)
 {
 	const char *prefix = lane_prefix(folder->scene),
 		   *digits = has_prefix(name, prefix) ? name + strlen(prefix) : "";
 	uint64_t number;
 
 	if (!parse_digits(digits, strlen(digits), 10, &number) || number > INT32_MAX || (digits[0] == '0' && digits[1]))
-		return false;
+		return -ENOENT;
 	*cpu = (int)number;
-	if (is_live(folder) && !has_lane(folder->scene, *cpu))
+	if (is_live(folder) && find_lane(folder->scene, *cpu) == -ENOENT)
 		hotplug_check();
-	return has_lane(folder->scene, *cpu);
+	return find_lane(folder->scene, *cpu);
 }
 
 int node_lookup(const struct node *parent, const char *name, struct node *child)
@@ -134,8 +135,12 @@ int node_lookup(const struct node *parent, const char *name, struct node *child)
 
 	for (const struct file_type *type = file_types; type->name && !child->type; type++)
 		child->type = belongs(parent, type) && !strcmp(type->name, name) ? type : NULL;
-	if (!child->type && (parent->cpu != ALL_CPUS || !names_cpu(parent, name, &child->cpu)))
-		return -ENOENT;
+	if (!child->type) {
+		int result = parent->cpu == ALL_CPUS ? lookup_cpu(parent, name, &child->cpu) : -ENOENT;
+
+		if (result)
+			return result;
+	}
 	child->scene = scene_get(parent->scene);
 	return 0;
 }
@@ -146,7 +151,7 @@ static int list_scenes(const struct node *folder, node_visitor visit, void *cont
 {
 	SCOPED_NAMES(names);
 
-	if (!scene_list(folder->scene, folder->type->holds, &names))
+	if (scene_list(folder->scene, folder->type->holds, &names))
 		return -ENOMEM;
 	vec_each(name, &names) {
 		SCOPED_NODE(child);
@@ -160,7 +165,7 @@ static int list_scenes(const struct node *folder, node_visitor visit, void *cont
 int node_list(const struct node *folder, node_visitor visit, void *context)
 {
 	lane_list lanes = { 0 };
-	bool whole;
+	int result;
 	struct error err;
 	char name[32];
 
@@ -170,13 +175,13 @@ int node_list(const struct node *folder, node_visitor visit, void *context)
 		if (belongs(folder, type) &&
 		    (!type->tracer || scene_has_tracer(folder->scene, folder->cpu, type->tracer, &err)))
 			visit(context, type->name, &(struct node){ folder->scene, folder->cpu, type });
-	whole = folder->cpu != ALL_CPUS || scene_lanes(folder->scene, &lanes);
+	result = folder->cpu == ALL_CPUS ? scene_lanes(folder->scene, &lanes) : 0;
 	vec_each(lane, &lanes) {
 		snprintf(name, sizeof(name), "%s%d", lane_prefix(folder->scene), *lane);
 		visit(context, name, &(struct node){ folder->scene, *lane, NULL });
 	}
 	vec_fini(&lanes);
-	return whole ? 0 : -ENOMEM;
+	return result;
 }
 
 bool node_is_blob(const struct node *node)

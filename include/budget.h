@@ -10,7 +10,7 @@ uint64_t budget_used(void);
 uint64_t budget_room(void);
 
 /* False, taking nothing, if there is no room. */
-bool budget_take(uint64_t bytes);
+int budget_take(uint64_t bytes);
 /* Takes memory that a promise has kept free. */
 void budget_force(uint64_t bytes);
 void budget_give(uint64_t bytes);

@@ -94,7 +94,7 @@ enum run_state { STATE_IDLE, STATE_RUNNING, STATE_STOPPED, STATE_OFFLINE };
 extern const char *const run_state_names[];
 
 void config_init(struct config *config);
-bool config_copy(struct config *copy, const struct config *config);
+int config_copy(struct config *copy, const struct config *config);
 void config_fini(struct config *config);
 uint64_t config_serial(void);
 

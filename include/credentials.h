@@ -30,4 +30,4 @@ int user_unlink(int dir, const char *path);
 
 /* A bit for each capability. Threads made later inherit the result. */
 uint64_t capabilities_effective(void);
-bool capabilities_keep(uint64_t kept);
+int capabilities_keep(uint64_t kept);

@@ -44,6 +44,8 @@ struct event {
 	struct probe *probe;
 };
 
+/* An event that has only a name and cannot be opened, such as one listed in a recording. NULL without memory. */
+struct event *event_new(const char *text);
 struct event *event_get(struct event *event);
 void event_put(struct event *event);
 /* Whether it counts separate hits, rather than time or cycles. */
@@ -75,6 +77,13 @@ int event_list_counters(event_list *list, struct error *err);
 int event_list_default(event_list *list, struct error *err);
 int event_list_topdown(event_list *list, struct error *err);
 void available_events_show(struct buf *out);
+
+/* The likely reason why this machine has no hardware counters, for use in messages. */
+const char *core_pmu_absence(void);
+/* NULL if libpfm4 knows this CPU model's events. Otherwise a message that says so, and what to write instead. */
+const char *pfm_model_absence(void);
+/* Adds a line of the `capabilities` file for each core PMU that libpfm4 detects. */
+void pfm_describe_cores(struct buf *out);
 
 /* Removes our own unused uprobes, and those of daemons that were killed. */
 void probes_sweep(void);

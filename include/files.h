@@ -29,7 +29,7 @@ int open_regular(const char *path);
 /* Files on this device are ours, and reading one from the daemon could deadlock it. */
 void open_regular_exclude(uint64_t device);
 
-bool name_list_add(name_list *names, const char *name);
+int name_list_add(name_list *names, const char *name);
 void name_list_fini(name_list *names);
 void fd_close(int *fd);
 

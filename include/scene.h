@@ -49,7 +49,7 @@ enum scene_kind scene_kind(const struct scene *scene);
 const char *scene_name(const struct scene *scene);
 /* Seconds since the epoch. */
 int64_t scene_birth(const struct scene *scene);
-bool scene_list(const struct scene *parent, enum scene_kind kind, name_list *names);
+int scene_list(const struct scene *parent, enum scene_kind kind, name_list *names);
 /* Makes an instance, or takes a snapshot. */
 int scene_make(struct scene *parent, enum scene_kind kind, const char *name, struct scene **made, struct error *err);
 int scene_remove(struct scene *parent, enum scene_kind kind, const char *name);
@@ -57,7 +57,7 @@ int scene_remove(struct scene *parent, enum scene_kind kind, const char *name);
 typedef VEC(int) lane_list;
 
 /* Its CPUs in order or, if it is a per-thread recording, its threads. Either is what views take as `cpu`. */
-bool scene_lanes(const struct scene *scene, lane_list *lanes);
+int scene_lanes(const struct scene *scene, lane_list *lanes);
 bool scene_is_per_thread(const struct scene *scene);
 /* Whether that CPU, or any of ALL_CPUS, has the tracer whose raw file this is. If not, says why. */
 bool scene_has_tracer(const struct scene *scene, int cpu, const char *file, struct error *err);

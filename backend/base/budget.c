@@ -30,13 +30,13 @@ uint64_t budget_room(void)
 	return room();
 }
 
-bool budget_take(uint64_t bytes)
+int budget_take(uint64_t bytes)
 {
 	GUARD(&lock);
 	if (bytes > room())
-		return false;
+		return -ENOMEM;
 	used += bytes;
-	return true;
+	return 0;
 }
 
 void budget_force(uint64_t bytes)

@@ -57,11 +57,11 @@ uint64_t capabilities_effective(void)
 	return get_sets().effective;
 }
 
-bool capabilities_keep(uint64_t kept)
+int capabilities_keep(uint64_t kept)
 {
 	struct capability_sets sets = get_sets();
 
-	return set_sets(sets.effective & kept, sets.permitted & kept);
+	return set_sets(sets.effective & kept, sets.permitted & kept) ? 0 : -errno;
 }
 
 struct disguise {

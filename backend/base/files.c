@@ -118,8 +118,8 @@ int dir_list(int dir, name_list *names, const char *path_format, ...)
 		return -ENOMEM;
 	}
 	for (const struct dirent *entry; !result && (entry = readdir(folder));)
-		if (entry->d_name[0] != '.' && !name_list_add(names, entry->d_name))
-			result = -ENOMEM;
+		if (entry->d_name[0] != '.')
+			result = name_list_add(names, entry->d_name);
 	closedir(folder);
 	vec_sort(names, compare_names);
 	return result;
@@ -127,12 +127,12 @@ int dir_list(int dir, name_list *names, const char *path_format, ...)
 
 void visit_lines(int fd, line_visitor visit, void *context)
 {
-	char *text = malloc(LINE_BYTES);
+	char text[LINE_BYTES];
 	size_t held = 0;
 	ssize_t got;
 
 	for (uint64_t total = 0;
-	     text && total < MAX_TEXT_BYTES && (got = pread(fd, text + held, LINE_BYTES - held, (off_t)total)) > 0;
+	     total < MAX_TEXT_BYTES && (got = pread(fd, text + held, LINE_BYTES - held, (off_t)total)) > 0;
 	     total += (uint64_t)got) {
 		char *line = text, *end = text + held + got;
 
@@ -143,7 +143,6 @@ void visit_lines(int fd, line_visitor visit, void *context)
 		held = (size_t)(end - line) % LINE_BYTES;
 		memmove(text, line, held);
 	}
-	free(text);
 }
 
 const char *keyed_value(const char *text, const char *key)
@@ -172,13 +171,13 @@ size_t thread_namespaces(uint32_t tid, uint32_t *innermost)
 	return depth;
 }
 
-bool name_list_add(name_list *names, const char *name)
+int name_list_add(name_list *names, const char *name)
 {
 	char *copy = vec_reserve(names, 1) ? strdup(name) : NULL;
 
 	if (copy)
 		names->items[names->count++] = copy;
-	return copy;
+	return copy ? 0 : -ENOMEM;
 }
 
 void name_list_fini(name_list *names)

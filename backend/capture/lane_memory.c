@@ -111,7 +111,7 @@ static bool growth_is_slow(const struct backlog *backlog)
 static void grow(struct backlog *backlog)
 {
 	GUARD(&backlog->lane->capture->lock);
-	while (backlog->wants_growth && may_grow_ahead(backlog) && budget_take(LARGEST_CHUNK)) {
+	while (backlog->wants_growth && may_grow_ahead(backlog) && !budget_take(LARGEST_CHUNK)) {
 		struct chunk *chunk;
 
 		backlog->held += LARGEST_CHUNK;
@@ -152,7 +152,7 @@ bool backlog_make_room(struct backlog *backlog, size_t size, bool force)
 	/* Waiting for memory would overflow the ring, and what has been read matters less than what has not. */
 	if (size == LARGEST_CHUNK && growth_is_slow(backlog) && drop_oldest(backlog, read_by_all(backlog), true))
 		return true;
-	if (!over_limit(backlog, size, limit) && budget_take(size))
+	if (!over_limit(backlog, size, limit) && !budget_take(size))
 		return add_spare(backlog, size);
 	if (drop_oldest(backlog, end, size == backlog_chunk_bytes(backlog->limit)))
 		return true;

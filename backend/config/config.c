@@ -32,7 +32,7 @@ static bool add_filter(struct config *config, struct event *event, const char *t
 	return false;
 }
 
-bool config_copy(struct config *copy, const struct config *config)
+int config_copy(struct config *copy, const struct config *config)
 {
 	*copy = *config;
 	memset(&copy->entries, 0, sizeof(copy->entries));
@@ -40,13 +40,13 @@ bool config_copy(struct config *copy, const struct config *config)
 	event_get(copy->trigger.event);
 	vec_each(entry, &config->entries) {
 		if (!vec_push(&copy->entries, *entry))
-			return false;
+			return -ENOMEM;
 		event_get(entry->event);
 	}
 	vec_each(filter, &config->filters)
 		if (!add_filter(copy, filter->event, filter->text, filter->kernel_text))
-			return false;
-	return true;
+			return -ENOMEM;
+	return 0;
 }
 
 void config_fini(struct config *config)

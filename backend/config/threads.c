@@ -38,14 +38,14 @@ static int64_t time_if_busy(pid_t tid)
 	return run_ns;
 }
 
-/* Whether the thread may still be in the clone that it may have been in when it was first asked about. */
-static bool may_be_cloning(struct map *first_seen, pid_t tid)
+/* 1 if a clone() that was under way at the first call for this thread could still be running, 0 if not, or -ENOMEM. */
+static int may_be_cloning(struct map *first_seen, pid_t tid)
 {
 	const struct map_slot *first = map_find(first_seen, (uint64_t)tid);
 	int64_t run_ns = time_if_busy(tid);
 
-	if (run_ns >= 0 && !first)
-		map_set_number(first_seen, (uint64_t)tid, (uint64_t)run_ns);
+	if (run_ns >= 0 && !first && !map_set_number(first_seen, (uint64_t)tid, (uint64_t)run_ns))
+		return -ENOMEM;
 	return run_ns >= 0 && (!first || (uint64_t)run_ns - first->number < CLONE_US * NS_PER_MS / 1000);
 }
 
@@ -62,9 +62,11 @@ int target_await_clones(const struct target *target, int (*meanwhile)(void *), v
 
 		usleep(CLONE_US);
 		for (size_t i = 0; i < tids.count && !result; i++) {
-			if (may_be_cloning(&first_seen, tids.items[i]))
+			int cloning = may_be_cloning(&first_seen, tids.items[i]);
+
+			if (cloning > 0)
 				tids.items[busy++] = tids.items[i];
-			result = meanwhile ? meanwhile(context) : 0;
+			result = cloning < 0 ? cloning : meanwhile ? meanwhile(context) : 0;
 		}
 		tids.count = busy;
 	} while (tids.count && !result && now_ns() < deadline);

@@ -14,7 +14,6 @@ struct spelling {
 /* Where a name's /terms/ could begin: past the slashes of a probe's path and of a breakpoint's length. */
 size_t name_literal_length(const char *text);
 
-struct event *event_new(const char *text);
 int event_add_encoding(struct event *event, const struct pmu *pmu, uint32_t type, const uint64_t config[4],
 		       struct error *err);
 enum event_kind event_kind_of(const struct pmu *pmu);
@@ -27,8 +26,6 @@ int terms_apply(struct event *event, const char *terms, struct error *err);
 int pfm_resolve(struct event *event, const char *name, const pmu_list *pmus, struct error *err);
 /* Whether the name is one of the kernel's generic hardware or cache events, and if so which. */
 bool pfm_find_generic(const char *name, uint32_t *type, uint64_t *config);
-/* NULL if libpfm4 has this model's own events; otherwise it says so, and what to write instead. */
-const char *pfm_model_absence(void);
 /* Adds a generic event, or a raw code, for each kind of core that the machine has. */
 int event_add_generic(struct event *event, const pmu_list *pmus, uint32_t type, const uint64_t config[4],
 		      struct error *err);
@@ -51,7 +48,3 @@ int encoding_try(const struct encoding *encoding, uint64_t period, int group_fd)
 typedef void (*event_visitor)(void *context, const char *name, const char *pmu, const char *description);
 void pfm_visit(event_visitor visit, void *context);
 void events_visit(event_visitor visit, void *context);
-/* A line of capabilities for each core PMU that libpfm4 detects. */
-void pfm_describe_cores(struct buf *out);
-/* Why there may be no hardware counters. */
-const char *core_pmu_absence(void);

@@ -166,7 +166,7 @@ static int set_field(struct encoding *encoding, const char *key, const char *val
 			return refuse_mixture(key, err);
 	}
 	result = term_number(key, value, &number, err);
-	if (!result && !format_set(&format, encoding->config, number))
+	if (!result && format_set(&format, encoding->config, number))
 		return error_at(err, key, EINVAL, "%s=%.32s does not fit its %d bits", key, value,
 				__builtin_popcountll(format.mask));
 	return result;

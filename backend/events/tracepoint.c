@@ -20,7 +20,7 @@ static int add_match(name_list *matches, const char *system, const char *name)
 	char full[MAX_NAME_BYTES + 300];
 
 	snprintf(full, sizeof(full), "%s:%s", system, name);
-	return name_list_add(matches, full) ? 0 : -ENOMEM;
+	return name_list_add(matches, full);
 }
 
 static int match_in_system(const char *system, const char *pattern, name_list *matches)

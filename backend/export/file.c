@@ -70,7 +70,7 @@ static int add_data(int cpu, struct body *body, struct blob *blob)
 
 	for (size_t i = 0; (event = capture_event(body->capture, i)); i++)
 		buf_append(&out.text, &event->trace_info);
-	body->written = blob->size + out.text.size;
+	body->written = blob_size(blob) + out.text.size;
 	while (cursor && (result = cursor_next(cursor, &segment)) > 0)
 		body_add(body, &segment, &out);
 	blob_take(blob, &out);
@@ -126,10 +126,9 @@ int export_file(struct capture *capture, int cpu, struct blob **finished)
 	if (!header_bytes)
 		return blob_finish(blob, -ENOMEM, finished);
 	result = add_data(cpu, &body, blob);
-	header.data.size = blob->size - header.data.offset;
+	header.data.size = blob_size(blob) - header.data.offset;
 	file_end(&body, &(struct buf){ 0 }, &header, &end);
-	blob_add(blob, end.data, end.size);
-	blob->failed |= end.failed;
+	blob_add_buf(blob, &end);
 	memcpy(header_bytes, &header, sizeof(header));
 	body_fini(&body);
 	return blob_finish(blob, result, finished);

@@ -168,7 +168,7 @@ static struct exporter *export_new(const struct recording *recording, int lane, 
 				     lane,
 				     PTHREAD_MUTEX_INITIALIZER,
 				     .scanner = { .recording = recording, .at = recording->data.offset } };
-	(*blob)->source = &export->source;
+	blob_set_source(*blob, &export->source);
 	return export;
 }
 
@@ -206,10 +206,9 @@ static void add_features(struct exporter *export, struct file_header *header, st
 	features[FEATURE_EVENT_DESC] = descriptions;
 	features[FEATURE_AUX_INDEX] = count;
 	header->features[0] |= 1 << FEATURE_EVENT_DESC | (uint64_t)(entries > 0) << FEATURE_AUX_INDEX;
-	features_assemble(features, header->features[0], blob->size, entries, &all);
-	blob_add(blob, all.data, all.size);
+	features_assemble(features, header->features[0], blob_size(blob), entries, &all);
+	blob_add_buf(blob, &all);
 	blob_add_sourced(blob, export->data_size, entries);
-	blob->failed |= all.failed;
 }
 
 int export_recording(const struct recording *recording, int lane, struct blob **finished)
@@ -227,11 +226,11 @@ int export_recording(const struct recording *recording, int lane, struct blob **
 	if (!header_bytes)
 		return blob_finish(blob, -ENOMEM, finished);
 	export->source.read = read_made;
-	export->data_offset = blob->size;
+	export->data_offset = blob_size(blob);
 	export->data_size = total_of(export, &recording->data_bytes);
 	export->aux_count = total_of(export, &recording->aux_records);
 	blob_add_sourced(blob, 0, export->data_size);
-	header.data.size = blob->size - header.data.offset;
+	header.data.size = blob_size(blob) - header.data.offset;
 	add_features(export, &header, blob);
 	memcpy(header_bytes, &header, sizeof(header));
 	return blob_finish(blob, 0, finished);

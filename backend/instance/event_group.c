@@ -161,7 +161,7 @@ static bool writes_records(const struct event_group *group, const struct member 
 static int refuse(struct event_group *group, struct refusal refusal, struct error *err)
 {
 	/* A thread that has gone is no refusal: the attach goes on with the others. */
-	if (refusal.error != ESRCH)
+	if (refusal.error != -ESRCH)
 		group->refusal = refusal;
 	if (refusal.what == REFUSED_RING)
 		return explain_ring(group->ring, refusal.error, err);
@@ -189,14 +189,14 @@ static int open_members(struct event_group *group, struct subject subject, struc
 		if (fd == -ENODEV && leader >= 0 && group->plan.per_task)
 			fd = -ESRCH;
 		if (fd < 0)
-			return refuse(group, (struct refusal){ REFUSED_EVENT, -fd, member }, err);
+			return refuse(group, (struct refusal){ REFUSED_EVENT, fd, member }, err);
 		group->fds.items[group->fds.count++] = fd;
 		leader = leader < 0 ? fd : leader;
 		result = writes_records(group, member) ? mapped_ring_connect(group->ring, fd) : 0;
 		if (result)
-			return refuse(group, (struct refusal){ REFUSED_RING, -result, member }, err);
+			return refuse(group, (struct refusal){ REFUSED_RING, result, member }, err);
 		if (member->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, member->filter))
-			return refuse(group, (struct refusal){ REFUSED_FILTER, errno, member }, err);
+			return refuse(group, (struct refusal){ REFUSED_FILTER, -errno, member }, err);
 	}
 	return 0;
 }
@@ -215,7 +215,7 @@ static int open_clock(struct event_group *group, struct subject subject, struct 
 	attr.pe.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
 	fd = counted_open(&attr, subject, group->plan.cpu, -1);
 	if (fd < 0)
-		return explain_open(&group->plan, leader, -fd, err);
+		return explain_open(&group->plan, leader, fd, err);
 	group->clock_fds.items[group->clock_fds.count++] = fd;
 	return 0;
 }

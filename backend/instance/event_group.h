@@ -8,7 +8,7 @@
 /* Why the last attempt to open a group failed, for those who may find a way round it. */
 struct refusal {
 	enum { REFUSED_NOTHING, REFUSED_EVENT, REFUSED_RING, REFUSED_FILTER } what;
-	int error; /* as the kernel gave it */
+	int error; /* the kernel's answer, as -errno */
 	const struct member *member;
 };
 
@@ -56,9 +56,9 @@ void event_group_zero(struct event_group *group);
 bool event_group_fits(const struct event_group *group, const struct group_plan *plan, bool awaiting_exec);
 
 /* Turns the errno of a failed call into what to do about it. Each gives -errno. */
-int explain_open(const struct group_plan *plan, const struct member *member, int error, struct error *err);
-int explain_filter(const struct member *member, int error, struct error *err);
-int explain_ring(const struct mapped_ring *ring, int error, struct error *err);
+int explain_open(const struct group_plan *plan, const struct member *member, int result, struct error *err);
+int explain_filter(const struct member *member, int result, struct error *err);
+int explain_ring(const struct mapped_ring *ring, int result, struct error *err);
 
 #define TARGET_EXITED "the target has exited; name another with `target`"
 

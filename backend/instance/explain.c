@@ -1,6 +1,6 @@
 /* The kernel answers with a bare errno. These say what it most likely meant, and what to do. */
-#include "backend/events/resolve.h"
 #include "backend/instance/event_group.h"
+#include "backend/machine/pmu.h"
 
 #include <inttypes.h>
 
@@ -206,8 +206,10 @@ static int explain_code(const struct group_plan *plan, const struct member *memb
 	}
 }
 
-int explain_open(const struct group_plan *plan, const struct member *member, int error, struct error *err)
+int explain_open(const struct group_plan *plan, const struct member *member, int result, struct error *err)
 {
+	int error = -result;
+
 	if (plan->any_cpu)
 		error_format(err, error, "cannot open %.120s: ", name_of(member));
 	else
@@ -217,8 +219,10 @@ int explain_open(const struct group_plan *plan, const struct member *member, int
 	return error_result(err);
 }
 
-int explain_filter(const struct member *member, int error, struct error *err)
+int explain_filter(const struct member *member, int result, struct error *err)
 {
+	int error = -result;
+
 	if (error == ENOMEM)
 		return error_oom(err);
 	if (!member->event->tracer)
@@ -233,8 +237,9 @@ int explain_filter(const struct member *member, int error, struct error *err)
 		member->filter, strerror(error));
 }
 
-int explain_ring(const struct mapped_ring *ring, int error, struct error *err)
+int explain_ring(const struct mapped_ring *ring, int result, struct error *err)
 {
+	int error = -result;
 	uint64_t bytes = mapped_ring_bytes(&ring->shape);
 
 	/* The caller knows the whole plan, and says more about this one. */

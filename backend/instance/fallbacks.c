@@ -92,8 +92,8 @@ static bool core_lacks_event(const struct event_group *group)
 
 	if (group->refusal.what != REFUSED_EVENT || !member->event || member->event->kind != EVENT_CORE)
 		return false;
-	return group->refusal.error == ENOENT ||
-	       (group->refusal.error == EINVAL && member->attr.pe.type == PERF_TYPE_HW_CACHE &&
+	return group->refusal.error == -ENOENT ||
+	       (group->refusal.error == -EINVAL && member->attr.pe.type == PERF_TYPE_HW_CACHE &&
 		member == group->plan.members.items);
 }
 
@@ -135,7 +135,7 @@ static bool leave_out_on_cores(struct config *config, const struct cpuset *activ
 /* Many Intel CPUs refuse the LBR while PT is open, even on another CPU. */
 static bool lbr_is_busy(const struct event_group *group)
 {
-	return group->refusal.error == EBUSY && group->refusal.member->attr.pe.branch_sample_type;
+	return group->refusal.error == -EBUSY && group->refusal.member->attr.pe.branch_sample_type;
 }
 
 /* Removes the default set's tracer from a CPU's list, or from every list. A filter names it, so then it stays. */

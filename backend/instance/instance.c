@@ -121,8 +121,8 @@ static void restore(struct instance *instance)
 	struct error err;
 	bool evicted = false;
 	int result = config_copy(&change.config, &instance->setup->config)
-			     ? setup_build(instance, &change, &setup, &evicted, &err)
-			     : error_oom(&err);
+			     ? error_oom(&err)
+			     : setup_build(instance, &change, &setup, &evicted, &err);
 
 	if (!result) {
 		instance_commit(instance, setup);
@@ -239,7 +239,7 @@ static int edit_locked(struct instance *instance, change_editor edit, void *cont
 
 	if (instance->closed)
 		return error_set(err, ENODEV, "this instance has been removed");
-	result = config_copy(&change.config, &instance->setup->config) ? edit(&change, context, err) : error_oom(err);
+	result = config_copy(&change.config, &instance->setup->config) ? error_oom(err) : edit(&change, context, err);
 	result = result ? result : check_start(instance, &change.config, err);
 	result = result ? result : instance_apply(instance, &change, false, err);
 	config_fini(&change.config);
@@ -269,8 +269,8 @@ void instance_follow_cpus(struct instance *instance)
 	GUARD(&instance->control);
 	if (instance->closed || instance->run_state == STATE_IDLE || instance->target_exited)
 		return;
-	if (config_copy(&change.config, &instance->setup->config) ? instance_apply(instance, &change, true, &err)
-								  : error_oom(&err)) {
+	if (config_copy(&change.config, &instance->setup->config) ? error_oom(&err)
+								  : instance_apply(instance, &change, true, &err)) {
 		error_append(&err, "; this was after a CPU went offline or came online, and that CPU is not observed");
 		error_log_add(instance->name, NULL, &err);
 	}

@@ -44,7 +44,7 @@ int instance_edit(struct instance *instance, change_editor edit, void *context, 
 void instance_follow_cpus(struct instance *instance);
 /* Brings the statistics up to date, and gives the capture. */
 struct capture *instance_refresh(struct instance *instance, int cpu);
-bool instance_readings(struct instance *instance, int cpu, reading_list *readings);
+int instance_readings(struct instance *instance, int cpu, reading_list *readings);
 enum run_state instance_state(struct instance *instance, int cpu);
 int instance_snapshot(struct instance *instance, const char *name, struct error *err);
 /* These two are as scene_watch and scene_unwatch. */

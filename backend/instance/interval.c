@@ -37,7 +37,7 @@ static void read_interval(struct instance *instance, bool report)
 	SCOPED_BUF(lines);
 
 	/* Without memory this interval merges into the next, and nothing is lost. */
-	if (!instance->setup->config.interval_ns || !instance_readings(instance, ALL_CPUS, &now))
+	if (!instance->setup->config.interval_ns || instance_readings(instance, ALL_CPUS, &now))
 		return;
 	vec_each(reading, &before)
 		lines.failed |= !map_set_pointer(&earlier, key_of(reading), &reading->counts);

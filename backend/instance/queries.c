@@ -41,7 +41,7 @@ bool instance_has_execed(struct instance *instance)
 	return begun;
 }
 
-bool instance_readings(struct instance *instance, int cpu, reading_list *readings)
+int instance_readings(struct instance *instance, int cpu, reading_list *readings)
 {
 	GUARD(&instance->state);
 	return readings_take(instance->setup, cpu, readings);

@@ -38,7 +38,7 @@ static bool joins_row(const struct setup *setup, size_t index, size_t row)
 	return true;
 }
 
-bool readings_index(struct setup *setup)
+int readings_index(struct setup *setup)
 {
 	const struct entry *entries = setup->config.entries.items;
 
@@ -51,9 +51,9 @@ bool readings_index(struct setup *setup)
 				row = setup->row_of.items[i];
 		setup->rows += row == setup->rows;
 		if (!vec_push(&setup->row_of, row) || !map_set_number(&setup->entry_of, entries[index].uid, index))
-			return false;
+			return -ENOMEM;
 	}
-	return true;
+	return 0;
 }
 
 static void add_member(struct reading *reading, const struct event_group *group, struct member *member,
@@ -110,7 +110,7 @@ static void read_groups(const struct setup *setup, struct cpu_setup *cpu_setup, 
 }
 
 /* With `cpus any` the values belong to ALL_CPUS, and each CPU lists the events without any. */
-static bool read_cpu(struct setup *setup, int cpu, reading_list *readings)
+static int read_cpu(struct setup *setup, int cpu, reading_list *readings)
 {
 	const struct entry *entries = setup->config.entries.items;
 	size_t count = setup->config.entries.count;
@@ -119,7 +119,7 @@ static bool read_cpu(struct setup *setup, int cpu, reading_list *readings)
 	int groups = 0;
 
 	if (!vec_reserve(readings, count))
-		return false;
+		return -ENOMEM;
 	all = readings->items + readings->count;
 	for (size_t i = 0; i < count; i++) {
 		groups += entries[i].group && (!i || entries[i - 1].group != entries[i].group);
@@ -141,17 +141,17 @@ static bool read_cpu(struct setup *setup, int cpu, reading_list *readings)
 			readings->items[readings->count++] = all[i];
 		}
 	}
-	return true;
+	return 0;
 }
 
-bool readings_take(struct setup *setup, int cpu, reading_list *readings)
+int readings_take(struct setup *setup, int cpu, reading_list *readings)
 {
 	if (cpu != ALL_CPUS || setup->config.fixed.any_cpu)
 		return read_cpu(setup, cpu, readings);
 	cpuset_each(each, &setup->known)
-		if (!read_cpu(setup, each, readings))
-			return false;
-	return true;
+		if (read_cpu(setup, each, readings))
+			return -ENOMEM;
+	return 0;
 }
 
 void reading_list_fini(reading_list *readings)

@@ -22,9 +22,9 @@ typedef VEC(struct reading) reading_list;
 struct setup;
 
 /* Works out which entries share a row. */
-bool readings_index(struct setup *setup);
+int readings_index(struct setup *setup);
 /* Reads one CPU or ALL_CPUS. Needs the instance's state lock. */
-bool readings_take(struct setup *setup, int cpu, reading_list *readings);
+int readings_take(struct setup *setup, int cpu, reading_list *readings);
 void reading_list_fini(reading_list *readings);
 /* The estimate for the whole of the enabled time. */
 uint64_t counts_scale(const struct counts *counts);

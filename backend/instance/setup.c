@@ -328,10 +328,10 @@ static int open_groups(struct builder *builder, bool *evicted, struct error *err
 static int build(struct builder *builder, int halvings, bool *evicted, struct error *err)
 {
 	struct setup *setup = builder->setup;
-	int result = config_copy(&setup->config, &builder->change->config) ? make_plans(builder, err) : error_oom(err);
+	int result = config_copy(&setup->config, &builder->change->config) ? error_oom(err) : make_plans(builder, err);
 
 	result = result ? result : sizes_fit(setup, builder->old, halvings, err);
-	if (!result && !(readings_index(setup) && make_lanes(builder) && make_groups(builder)))
+	if (!result && (readings_index(setup) || !make_lanes(builder) || !make_groups(builder)))
 		return error_oom(err);
 	result = result ? result : open_groups(builder, evicted, err);
 	return result ? result : setup_declare(setup, builder->old, err);

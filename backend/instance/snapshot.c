@@ -65,7 +65,7 @@ static bool pause_and_copy(struct instance *instance, staging *stages, reading_l
 		if (!setup->awaiting_exec)
 			tracing_pause(setup->cpus[cpu].drain, GAP_SNAPSHOT);
 	*paused_ns = now_ns();
-	read = readings_take(setup, ALL_CPUS, readings);
+	read = !readings_take(setup, ALL_CPUS, readings);
 	vec_each(stage, stages) {
 		struct drain *drain = setup->cpus[stage->cpu].drain;
 
@@ -136,7 +136,7 @@ static int freeze(struct instance *instance, struct frozen *frozen, bool hurry, 
 	frozen->notices = text_log_copy(instance->notices);
 	frozen->intervals = text_log_copy(instance->intervals);
 	if (!finish_capture(setup, frozen->capture, &stages, *paused_ns) ||
-	    !config_copy(&frozen->config, &setup->config) || frozen->status.failed || !frozen->notices ||
+	    config_copy(&frozen->config, &setup->config) || frozen->status.failed || !frozen->notices ||
 	    !frozen->intervals)
 		return error_oom(err);
 	return 0;

@@ -62,7 +62,7 @@ static void disarm(struct instance *instance)
 {
 	struct change change = { 0 };
 	struct error err;
-	bool copied = config_copy(&change.config, &instance->setup->config);
+	bool copied = !config_copy(&change.config, &instance->setup->config);
 
 	event_put(change.config.trigger.event);
 	change.config.trigger = (struct trigger){ 0 };

@@ -134,7 +134,7 @@ bool format_parse(const char *text, struct format *format)
 	return format->mask;
 }
 
-bool format_set(const struct format *format, uint64_t config[4], uint64_t value)
+int format_set(const struct format *format, uint64_t config[4], uint64_t value)
 {
 	uint64_t bits = 0;
 
@@ -142,7 +142,7 @@ bool format_set(const struct format *format, uint64_t config[4], uint64_t value)
 		bits |= value & 1 ? mask & -mask : 0;
 	if (!value)
 		config[format->word] = (config[format->word] & ~format->mask) | bits;
-	return !value;
+	return value ? -ERANGE : 0;
 }
 
 uint64_t format_get(const struct format *format, const uint64_t config[4])

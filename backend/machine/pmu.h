@@ -39,7 +39,7 @@ struct format {
 
 bool format_parse(const char *text, struct format *format);
 /* False if the value does not fit. */
-bool format_set(const struct format *format, uint64_t config[4], uint64_t value);
+int format_set(const struct format *format, uint64_t config[4], uint64_t value);
 uint64_t format_get(const struct format *format, const uint64_t config[4]);
 /* The named term's place; its mask is 0 if the PMU has none. */
 struct format pmu_format(const char *pmu, const char *term);

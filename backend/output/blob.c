@@ -1,5 +1,18 @@
 #include "backend/output/blob.h"
 
+struct extent {
+	uint64_t at;
+	struct slice slice; /* with no chunk, the bytes are the source's, at `source_offset` */
+	uint64_t source_offset;
+};
+
+struct blob {
+	VEC(struct extent) extents;
+	struct blob_source *source;
+	uint64_t size;
+	bool failed;
+};
+
 struct blob *blob_new(void)
 {
 	return calloc(1, sizeof(struct blob));
@@ -21,6 +34,17 @@ uint8_t *blob_add(struct blob *blob, const void *bytes, size_t size)
 
 	add_extent(blob, (struct slice){ copy, copy ? copy->bytes : NULL, size });
 	return blob->failed || !copy ? NULL : copy->bytes;
+}
+
+void blob_add_buf(struct blob *blob, const struct buf *buf)
+{
+	blob_add(blob, buf->data, buf->size);
+	blob->failed |= buf->failed;
+}
+
+void blob_set_source(struct blob *blob, struct blob_source *source)
+{
+	blob->source = source;
 }
 
 void blob_add_sourced(struct blob *blob, uint64_t source_offset, uint64_t size)

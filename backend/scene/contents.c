@@ -17,7 +17,7 @@ uint64_t scene_window(struct scene *scene)
 	return scene->instance ? instance_window(scene->instance) : scene->frozen.config.window_ns;
 }
 
-bool scene_readings(struct scene *scene, int cpu, reading_list *readings)
+int scene_readings(struct scene *scene, int cpu, reading_list *readings)
 {
 	if (scene->instance)
 		return instance_readings(scene->instance, cpu, readings);
@@ -29,10 +29,10 @@ bool scene_readings(struct scene *scene, int cpu, reading_list *readings)
 		if (!has_values && reading->cpu != ALL_CPUS)
 			continue;
 		if (!vec_push(readings, has_values ? *reading : bare))
-			return false;
+			return -ENOMEM;
 		event_get(reading->event);
 	}
-	return true;
+	return 0;
 }
 
 enum run_state scene_state(struct scene *scene, int cpu)

@@ -1,5 +1,4 @@
 /* A perf.data file as a scene. */
-#include "backend/events/resolve.h"
 #include "backend/recording/event_names.h"
 #include "backend/recording/recording.h"
 #include "backend/scene/internal.h"

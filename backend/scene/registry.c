@@ -65,13 +65,13 @@ struct scene *scene_child(const struct scene *parent, enum scene_kind kind, cons
 	return taken(find(parent, kind, name));
 }
 
-bool scene_list(const struct scene *parent, enum scene_kind kind, name_list *names)
+int scene_list(const struct scene *parent, enum scene_kind kind, name_list *names)
 {
 	GUARD(&lock);
 	map_each(slot, &scenes)
-		if (is_child(slot->pointer, parent, kind) && !name_list_add(names, scene_name(slot->pointer)))
-			return false;
-	return true;
+		if (is_child(slot->pointer, parent, kind) && name_list_add(names, scene_name(slot->pointer)))
+			return -ENOMEM;
+	return 0;
 }
 
 static int check_room(const struct scene *parent, enum scene_kind kind, const char *name, struct error *err)

@@ -91,7 +91,7 @@ int64_t scene_birth(const struct scene *scene)
 	return scene->birth;
 }
 
-bool scene_lanes(const struct scene *scene, lane_list *lanes)
+int scene_lanes(const struct scene *scene, lane_list *lanes)
 {
 	struct cpuset cpus = scene->frozen.cpus;
 	bool whole = true;
@@ -102,7 +102,7 @@ bool scene_lanes(const struct scene *scene, lane_list *lanes)
 		whole &= vec_push(lanes, cpu);
 	for (size_t i = 0; scene->kind == SCENE_RECORDING && i < scene->frozen.capture->lanes.count; i++)
 		whole &= vec_push(lanes, scene->frozen.capture->lanes.items[i]->cpu);
-	return whole;
+	return whole ? 0 : -ENOMEM;
 }
 
 bool scene_is_per_thread(const struct scene *scene)

@@ -1,7 +1,8 @@
 /* The file capabilities: what works here, and the likely reason for what does not. */
-#include "backend/events/resolve.h"
+#include "backend/machine/pmu.h"
 #include "backend/tracers/tracer.h"
 #include "budget.h"
+#include "events.h"
 #include "machine.h"
 #include "views.h"
 

@@ -97,7 +97,7 @@ void counters_show(struct scene *scene, int cpu, struct buf *out)
 	reading_list readings SCOPED(reading_list_fini) = { 0 };
 	SCOPED_BUF(cells);
 
-	cells.failed = !scene_readings(scene, cpu, &readings) || (cpu == ALL_CPUS && !sum_rows(&readings));
+	cells.failed = scene_readings(scene, cpu, &readings) || (cpu == ALL_CPUS && !sum_rows(&readings));
 	buf_room(&cells, 128 * (readings.count + 1));
 	for (size_t i = 0; i < COLUMNS; i++)
 		buf_add(&cells, headings[i], strlen(headings[i]) + 1);

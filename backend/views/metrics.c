@@ -54,7 +54,7 @@ static void add_counters(struct scene *scene, struct buf *lines)
 	reading_list readings SCOPED(reading_list_fini) = { 0 };
 	struct map written = { 0 };
 
-	lines->failed |= !scene_readings(scene, ALL_CPUS, &readings);
+	lines->failed |= scene_readings(scene, ALL_CPUS, &readings) < 0;
 	vec_each(reading, &readings) {
 		const struct counts *counts = &reading->counts;
 		const char *name = reading->event->name;
@@ -85,7 +85,7 @@ static void add_scene(struct scene *scene, void *context)
 	struct stats stats;
 
 	add_counters(scene, lines);
-	lines->failed |= !scene_lanes(scene, &lanes);
+	lines->failed |= scene_lanes(scene, &lanes) < 0;
 	vec_each(cpu, &lanes) {
 		if (!capture_stats(capture, *cpu, &stats))
 			continue;

@@ -21,7 +21,9 @@ int select_trace(struct input **input, struct scene *scene, const struct selecti
 
 int select_lanes(struct scene *scene, const struct selection *selection, lane_list *lanes)
 {
-	return (selection->cpu == ALL_CPUS ? scene_lanes(scene, lanes) : vec_push(lanes, selection->cpu)) ? 0 : -ENOMEM;
+	if (selection->cpu == ALL_CPUS)
+		return scene_lanes(scene, lanes);
+	return vec_push(lanes, selection->cpu) ? 0 : -ENOMEM;
 }
 
 void decoder_free(struct source *source)

@@ -74,7 +74,7 @@ int configure(struct config *config, const char *script, struct error *err)
 	SCOPED_BUF(culprit);
 	int result;
 
-	check(config_copy(&change.config, config), "out of memory");
+	check(!config_copy(&change.config, config), "out of memory");
 	result = script_parse(script, strlen(script), &(struct origin){ .cpu = ALL_CPUS, .tid = gettid() }, &change,
 			      &culprit, err);
 	config_fini(result ? &change.config : config);

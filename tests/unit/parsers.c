@@ -84,10 +84,10 @@ UnitTest(parsers, a_format_spreads_its_value_over_its_ranges_and_touches_nothing
 	uint64_t config[4] = { 0 };
 	struct format format;
 
-	check(format_parse("config:0-7,32-35", &format) && format_set(&format, config, 0x1c7),
+	check(format_parse("config:0-7,32-35", &format) && !format_set(&format, config, 0x1c7),
 	      "AMD's event is refused");
 	assert_hex(config[0], 0x1000000c7);
-	check(!format_set(&format, config, 0x1000), "13 bits fit in 12");
+	check(format_set(&format, config, 0x1000) == -ERANGE, "13 bits fit in 12");
 	for (char **word = split("config config: config4:0 config:64 config:7-0 event:0", " "); *word; word++)
 		check(!format_parse(*word, &format), "'%s' is taken", *word);
 	for (int i = 0; i < 2000; i++) {
@@ -96,7 +96,7 @@ UnitTest(parsers, a_format_spreads_its_value_over_its_ranges_and_touches_nothing
 		format = (struct format){ (unsigned)random_below(4), random_u64() | 1 };
 		value = random_u64() >> (64 - __builtin_popcountll(format.mask));
 		config[format.word] = before;
-		check(format_set(&format, config, value), "a value that fits is refused");
+		check(!format_set(&format, config, value), "a value that fits is refused");
 		assert_hex(format_get(&format, config), value);
 		assert_hex(config[format.word] & ~format.mask, before & ~format.mask);
 	}

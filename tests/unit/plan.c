@@ -101,7 +101,7 @@ static bool tracer_makes_way(const char *script, int error)
 	vec_each(each, &planned->groups)
 		if (each->sampled)
 			group.plan = *each;
-	group.refusal = (struct refusal){ REFUSED_EVENT, error, group.plan.members.items };
+	group.refusal = (struct refusal){ REFUSED_EVENT, -error, group.plan.members.items };
 	return fallbacks_leave_out(&planned->config, &planned->active, &group, &err, &left_out) &&
 	       !plan_tracer(&planned->config, &planned->active) && left_out.size;
 }

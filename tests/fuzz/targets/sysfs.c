@@ -41,7 +41,7 @@ static void require_value_kept(const char *text, uint64_t value)
 	if (!format_parse(text, &format))
 		return;
 	value >>= 64 - __builtin_popcountll(format.mask);
-	require(format_set(&format, config, value) && format_get(&format, config) == value &&
+	require(!format_set(&format, config, value) && format_get(&format, config) == value &&
 			!(config[format.word] & ~format.mask),
 		"%s does not hold a value of its width", text);
 }
