@@ -17,7 +17,10 @@ static int run(struct control_writer *writer, const struct handle *handle, fuse_
 	result = writer->tail.failed
 			 ? -ENOMEM
 			 : script_run(handle->node.scene, writer->tail.data, size, &origin, buf_text(&path), &err);
-	/* A shell carries on after an error, and a refused `target` must not be followed by tracing everyone. */
+	/*
+	 * A shell carries on after a failed write. Later commands are refused too, so that a refused `target` is not
+	 * followed by tracing the whole machine.
+	 */
 	writer->refused = result;
 	writer->tail.size = result ? 0 : writer->tail.size - size;
 	if (writer->tail.size)

@@ -1,4 +1,6 @@
-/* Every file of the tree. A row's place is part of its inode number, and of nothing that lasts. */
+/*
+ * Every file of the tree. A row's index is part of its inode number, but nothing stores that, so rows may be reordered.
+ */
 #include "fs/tree.h"
 
 #include "error_log.h"

@@ -28,7 +28,7 @@ struct handle {
 	struct handle *previous, *next; /* among all that are open */
 };
 
-/* Each takes over the node when it succeeds. */
+/* Each returns 0 or -errno. On success the handle takes over the node's reference to its scene. */
 int text_handle_open(struct node *node, struct handle **handle, struct error *err);
 int blob_handle_open(struct node *node, struct handle **handle, struct error *err);
 int stream_handle_open(struct node *node, struct handle **handle, struct error *err);
@@ -41,7 +41,7 @@ void handles_release_all(void);
 void handle_init(struct handle *handle, const struct handle_ops *ops, struct node *node);
 /* Replies with the part of `text` that a read asks for. */
 void reply_part(fuse_req_t request, const struct buf *text, size_t size, uint64_t offset);
-/* Keeps the newest poll handle. */
+/* Stores the poll handle for a later poll_wake, in place of any earlier one. */
 void poll_remember(struct fuse_pollhandle **kept, struct fuse_pollhandle *notify);
 void poll_wake(struct fuse_pollhandle **kept);
 

@@ -48,7 +48,7 @@ static void detach(int ready)
 	close(ready);
 }
 
-/* One byte too many is enough to refuse it, whatever the file's length. */
+/* Reading one byte past the limit is enough to refuse the file, however long it is. */
 static int read_config(const char *path, struct buf *text, struct error *err)
 {
 	FILE *file = buf_room(text, MAX_SCRIPT_BYTES + 1) ? fopen(path, "re") : NULL;
@@ -91,7 +91,9 @@ static int start_backend(const struct options *options, struct error *err)
 	budget_init(options->memory_bytes ? options->memory_bytes : machine_default_memory());
 	if (!options->live)
 		return scenes_start_recording(&recording, err);
-	/* Ahead of the programs that fill the rings, where that is allowed. Decoders lower their own priority. */
+	/*
+	 * Run at a higher priority than the programs that fill the rings, if that is allowed. Decoders lower their own.
+	 */
 	if (!getpriority(PRIO_PROCESS, 0))
 		setpriority(PRIO_PROCESS, 0, LIVE_NICE);
 	if ((options->spool && spool_set_folder(options->spool, err)) ||
@@ -106,14 +108,17 @@ static int run(const struct options *options, struct error *err)
 
 	if (!options->foreground && fork_daemon(&ready, err))
 		return error_result(err);
-	/* Left alone, both rise to the largest block yet freed, and each thread's arena then keeps that much. */
+	/*
+	 * By default glibc raises both thresholds to the largest block freed so far, and each thread's arena then keeps
+	 * that much memory.
+	 */
 	mallopt(M_MMAP_THRESHOLD, 512 * KIB);
 	mallopt(M_TRIM_THRESHOLD, MIB);
 	session_block_signals();
 	result = start_backend(options, err);
 	result = result ? result : session_start(options, err);
 	if (!result && chdir("/"))
-		errno = 0; /* staying only keeps a folder busy */
+		errno = 0; /* harmless: it only keeps the current folder busy */
 	if (!result && ready >= 0)
 		detach(ready);
 	if (!result)

@@ -9,7 +9,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-/* A name never changes its meaning, and only rmdir, which the kernel sees, removes one. */
+/* The kernel may cache names: one never changes its meaning, and only rmdir, which the kernel sees, removes it. */
 #define CACHE_SECONDS 3600.0
 
 static struct handle *handle_of(const struct fuse_file_info *info)
@@ -27,7 +27,7 @@ static void log_refusal(const struct node *node, const char *name, const struct 
 	error_log_add(buf_text(&path), NULL, err);
 }
 
-/* Finds a node, if the caller may use it so. */
+/* Finds an inode's node, and checks that the caller may access it in this way. */
 static int reach(fuse_req_t request, fuse_ino_t inode, bool changes, struct node *node, struct credentials *user)
 {
 	int result = node_of_inode(inode, node);

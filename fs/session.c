@@ -24,7 +24,7 @@ static dev_t device;
 static bool unmounted;
 static char library_message[256];
 
-/* A failure is to be one sentence of ours, so libfuse's own goes into that. */
+/* libfuse's message is kept and made part of ours, so that a failed mount prints one sentence. */
 PRINTF(2, 0) static void keep_message(enum fuse_log_level level, const char *format, va_list args)
 {
 	if (level <= FUSE_LOG_ERR && !library_message[0])
@@ -154,7 +154,7 @@ int session_start(const struct options *options, struct error *err)
 	return error_result(err);
 }
 
-/* As long as they keep reading. Another signal ends the wait. */
+/* Waits for the readers of streams for as long as they make progress. Another signal ends the wait. */
 static void wait_for_readers(void)
 {
 	const struct timespec pause = { 0, 5 * NS_PER_MS };

@@ -71,7 +71,10 @@ static void reply_data(struct stream_handle *file, const struct parked *read)
 	size_t size = read->size;
 	int count;
 
-	/* If this is all there is, a full reply would leave the reader waiting with our data in its hands. */
+	/*
+	 * After a full reply the kernel asks for the next part of a large read. If there is no more data, the reader
+	 * would then block without seeing these bytes, so the reply is made short.
+	 */
 	if (size >= SPLIT_READ_BYTES && stream_pending(file->stream) == size && file->end > 0)
 		size--;
 	count = stream_peek(file->stream, &size, vectors, MAX_VECTORS);
@@ -143,7 +146,7 @@ static void serve(struct stream_handle *file, bool polled)
 		poll_wake(&file->notify);
 }
 
-/* While the reader is busy with its last read. */
+/* Prepares the next reply while the reader is still processing the last one. */
 static void decode_ahead(struct stream_handle *file)
 {
 	ACTING_FOR(&file->handle.user);
@@ -161,7 +164,7 @@ static void serve_job(struct job *job)
 		decode_ahead(file);
 }
 
-/* On the caller's thread where that is quick, which saves a switch of threads for each read. */
+/* Serves the read on the calling thread if that is quick, which saves a thread switch for each read. */
 static void serve_soon(struct stream_handle *file, bool polled)
 {
 	if (file->job.pool == POOL_HEAVY) {
@@ -229,7 +232,7 @@ static void stream_handle_free(struct job *job)
 	pthread_mutex_lock(&file->serving);
 	pthread_mutex_unlock(&file->serving);
 	stream_free(file->stream);
-	/* A decoder leaves holes all over the heap. */
+	/* A decoder fragments the heap, so give the free pages back to the kernel. */
 	if (job->pool == POOL_HEAVY)
 		malloc_trim(0);
 	if (file->notify)

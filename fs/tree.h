@@ -17,17 +17,17 @@ struct file_type {
 	enum scene_kind holds; /* for a folder */
 	text_view show;
 	stream_view open;
-	blob_view freeze;   /* for a frozen scene, if that is not all that `open` gives */
-	const char *tracer; /* the raw file of the tracer that it needs */
+	blob_view freeze;   /* builds the file for a snapshot or recording; if NULL, the output of `open` is used */
+	const char *tracer; /* if set, the file exists only with the tracer whose raw file has this name */
 	bool control, signals, for_readers;
-	bool decoded; /* too costly to size, so it is a stream even in a frozen scene */
+	bool decoded; /* its size is unknown until it is decoded, so it is always a stream */
 	bool folder;
 };
 
 /* Ended by a NULL name. */
 extern const struct file_type file_types[];
 
-/* With no type, it is the folder of the scene or the CPU. It holds a reference to the scene. */
+/* A file or folder. With no type, it is the folder of the scene or of the CPU. It holds a reference to the scene. */
 struct node {
 	struct scene *scene;
 	int cpu;
@@ -42,14 +42,17 @@ uint64_t node_inode(const struct node *node);
 uint64_t node_parent_inode(const struct node *node);
 bool node_is_folder(const struct node *node);
 int node_lookup(const struct node *parent, const char *name, struct node *child);
-/* The visitor's node is only lent. */
+/* Calls `visit` for each entry. The node that it gets is valid only during that call. */
 int node_list(const struct node *folder, void (*visit)(void *context, const char *name, const struct node *child),
 	      void *context);
 int node_stat(const struct node *node, struct stat *status);
 /* From the mount's root. */
 void node_path(const struct node *node, struct buf *out);
 
-/* Frozen files have true sizes, and can be seeked and mapped. */
+/*
+ * Whether the file has fixed contents, as most in a snapshot or recording do. It then has a true size, and can be
+ * seeked and mapped.
+ */
 bool node_is_blob(const struct node *node);
 int node_blob(const struct node *node, const struct blob **blob);
 struct stream *node_open_stream(const struct node *node, struct job *wake);

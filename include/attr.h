@@ -13,7 +13,10 @@ union attr {
 
 #define ATTR_CONFIG3_WORD 16
 
-/* An event that counts nothing and needs no privilege: a place to hang a ring, a clock or sideband on. */
+/*
+ * An event that counts nothing and needs no privilege. It is opened to own a ring, to measure a task's running time, or
+ * to receive sideband records (MMAP, COMM, FORK and the like).
+ */
 static inline union attr dummy_attr(void)
 {
 	union attr attr = { .words = { 0 } };
@@ -25,7 +28,7 @@ static inline union attr dummy_attr(void)
 	return attr;
 }
 
-/* How one PMU spells the event, and the CPUs on which to open it. */
+/* An event's type and config words on one PMU, and the CPUs on which to open it there. */
 struct encoding {
 	uint32_t type;
 	uint64_t config[4];

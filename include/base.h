@@ -70,7 +70,10 @@ static inline void store_u64(void *bytes, uint64_t value)
 	memcpy(bytes, &value, sizeof(value));
 }
 
-/* An errno for the caller and a sentence for the person. `part` is the piece of their input to point at. */
+/*
+ * A failure: `code` is a positive errno, and `text` explains it to the user. `part` is the piece of the user's input
+ * that caused it, which error_log marks with a caret.
+ */
 struct error {
 	int code;
 	char part[256];
@@ -81,13 +84,16 @@ void error_format(struct error *err, int code, const char *format, ...) PRINTF(3
 void error_blame(struct error *err, const char *part);
 void error_append(struct error *err, const char *format, ...) PRINTF(2, 3);
 
-/* Never 0, whatever errno held. Setting the sign bit changes nothing, but lets the static analyser see that. */
+/* The error as -errno, and never 0. The sign bit is already set; setting it again lets the static analyser see that. */
 static inline int error_result(const struct error *err)
 {
 	return (err->code > 0 ? -err->code : -EIO) | INT32_MIN;
 }
 
-/* These fill the error and give -code. They are macros so that the static analyser sees the sign. */
+/*
+ * These fill in the error from a positive errno and return -errno. They are macros so that the static analyser sees
+ * that the result is negative.
+ */
 #define error_set(err, ...) (error_format(err, __VA_ARGS__), error_result(err))
 #define error_at(err, part, ...) (error_format(err, __VA_ARGS__), error_blame(err, part), error_result(err))
 #define error_oom(err) (error_format(err, ENOMEM, "the daemon is out of memory"), -ENOMEM)
@@ -112,7 +118,7 @@ bool vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_
 	 (vec)->count -= (n))
 #define vec_sort(vec, compare)                                                                                         \
 	((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare) : (void)0)
-/* How many items pass `item.member op key`, in a vector sorted so that all which do come first. */
+/* Binary search: the number of items for which `item.member op key` is true. Those items must all come first. */
 #define vec_bisect(vec, member, op, key)                                                                               \
 	({                                                                                                             \
 		size_t low_ = 0, high_ = (vec)->count;                                                                 \
@@ -129,7 +135,7 @@ bool vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define vec_each(it, vec) for (__auto_type it = (vec)->items; it && it < (vec)->items + (vec)->count; it++)
 
-/* Growing bytes. A failed allocation sticks in `failed`, so a writer checks once, at the end. */
+/* A growing byte buffer. A failed allocation sets `failed`, which stays set, so a writer checks once, at the end. */
 struct buf {
 	char *data;
 	size_t size, capacity;
@@ -197,11 +203,11 @@ static inline void mutex_leave(pthread_mutex_t **mutex)
 #define GUARD(mutex)                                                                                                   \
 	pthread_mutex_t *PASTE(guard_, __LINE__) SCOPED(mutex_leave) __attribute__((unused)) = mutex_enter(mutex)
 
-/* memcpy for large blocks that are in no cache, on either side. */
+/* A faster memcpy for large blocks when neither the source nor the destination is in the CPU's caches. */
 void copy_cold(void *to, const void *from, size_t size);
 
 void ref_take(int *refs);
-/* True for the last reference. */
+/* Returns true if that was the last reference, and the caller must free the object. */
 bool ref_drop(int *refs);
 
 uint64_t now_ns(void);

@@ -1,4 +1,7 @@
-/* The mount's cap on rings, backlogs and snapshots. Safe from any thread. */
+/*
+ * The memory budget: one limit (the mount option memory=) for all rings, backlogs and snapshots. Memory is either used,
+ * promised (reserved for later use) or free. Safe from any thread.
+ */
 #pragma once
 
 #include "base.h"
@@ -9,10 +12,10 @@ uint64_t budget_used(void);
 /* What is neither used nor promised. */
 uint64_t budget_room(void);
 
-/* False, taking nothing, if there is no room. */
+/* Counts the bytes as used. Returns -ENOMEM, and takes nothing, if they do not fit. */
 int budget_take(uint64_t bytes);
-/* Takes memory that a promise has kept free. */
+/* Counts the bytes as used without checking the limit. It is for memory that budget_promise has reserved. */
 void budget_force(uint64_t bytes);
 void budget_give(uint64_t bytes);
-/* Keeps room free for later, or with a negative amount stops doing so. */
+/* Reserves bytes, so that budget_take cannot have them. A negative amount cancels a reservation. */
 void budget_promise(int64_t bytes);

@@ -9,14 +9,15 @@
 #define MAX_RING_BYTES (2 * GIB)
 #define DEFAULT_DWARF_BYTES 8192
 
+/* One event in an instance's list, with the CPUs that it applies to. */
 struct entry {
 	struct event *event;
-	uint64_t uid;   /* totals follow this through reopenings */
-	uint64_t group; /* or 0 */
+	uint64_t uid;   /* identifies the entry, so that its totals survive when its events are reopened */
+	uint64_t group; /* shared by the members of a {group}; 0 outside one */
 	bool sampled;   /* by the `sample` command */
 	bool shared;    /* given for all CPUs, not for one */
 	struct cpuset cpus;
-	struct cpuset lacking; /* where the kernel has said that the core does not have it */
+	struct cpuset lacking; /* the CPUs whose kind of core, the kernel said, lacks this event */
 };
 
 enum target_kind { TARGET_ALL, TARGET_PID, TARGET_TID, TARGET_CGROUP };
@@ -31,7 +32,10 @@ struct target {
 
 enum levels { LEVELS_ALLOWED, LEVELS_USER, LEVELS_KERNEL, LEVELS_BOTH };
 
-/* The settings that the kernel fixes at open, but for the target and the filters. Compared as bytes. */
+/*
+ * Settings that can change only by reopening the events, as the target and the filters also do. The struct is compared
+ * with memcmp.
+ */
 struct fixed_settings {
 	struct cpuset cpus;
 	uint64_t ring_bytes, aux_bytes; /* 0 for a default that fits */
@@ -39,7 +43,7 @@ struct fixed_settings {
 	uint32_t stack, stack_bytes;
 	uint32_t inherit, onexec;
 	uint32_t overwrite;
-	uint32_t any_cpu; /* `cpus any`, with which `cpus` has them all */
+	uint32_t any_cpu; /* set by `cpus any`; the set `cpus` is then full */
 };
 
 struct filter {
@@ -79,7 +83,10 @@ struct config {
 	struct trigger trigger;
 };
 
-/* A configuration to come, and what was asked for on the way to it. */
+/*
+ * The configuration that a write to `control` is building. The other fields record one-time actions that its commands
+ * asked for, such as resetting or flushing some CPUs.
+ */
 struct change {
 	struct config config;
 	struct cpuset renewed, reset, flushed;
@@ -94,6 +101,7 @@ enum run_state { STATE_IDLE, STATE_RUNNING, STATE_STOPPED, STATE_OFFLINE };
 extern const char *const run_state_names[];
 
 void config_init(struct config *config);
+/* Returns 0 or -ENOMEM. The copy needs config_fini in either case. */
 int config_copy(struct config *copy, const struct config *config);
 void config_fini(struct config *config);
 uint64_t config_serial(void);
@@ -113,7 +121,7 @@ const struct filter *config_filter_of(const struct config *config, const struct 
 bool config_filters_equal(const struct config *a, const struct config *b);
 /* Whether they need the same events open, whichever of them are running. */
 bool config_same_events(const struct config *a, const struct config *b);
-/* Keeps the serial if nothing differs. */
+/* Sets the target. Its serial changes only if the new target differs from the old one. */
 void config_set_target(struct config *config, const struct target *target);
 
 /* The CPUs, among `known`, that have events. */
@@ -122,7 +130,10 @@ bool entry_is_sampled(const struct entry *entry);
 bool target_is_tasks(const struct target *target);
 #define NO_WRITER (-1)
 
-/* `writer` is the thread that `self` means and whose pid namespace the ids are in; 0 if we cannot see it. */
+/*
+ * Parses the arguments of `target`. `writer` is the thread that wrote the command, or 0 if it is outside our pid
+ * namespace. `self` refers to it, and ids are read in its pid namespace.
+ */
 int target_parse(char *text, pid_t writer, struct target *target, struct error *err);
 int spool_settings_parse(char *text, struct spool_settings *settings, struct error *err);
 /* As the control language spells it. */

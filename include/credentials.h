@@ -8,13 +8,16 @@
 #define MAX_GROUPS 256
 
 struct credentials {
-	bool restricted; /* else they are the daemon's own, and the rest is unused */
+	bool restricted; /* if false, the daemon's own rights apply and the other fields are unused */
 	uid_t uid;
 	gid_t gid, groups[MAX_GROUPS];
 	size_t group_count;
 };
 
-/* Says whom this thread works for until the end of the scope. Only the user_ functions act on it. */
+/*
+ * ACTING_FOR names the user on whose behalf this thread works, until the end of the scope. It changes no rights by
+ * itself: only the user_ functions below switch to that user, for the length of one call.
+ */
 const struct credentials *acting_begin(const struct credentials *user);
 void acting_end(const struct credentials **previous);
 #define ACTING_FOR(user)                                                                                               \
@@ -22,12 +25,18 @@ void acting_end(const struct credentials **previous);
 /* Never NULL. */
 const struct credentials *acting_user(void);
 
-/* openat, for a path that a user chose or that their reading leads to. A descriptor, or -errno. */
+/*
+ * openat with the acting user's rights. Use it for any path that a user chose, or that is opened to serve their read.
+ * Returns a descriptor or -errno.
+ */
 int user_open(int dir, const char *path, int flags, mode_t mode);
-/* Opens in earnest what an O_PATH descriptor names. */
+/* Opens the file behind an O_PATH descriptor for real I/O, with the acting user's rights. */
 int user_reopen(int fd, int flags);
 int user_unlink(int dir, const char *path);
 
-/* A bit for each capability. Threads made later inherit the result. */
+/*
+ * Capability sets are masks with one bit for each CAP_ number. capabilities_keep drops all others from this thread and
+ * from those that it starts later, and returns 0 or -errno.
+ */
 uint64_t capabilities_effective(void);
 int capabilities_keep(uint64_t kept);

@@ -19,7 +19,7 @@ enum event_kind {
 
 enum stack_kind { STACK_OFF, STACK_FP, STACK_DWARF, STACK_LBR };
 
-/* Whether only the CPU that it is opened on tells the kernel which PMU is meant, so that CPU -1 will not do. */
+/* Whether the kernel picks the PMU from the CPU that the event is opened on. If so, it cannot be opened with CPU -1. */
 bool encoding_needs_cpu(const struct encoding *encoding);
 
 struct tracer;
@@ -32,8 +32,12 @@ struct event {
 	char *name;       /* as shown: the text, or its name= term */
 	char *tracepoint; /* SYSTEM/NAME in the kernel's tracefs */
 	enum event_kind kind;
-	struct perf_event_attr attr; /* all but type and configs */
+	struct perf_event_attr attr; /* everything but the type and config words, which are in `encodings` */
 	VEC(struct encoding) encodings;
+	/*
+	 * names_levels: the name chooses privilege levels, as :u does. most_precise: it has the modifier P. is_level:
+	 * sysfs marks it as a snapshot, so its value is a current level and not a running total.
+	 */
 	bool names_levels, most_precise, is_level;
 	bool names_guest; /* G or H was written, so exclude_guest is the user's choice and must stay */
 	bool optional;    /* the default set's tracer, which is left out if it cannot open */
@@ -71,8 +75,11 @@ void word_list_fini(word_list *words);
 /* Appends the events that a list names. */
 int event_list_parse(const char *text, event_list *list, struct error *err);
 void event_list_fini(event_list *list);
-/* These append a set that suits this machine: the usual counters; those with a profile and the tracer; and the first
- * level of the top-down method, which fails with ENODEV on a CPU that has no events for it. */
+/*
+ * These append a set of events that suits this machine. `counters` is the usual counters. `default` adds a sampled
+ * event and the tracer to those. `topdown` is the first level of the top-down method, and fails with -ENODEV on a CPU
+ * that has no events for it.
+ */
 int event_list_counters(event_list *list, struct error *err);
 int event_list_default(event_list *list, struct error *err);
 int event_list_topdown(event_list *list, struct error *err);

@@ -7,7 +7,7 @@ typedef VEC(char *) name_list;
 
 /* `dir` is a descriptor or AT_FDCWD. Each gives 0 or -errno. */
 int file_read(int dir, struct buf *out, const char *path_format, ...) PRINTF(3, 4);
-/* Takes a descriptor, which it closes, or -errno, which it hands on. */
+/* Reads a descriptor to its end and closes it. If `fd` is the -errno of a failed open, that is returned. */
 int file_read_all(int fd, struct buf *out);
 /* The file's text without the space around it. */
 int file_line(int dir, char *line, size_t size, const char *path_format, ...) PRINTF(4, 5);
@@ -17,18 +17,25 @@ int dir_list(int dir, name_list *names, const char *path_format, ...) PRINTF(3, 
 /* What follows "KEY:" in text like that of /proc/PID/status, or NULL. It runs on to the end of the text. */
 const char *keyed_value(const char *text, const char *key);
 
-/* How many pid namespaces a thread is in, from that of /proc down, or 0. `innermost` gets its id in the last. */
+/*
+ * The number of nested pid namespaces that a thread is in, counted from that of /proc, or 0 if unknown. `innermost` is
+ * set to the id that the thread has in its own namespace.
+ */
 size_t thread_namespaces(uint32_t tid, uint32_t *innermost);
 
 typedef void (*line_visitor)(void *context, char *line);
-/* For a file too large to hold. Leaves out a last line that is still being written. */
+/*
+ * Calls `visit` for each line without loading the whole file. A last line with no newline is skipped, since it may
+ * still be being written.
+ */
 void visit_lines(int fd, line_visitor visit, void *context);
 
 /* Opens a regular file that is not inside our own mount. A descriptor, or -errno. */
 int open_regular(const char *path);
-/* Files on this device are ours, and reading one from the daemon could deadlock it. */
+/* Names the device of our own mount. open_regular refuses its files, since reading one could deadlock the daemon. */
 void open_regular_exclude(uint64_t device);
 
+/* Appends a copy of the name. Returns 0 or -ENOMEM. */
 int name_list_add(name_list *names, const char *name);
 void name_list_fini(name_list *names);
 void fd_close(int *fd);

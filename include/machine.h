@@ -20,7 +20,10 @@ void machine_cpus(struct cpu_map *map);
 void machine_known_cpus(struct cpuset *known);
 /* One more than the highest CPU number that this boot can have. */
 int machine_cpu_limit(void);
-/* Reads the online CPUs again, and says whether they changed. Those in `went_offline` have, even if they are back. */
+/*
+ * Reads the list of online CPUs again, and returns whether it changed. The CPUs in `went_offline` are counted as having
+ * had an outage even if they are already back.
+ */
 bool machine_refresh_cpus(const struct cpuset *went_offline);
 int machine_cpu_node(int cpu);
 

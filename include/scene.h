@@ -25,12 +25,17 @@ int scenes_start_recording(const struct recording_options *options, struct error
 void scenes_set_own_device(uint64_t device);
 /* Stops every instance and ends every stream, so that readers can finish. */
 void scenes_shut_down(void);
-/* Before the process exits: gives back what the kernel would not take back by itself. */
+/*
+ * Call before the process exits. It removes what the kernel would not clean up by itself, such as uprobe definitions.
+ */
 void scenes_finish(void);
 /* Acts on any CPU that has come or gone. */
 void hotplug_check(void);
 
-/* Each of these gives a reference, or NULL. An id is never used twice, and holds while the scene has references. */
+/*
+ * Each of these returns a new reference, or NULL. A scene's id stays valid while it has references, and is never
+ * reused.
+ */
 struct scene *scene_by_id(uint32_t id);
 struct scene *scene_child(const struct scene *parent, enum scene_kind kind, const char *name);
 struct scene *scene_get(struct scene *scene);
@@ -56,19 +61,30 @@ int scene_remove(struct scene *parent, enum scene_kind kind, const char *name);
 
 typedef VEC(int) lane_list;
 
-/* Its CPUs in order or, if it is a per-thread recording, its threads. Either is what views take as `cpu`. */
+/*
+ * Lists the scene's CPUs in order or, for a per-thread recording, its threads. Views take either kind of number as
+ * their `cpu` argument. Returns 0 or -ENOMEM.
+ */
 int scene_lanes(const struct scene *scene, lane_list *lanes);
 bool scene_is_per_thread(const struct scene *scene);
-/* Whether that CPU, or any of ALL_CPUS, has the tracer whose raw file this is. If not, says why. */
+/*
+ * Whether the CPU (with ALL_CPUS, any CPU) has the tracer whose raw trace file is named `file`. If not, `err` says why.
+ */
 bool scene_has_tracer(const struct scene *scene, int cpu, const char *file, struct error *err);
 
 /* Lets `edit` change a copy of the configuration, and applies that whole or not at all. */
 int scene_edit(struct scene *scene, change_editor edit, void *context, struct error *err);
 
-/* A number that changes with the state and at each trigger. If it is still `seen`, the waiter's job is posted then. */
+/*
+ * Returns the scene's version, which changes with the run state and at each trigger. If the version still equals
+ * `seen`, the waiter is registered, and its job is posted at the next change.
+ */
 uint64_t scene_watch(struct scene *scene, struct waiter *waiter, uint64_t seen);
 void scene_unwatch(struct scene *scene, struct waiter *waiter);
 
-/* A frozen scene keeps each blob that it has built, under a key of the caller's. */
+/*
+ * Gives the contents of a file of a snapshot or recording. `build` is called the first time that a key is asked for,
+ * and the scene then owns and keeps the blob.
+ */
 typedef int (*blob_builder)(struct scene *scene, const void *context, struct blob **blob);
 int scene_blob(struct scene *scene, uint64_t key, blob_builder build, const void *context, const struct blob **blob);

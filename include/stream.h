@@ -13,14 +13,19 @@ struct slice {
 	size_t size;
 };
 
-/* One thread at a time. Output is the slices, then the text. */
+/*
+ * Only one thread may use a stream at a time. Its pending output is the slices (references to shared chunks, which save
+ * a copy), followed by the bytes of `text` from `text_taken` on.
+ */
 struct stream {
-	/* Adds output, ideally `wanted` bytes. 1 after progress, 0 at the end, -EAGAIN to wait for the wake job, or
-	 * -errno. */
+	/*
+	 * Adds output, ideally `wanted` bytes. Returns 1 after progress, 0 at the end, or -errno. -EAGAIN means that
+	 * there is nothing yet: the wake job given when the stream was opened is posted when there is.
+	 */
 	int (*fill)(struct stream *stream, size_t wanted);
-	/* Frees what holds the stream. */
+	/* Frees the larger struct in which the stream is embedded. */
 	void (*close)(struct stream *stream);
-	bool heavy; /* filling it decodes, so it belongs on the heavy pool */
+	bool heavy; /* `fill` decodes, so it should run in POOL_HEAVY */
 	struct buf text;
 	size_t text_taken;
 	VEC(struct slice) slices;
@@ -32,18 +37,21 @@ void stream_share(struct stream *stream, struct chunk *chunk, const uint8_t *dat
 size_t stream_pending(const struct stream *stream);
 /* Calls `fill`, and reports an allocation that failed in it. */
 int stream_fill(struct stream *stream, size_t wanted);
-/* Points at up to *size bytes of output, and sets *size to how many. Gives the number of vectors. */
+/*
+ * Fills at most `most` vectors with up to *size bytes of pending output, without consuming it. Sets *size to the number
+ * of bytes, and returns the number of vectors.
+ */
 int stream_peek(const struct stream *stream, size_t *size, struct iovec *vectors, int most);
 void stream_consume(struct stream *stream, size_t size);
 void stream_free(struct stream *stream);
 
-/* Never changes, so any number of threads may read it. */
+/* The contents of a file of known size. It never changes, so any number of threads may read it. */
 struct blob;
 
 uint64_t blob_size(const struct blob *blob);
 /* Appends the bytes at an offset, fewer at the end. 0 or -errno. */
 int blob_read(const struct blob *blob, uint64_t offset, size_t size, struct buf *out);
 void blob_free(struct blob *blob);
-/* All that a stream gives, which must end without waiting. Frees the stream. */
+/* Reads a stream to its end into a new blob, and frees the stream. The stream must be one that never has to wait. */
 int stream_to_blob(struct stream *stream, struct blob **blob);
 int text_to_blob(const struct buf *text, struct blob **blob);

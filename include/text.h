@@ -5,12 +5,12 @@
 
 /* Decimal, or hexadecimal after 0x. False for anything else, overflow included. */
 bool parse_u64(const char *text, uint64_t *value);
-/* Exactly the digits of that base. */
+/* Accepts only digits of that base: no sign, prefix or space. */
 bool parse_digits(const char *text, size_t length, unsigned base, uint64_t *value);
 int parse_size(const char *text, uint64_t *bytes, struct error *err);
 int parse_duration(const char *text, uint64_t *ns, struct error *err);
 
-/* Returned by value so that they can sit in a printf call. They parse back to the same number. */
+/* A size or time as text that parses back to the same number. It is returned by value for use in printf arguments. */
 struct short_text {
 	char text[32];
 };
@@ -25,7 +25,10 @@ char *trim(char *text);
 char *take_word(char **text);
 /* The length of the valid UTF-8 character at `bytes`, or 0. */
 size_t utf8_length(const char *bytes, size_t size);
-/* Adds a name from outside. What could break a table or start a formula, or is in `extra`, is written \xNN. */
+/*
+ * Appends a name that we do not control, such as a thread's or a symbol's. Bytes that could break a table or start a
+ * spreadsheet formula, and any in `extra`, are written as \xNN.
+ */
 void buf_escaped(struct buf *buf, const char *name, size_t size, const char *extra);
 
 /* Keeps the nearest few of the names offered, for "did you mean". */

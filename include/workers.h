@@ -5,11 +5,13 @@
 
 enum pool_kind {
 	POOL_PROMPT, /* short work: raw replies, triggers, timers */
-	POOL_HEAVY,  /* decoding and faulting memory in, at a lower priority, so that they delay nothing in the prompt
-			pool */
+	POOL_HEAVY,  /* decoding and page faults, at a lower priority so as not to delay the above */
 };
 
-/* Lives in its owner, so posting cannot fail. One job never runs twice at once. */
+/*
+ * A piece of work. It is embedded in its owner's struct, so posting it allocates nothing and cannot fail. A job never
+ * runs on two threads at once.
+ */
 struct job {
 	void (*run)(struct job *job);
 	/* If set, called once after job_release, when the job is neither queued nor running. */
@@ -21,7 +23,9 @@ struct job {
 
 /* Safe under any lock. A job posted while it runs is run again. */
 void job_post(struct job *job);
-/* Waits until the job is not running; it never runs again. Hold no lock that it takes. */
+/*
+ * Waits until the job is not running, and keeps it from running again. The caller must hold no lock that the job takes.
+ */
 void job_cancel(struct job *job);
 /* Like job_cancel without the wait, so a job may call it on itself. */
 void job_release(struct job *job);
@@ -29,7 +33,10 @@ void job_release(struct job *job);
 /* Starts a detached thread with a name of at most 15 bytes. */
 int thread_start(const char *name, void *(*run)(void *), void *argument);
 
-/* A request for one job to be posted at the next change of something. That thing's lock guards it. */
+/*
+ * An entry in an object's wait list: its job is posted once, when the object next changes. The object's lock guards the
+ * list.
+ */
 struct waiter {
 	struct job *job;
 	struct waiter *next;

@@ -71,7 +71,7 @@ struct disguise {
 	int group_count;
 };
 
-/* By raw system calls, which change this thread alone; the C library's would change them all. */
+/* Switches to the acting user. Raw system calls change only this thread; the C library's would change every thread. */
 static void disguise_begin(struct disguise *own)
 {
 	own->worn = acting->restricted;

@@ -99,7 +99,10 @@ void map_remove(struct map *map, uint64_t key)
 	if (!slot)
 		return;
 	hole = (size_t)(slot - map->slots);
-	/* Pull back every later slot of the run that the hole would cut off from its home. */
+	/*
+	 * With linear probing, a lookup stops at an empty slot. Move back each later entry that the new hole would
+	 * hide.
+	 */
 	for (size_t i = (hole + 1) & mask; map->slots[i].used; i = (i + 1) & mask) {
 		if (((i - home_of(map, map->slots[i].key)) & mask) >= ((i - hole) & mask)) {
 			map->slots[hole] = map->slots[i];

@@ -1,4 +1,4 @@
-/* Opening a file whose name came from outside, without blocking or acting. */
+/* Opening a path that we do not control, without the waits or side effects of opening a FIFO or a device. */
 #include "credentials.h"
 #include "files.h"
 

@@ -61,7 +61,7 @@ void config_fini(struct config *config)
 	config->trigger.event = NULL;
 }
 
-/* However each was spelt. */
+/* Whether both are the same tracer, probe or tracepoint, however their names were spelt. */
 static bool same_source(const struct event *a, const struct event *b)
 {
 	if (a->tracer || b->tracer)

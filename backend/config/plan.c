@@ -1,10 +1,21 @@
+/*
+ * Plans the event groups of each CPU.
+ *
+ * Two attr bits are chosen with care. Sideband events do not set `build_id`: it would replace the inode in MMAP2
+ * records, and the daemon needs the inode (with the file's change time) to tell whether a path still names the file
+ * that was mapped. Snapshots and spools read build ids from the files instead. And `use_clockid` is left off when there
+ * is a tracer, since with it x86 withdraws the TSC conversion that decoding needs.
+ */
 #include "backend/config/plan.h"
 
 #include "backend/tracers/tracer.h"
 
 #include <time.h>
 
-/* How often a trigger on time or cycles looks at a task target's sum, as a share of its count. */
+/*
+ * A trigger on time or cycles with a task target adds up the tasks' counts about this many times on the way to its
+ * limit.
+ */
 #define TRIGGER_STEPS 64
 
 struct planner {
@@ -101,7 +112,7 @@ static struct group_plan *add_group(struct planner *planner, enum role role, int
 	const struct cpu_map *cpus = planner->input->cpus;
 	struct group_plan plan = { .role = role, .cpu = cpu, .per_task = per_task };
 
-	/* A task's events survive their CPU's absence. Those of the CPU itself die with it. */
+	/* Events on a task survive while their CPU is offline. CPU-wide events do not, and must be reopened. */
 	plan.dormant = !per_task && !cpuset_has(&cpus->online, cpu);
 	plan.outages = per_task ? 0 : cpus->outages[cpu];
 	planner->failed |= !vec_push(planner->plans, plan);
@@ -158,8 +169,9 @@ static struct member member_for(const struct planner *planner, struct event *eve
 }
 
 /*
- * For `cpus any`: whether one copy of the group for each kind of core can follow a task everywhere. If some CPU lacked
- * a member, the task's time there would look like multiplexing, so such a group is opened on each CPU as usual.
+ * For `cpus any`: whether one copy of the group for each kind of core can follow a task to every CPU. If some CPU
+ * lacked a member, the task's time there would look like multiplexing, and the count would be scaled up. Such a group
+ * is opened on each CPU as usual.
  */
 static bool follows_tasks(const struct planner *planner, const struct entry *first, const struct entry *end)
 {
@@ -219,7 +231,7 @@ static bool plan_group(struct planner *planner, const struct entry *first, const
 		planner->kernel_records |= entry_is_sampled(entry) && !member.attr.pe.exclude_kernel;
 		add_member(planner, group, member);
 	}
-	/* A group has one clock. */
+	/* The kernel requires all the members of a group to use the same clock. */
 	for (size_t i = 0; group && group->sampled && i < group->members.count; i++)
 		set_recording(planner, &group->members.items[i].attr.pe);
 	return group;
@@ -246,12 +258,18 @@ static void plan_tracing(struct planner *planner, const struct entry *entry, int
 	set_recording(planner, &member.attr.pe);
 	planner->kernel_records |= !member.attr.pe.exclude_kernel;
 	add_member(planner, add_group(planner, ROLE_TRACER, cpu, planner->tasks), member);
-	/* Apart from the tracer, so that it goes on while a full ring has that stopped. */
+	/*
+	 * Context switches have a group of their own, so that they are still recorded while a full ring has stopped the
+	 * tracer.
+	 */
 	switches.pe.context_switch = 1;
 	add_dummy(planner, ROLE_SWITCHES, cpu, switches);
 }
 
-/* The kernel counts periods per task, so for tasks it only wakes us, and we add the counts up. */
+/*
+ * The kernel counts a period for each task separately. For a task target the overflow only wakes us, and we add the
+ * counts up.
+ */
 static void plan_trigger(struct planner *planner, int cpu)
 {
 	const struct trigger *trigger = &planner->config->trigger;

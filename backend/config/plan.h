@@ -1,4 +1,7 @@
-/* From a configuration to the attrs to open on each CPU. Pure: it makes no system call. */
+/*
+ * Turns a configuration into the attrs to open on each CPU. It makes no system call, so it can be tested for any
+ * machine.
+ */
 #pragma once
 
 #include "backend/perfdata/record.h"
@@ -19,7 +22,7 @@ enum role {
 	ROLE_SWITCHES, /* context switches, in the tracer's ring */
 	ROLE_SIDEBAND,
 	ROLE_TRIGGER,
-	ROLE_WATCH, /* hangs up when the target has gone */
+	ROLE_WATCH, /* its descriptor reports POLLHUP when the target has exited */
 };
 
 struct counts {
@@ -35,9 +38,9 @@ struct member {
 	/* The rest belongs to the group that is opened from this plan. */
 	union attr opened; /* `attr`, less what the kernel refused */
 	uint64_t capture_id;
-	struct counts carried, read; /* the total is their sum */
+	struct counts carried, read; /* the total is `carried` plus `read`; see member_total */
 	uint64_t lost_read;
-	uint64_t highest; /* of the estimates made so far */
+	uint64_t highest; /* the highest scaled estimate so far */
 	bool ever_ran;
 };
 
@@ -46,11 +49,11 @@ struct group_plan {
 	enum role role;
 	int cpu;
 	bool per_task;
-	bool any_cpu;   /* it follows its task to every CPU, and `cpu` only says which CPU keeps it */
+	bool any_cpu;   /* opened with CPU -1; `cpu` only says whose list holds it */
 	bool dormant;   /* its CPU is offline: it keeps the totals, and opens nothing */
-	bool sampled;   /* some member is */
-	bool exclusive; /* holds what only one can: it must be closed before its successor opens */
-	bool timed;     /* needs a companion that measures how long the task ran on this CPU */
+	bool sampled;   /* at least one member is sampled */
+	bool exclusive; /* uses hardware that cannot be shared, so it must close before its replacement opens */
+	bool timed;     /* needs an extra event to measure how long the task ran on this CPU */
 	uint16_t outages;
 	VEC(struct member) members;
 };

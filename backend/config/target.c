@@ -55,7 +55,7 @@ int cgroup_open(const char *path, struct error *err)
 			"%.200s is not a cgroup that can be opened, as it stands or under /sys/fs/cgroup", path);
 }
 
-/* An id as the writer knows it, turned into ours. */
+/* Translates an id from the writer's pid namespace to the daemon's. */
 static int translate_id(pid_t writer, const char *word, uint64_t *id, struct error *err)
 {
 	int namespace SCOPED(fd_close) = -1, ours = -1;

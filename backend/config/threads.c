@@ -56,7 +56,10 @@ int target_await_clones(const struct target *target, int (*meanwhile)(void *), v
 	tid_list tids = { 0 };
 	int result = target_threads(target, &tids);
 
-	/* The first sleep is all that the target's child processes get. */
+	/*
+	 * Only the target's own threads are checked. Clones in its child processes are covered by the first sleep
+	 * alone.
+	 */
 	do {
 		size_t busy = 0;
 

@@ -25,7 +25,7 @@ static int try_generic(uint64_t config, uint64_t period, struct support *support
 		int fd SCOPED(fd_close) = encoding_try(encoding, period, -1);
 
 		support->on_some |= fd >= 0;
-		/* A kind of core whose CPUs are all offline has no say. */
+		/* A kind of core whose CPUs are all offline cannot be asked, and is ignored. */
 		support->on_all &= fd >= 0 || fd == -ENODEV;
 	}
 	support->on_all &= support->on_some;
@@ -33,7 +33,7 @@ static int try_generic(uint64_t config, uint64_t period, struct support *support
 	return result;
 }
 
-/* Appends the usual counters, but for the one that is the profile already. */
+/* Appends the usual counters, except the one that is already in the list as the sampled event. */
 static int add_counters(const char *profile, event_list *list, struct error *err)
 {
 	static const struct {

@@ -1,4 +1,4 @@
-/* An event's life, and its place on the machine's PMUs. */
+/* Creating and freeing events, and choosing the PMUs and CPUs on which each is opened. */
 #include "backend/events/resolve.h"
 #include "backend/tracers/tracer.h"
 #include "machine.h"

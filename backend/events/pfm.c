@@ -133,7 +133,7 @@ int pfm_resolve(struct event *event, const char *name, const pmu_list *pmus, str
 	if (refuse_perfs_modifiers(name, index, err))
 		return error_result(err);
 	result = place(event, &attr, index, pmus, err);
-	/* If the default level made no difference, the name has its own. */
+	/* If changing the default privilege level did not change the result, the name itself specifies a level. */
 	event->names_levels = attr.exclude_user == as_kernel.exclude_user && event->kind != EVENT_PACKAGE;
 	if (event->names_levels) {
 		event->attr.exclude_user = attr.exclude_user;
@@ -189,7 +189,7 @@ static void visit_event(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event
 
 	snprintf(name, sizeof(name), "%s%s%s", prefix, colons, event->name);
 	visit(context, name, pmu->name, event->desc);
-	/* Another name for an event has that event's unit masks. */
+	/* An alias of an event has that event's unit masks. */
 	snprintf(name, sizeof(name), "%s::%s", pmu->name, event->equiv ? event->equiv : "");
 	if (event->equiv && !strchr(event->equiv, ':'))
 		pfm_get_event_info(pfm_find_event(name), PFM_OS_NONE, &masked);

@@ -1,6 +1,9 @@
 /*
- * A uprobe is defined in the kernel's uprobe_events and then opened as a tracepoint. The uprobe PMU would need no
- * definition, but its attr points at the path, and the kernel follows that pointer in the target at each fork.
+ * Uprobes. Each is defined in the kernel's uprobe_events and then opened as a tracepoint.
+ *
+ * The uprobe PMU would need no definition, but its attr holds a pointer to the path, and the kernel follows that
+ * pointer again in the target at each fork. The cost of our way is that a definition can outlive a daemon that is
+ * killed; the next daemon removes it, in probes_sweep.
  */
 #include "backend/events/resolve.h"
 #include "backend/machine/elf_file.h"
@@ -64,7 +67,7 @@ static int define(struct event *event, int fd, const char *symbol, uint64_t offs
 	slash = strchr(probe->name, '/');
 	for (char *c = slash + 1; *c; c++)
 		*c = isalnum((unsigned char)*c) ? *c : '_';
-	/* By descriptor, so that the probe lands in the very file whose symbols we read. */
+	/* The file is named by its descriptor, so that the probe is set in the same file whose symbols we read. */
 	snprintf(line, sizeof(line), "%c:%s /proc/thread-self/fd/%d:0x%" PRIx64 "\n", on_return ? 'r' : 'p',
 		 probe->name, fd, offset);
 	result = write_definition(line);

@@ -158,7 +158,7 @@ static int absent_pmu(const char *name, const pmu_list *pmus, struct error *err)
 	return -ENODEV;
 }
 
-/* Explains a name that no source took. `result` is libpfm4's verdict if it knew the event but not the rest. */
+/* Explains a name that no source accepted. `result` is libpfm4's error if it knew the event but not what follows it. */
 static int unknown(const struct spelling *name, int result, const pmu_list *pmus, struct error *err)
 {
 	struct suggestions near = { .wanted = name->base };

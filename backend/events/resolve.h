@@ -1,4 +1,9 @@
-/* The steps that turn one name into an event. A source that does not know the name gives -ENOENT. */
+/*
+ * The steps that turn one name into an event. This header is for backend/events alone; other folders use events.h.
+ *
+ * Each source of names (libpfm4, sysfs, tracepoints, probes, breakpoints) returns -ENOENT for a name that it does not
+ * know.
+ */
 #pragma once
 
 #include "backend/machine/pmu.h"
@@ -11,7 +16,10 @@ struct spelling {
 	char *base, *terms, *modifiers;
 };
 
-/* Where a name's /terms/ could begin: past the slashes of a probe's path and of a breakpoint's length. */
+/*
+ * The length of the start of a name in which a slash does not begin /terms/: a uprobe's path, or a breakpoint's
+ * ADDRESS/LENGTH.
+ */
 size_t name_literal_length(const char *text);
 
 int event_add_encoding(struct event *event, const struct pmu *pmu, uint32_t type, const uint64_t config[4],

@@ -32,7 +32,7 @@ static bool is_zen4_or_zen5(void)
 	return family == 0x1a || (family == 0x19 && model != 0 && model != 2 && model != 4 && model != 5);
 }
 
-/* The first that a PMU has all the events of is used. */
+/* Each PMU uses the first of these sets for which it has all the events. */
 static const struct recipe recipes[] = {
 	/* Intel's large cores from Ice Lake on read these four as shares of slots, which must lead them. */
 	{ .events = { { .name = "slots" },
@@ -100,7 +100,7 @@ static bool fits_counters(const struct listed_event *members, size_t count)
 	}
 	while (opened)
 		fd_close(&fds[--opened]);
-	/* Any other refusal will come again at the real opening, which explains it. */
+	/* Any other failure will happen again when the events are really opened, and is explained then. */
 	return fd != -EINVAL;
 }
 
@@ -121,7 +121,7 @@ static int add_recipe(const struct recipe *recipe, const char *pmu, bool qualifi
 	result = text.failed ? error_oom(err) : event_list_parse(buf_text(&text), list, err);
 	if (result)
 		return result;
-	/* Apart, the events take turns on the counters, and their values are estimates. */
+	/* Without a group, the events are multiplexed, and their values are estimates. */
 	if (recipe->needs_group || fits_counters(list->items + first, list->count - first))
 		for (size_t i = first; i < list->count; i++)
 			list->items[i].group = group;

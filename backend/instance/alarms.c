@@ -1,4 +1,7 @@
-/* What makes an instance act by itself. The loops only notice; the work is done by jobs. */
+/*
+ * What makes an instance act without a command: the target's exit, a trigger or an interval. The drain loops only
+ * notice these; jobs do the work.
+ */
 #include "backend/instance/internal.h"
 
 #include <poll.h>
@@ -23,7 +26,7 @@ static bool on_hangup(struct watch *watch, unsigned events)
 	return !(events & POLLHUP);
 }
 
-/* One thread at a time is enough to watch: the target has gone when the last has. False if it has. */
+/* Watching one thread at a time is enough, since the target has exited only when all have. False if none is left. */
 static bool watch_target(struct instance *instance)
 {
 	const struct event_group *group = instance->setup->watch;
@@ -49,7 +52,7 @@ static void check_target(struct job *job)
 	GUARD(&instance->control);
 	if (instance->run_state != STATE_RUNNING || !instance->setup->watch || watch_target(instance))
 		return;
-	/* Its last act may have been the one to trigger on. */
+	/* The trigger's event may have fired just before the target exited. */
 	trigger_fire_if_due(instance);
 	instance->target_exited = true;
 	instance_halt(instance);

@@ -1,10 +1,11 @@
 /*
- * Opening groups on a target.
+ * Opening groups on every thread of a target, without stopping it.
  *
- * A thread born during the attach inherits whichever events its parent had by then: all, none or some. Opening them
- * on it again would count twice, and skipping it would miss it. So when new threads appear we start over with two
- * marker events on each thread, one opened before the rest and one after. A new thread's first context switch shows
- * which markers it inherited: both, and it needs nothing; neither, and we attach to it; one, and we start over again.
+ * A thread born during the attach inherits whichever events its parent had by then: all, none or some. Opening them on
+ * it again would count twice, and skipping it would miss it. So when new threads appear we start over with two marker
+ * events on each thread, one opened before the rest and one after. A new thread's first context switch shows which
+ * markers it inherited. With both, it has all the events. With neither, we attach to it. With one, we start over again.
+ * Thus nothing is counted twice or missed.
  */
 #include "backend/config/target.h"
 #include "backend/instance/event_group.h"
@@ -84,7 +85,7 @@ static int open_markers(struct attach *attach, pid_t tid, int which, struct erro
 	return 0;
 }
 
-/* -EAGAIN if a ring overflowed, so that a thread's silence proves nothing. */
+/* Returns -EAGAIN if a ring overflowed, since a missing record then does not show that a thread lacks a marker. */
 static int read_markers(void *context)
 {
 	struct attach *attach = context;
@@ -138,7 +139,7 @@ static uint64_t flags_of(const struct attach *attach, pid_t tid)
 	return slot ? slot->number : 0;
 }
 
-/* By its processor time, which the kernel adds up only after it has switched to the thread. */
+/* Judged by the thread's CPU time, which the kernel adds up only after it has switched to the thread. */
 static bool has_run_or_gone(pid_t tid)
 {
 	int64_t run_ns;
@@ -165,7 +166,7 @@ static int settle_newcomer(struct attach *attach, pid_t tid, bool *changed, stru
 	return attach_thread(attach, tid, err);
 }
 
-/* -EAGAIN to start over. */
+/* Returns -EAGAIN if the attach must start over. */
 static int attach_threads(struct attach *attach, tid_list *tids, uint64_t deadline, struct error *err)
 {
 	int result = 0;

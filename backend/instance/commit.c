@@ -22,7 +22,7 @@ static void retire(struct cpu_setup *cpu_setup, struct event_group *group)
 	cpu_read_group(cpu_setup, group);
 }
 
-/* A tracer's ring is about to go. An overwriting one has not been copied yet. */
+/* A tracer's ring is about to be unmapped. If it overwrites, its contents have not been copied out yet. */
 static void save_trace(struct cpu_setup *cpu_setup)
 {
 	drain_run(cpu_setup->drain, DRAIN_TO_EMPTY);
@@ -179,7 +179,10 @@ static void open_capture(struct setup *setup)
 			}
 		}
 		if (cpu_setup->lane && !cpu_setup->continues) {
-			/* Running from the first, or a reader that opens just now would take it for stopped. */
+			/*
+			 * Mark it as running from the start, or a reader that opens at this moment would think that it
+			 * had stopped.
+			 */
 			lane_set_running(cpu_setup->lane, !cpuset_has(&setup->config.stopped, cpu));
 			capture_add_lane(capture, cpu_setup->lane);
 		}

@@ -34,7 +34,7 @@ static bool declare_member(struct setup *setup, const struct event_group *group,
 
 	if (first_tracer)
 		describe_tracer(setup, member, trace_info);
-	/* These say how it was started, and would make one event look like several. */
+	/* These bits only say how the event was started. Keeping them would make one event look like several. */
 	attr.pe.disabled = 1;
 	attr.pe.enable_on_exec = 0;
 	member->capture_id =

@@ -55,7 +55,7 @@ static void close_down_to(const int *fds, size_t *count, size_t keep)
 
 void event_group_close(struct event_group *group)
 {
-	/* The mapping holds the event, and with it the hardware. */
+	/* The kernel keeps the event, and so the tracing hardware, for as long as its ring is mapped. */
 	if (group->plan.role == ROLE_TRACER && group->ring)
 		mapped_ring_unmap(group->ring);
 	close_down_to(group->fds.items, &group->fds.count, 0);
@@ -134,7 +134,10 @@ static int open_attr(const union attr *wanted, void *context)
 	const struct event_group *group = opening->group;
 	union attr attr = *wanted;
 
-	/* The tracer owns its ring, so it says when to wake us. perf's quarter of the ring is too cold in the cache. */
+	/*
+	 * The tracer owns its ring, so its attr sets the wake-up watermark. With perf's choice, a quarter of the ring,
+	 * the data has left the cache by the time we copy it.
+	 */
 	if (group->plan.role == ROLE_TRACER) {
 		attr.pe.watermark = 1;
 		attr.pe.wakeup_watermark = (uint32_t)min_u64(group->ring->shape.data_bytes / 4, MIB);
@@ -144,7 +147,10 @@ static int open_attr(const union attr *wanted, void *context)
 	return counted_open(&attr, opening->subject, group->plan.any_cpu ? -1 : group->plan.cpu, opening->group_fd);
 }
 
-/* The first thread settles the attr, since perf.data declares one for them all. */
+/*
+ * Fallbacks are tried only on the first thread. The others use the same attr, since perf.data declares one for them
+ * all.
+ */
 static int open_member(const struct event_group *group, struct member *member, struct subject subject, int group_fd)
 {
 	struct opening opening = { group, subject, group_fd };
@@ -253,7 +259,10 @@ void event_group_switch_again(const struct event_group *group)
 {
 	bool on = group->enabled;
 
-	/* The clock runs inside the events' time, so that its own slack never looks like multiplexing. */
+	/*
+	 * The clock event is enabled last and disabled first, so that the delay between the calls never looks like
+	 * multiplexing.
+	 */
 	switch_each(group->clock_fds.items, on ? 0 : group->clock_fds.count, 1, false);
 	switch_each(group->fds.items, group->fds.count, group->plan.members.count, on);
 	switch_each(group->clock_fds.items, on ? group->clock_fds.count : 0, 1, true);

@@ -5,7 +5,7 @@
 #include "backend/config/target.h"
 #include "backend/rings/mapped_ring.h"
 
-/* Why the last attempt to open a group failed, for those who may find a way round it. */
+/* Why the last attempt to open a group failed. The fallbacks use it to decide what to try instead. */
 struct refusal {
 	enum { REFUSED_NOTHING, REFUSED_EVENT, REFUSED_RING, REFUSED_FILTER } what;
 	int error; /* the kernel's answer, as -errno */
@@ -16,7 +16,7 @@ struct event_group {
 	int refs;
 	struct group_plan plan;
 	struct mapped_ring *ring; /* where its records go, if it makes any */
-	VEC(int) fds;             /* task by task, each with all the members */
+	VEC(int) fds;             /* for each task in turn, one descriptor for each member */
 	VEC(int) clock_fds;       /* for a timed group, one a task */
 	bool enabled, evicted, in_error;
 	bool has_begun; /* the kernel has had it enabled */
@@ -29,12 +29,15 @@ typedef VEC(struct event_group *) group_list;
 /* Takes over the plan's members. */
 struct event_group *event_group_new(struct group_plan *plan, struct mapped_ring *ring);
 struct event_group *event_group_get(struct event_group *group);
-/* Tracepoints take milliseconds each to close, so that is left to a worker. */
+/* Drops a reference. Closing a tracepoint takes milliseconds, so a worker thread does that. */
 void event_group_put(struct event_group *group);
 uint64_t event_groups_descriptors(void);
 size_t event_group_descriptors_per_task(const struct group_plan *plan);
 
-/* Whom to observe: a thread, everyone (-1), or with `cgroup` that folder's descriptor. */
+/*
+ * The pid argument of perf_event_open: a thread, -1 for all tasks or, with `cgroup`, the descriptor of a cgroup's
+ * folder.
+ */
 struct subject {
 	int id;
 	bool cgroup;
@@ -46,16 +49,16 @@ void event_group_close(struct event_group *group);
 /* The group at which event_groups_attach() stopped, or NULL if it failed for another reason. */
 const struct event_group *event_groups_refused(const group_list *groups);
 void event_group_switch(struct event_group *group, bool on);
-/* For the children that were being born at the last switch, and copied the state before it. */
+/* Repeats the last enable or disable, for children that were being cloned during it and copied the earlier state. */
 void event_group_switch_again(const struct event_group *group);
-/* Updates each member's counts. Gives the records dropped since the last reading. */
+/* Updates each member's counts. Returns the number of records that the kernel has dropped since the last call. */
 uint64_t event_group_read(struct event_group *group);
 struct counts member_total(const struct member *member);
 void event_group_zero(struct event_group *group);
-/* Whether it is open just as the plan asks. */
+/* Whether the open group already matches the plan, so that it can be kept. */
 bool event_group_fits(const struct event_group *group, const struct group_plan *plan, bool awaiting_exec);
 
-/* Turns the errno of a failed call into what to do about it. Each gives -errno. */
+/* Each takes the -errno of a failed call, puts the likely cause and cure in `err`, and returns the -errno to report. */
 int explain_open(const struct group_plan *plan, const struct member *member, int result, struct error *err);
 int explain_filter(const struct member *member, int result, struct error *err);
 int explain_ring(const struct mapped_ring *ring, int result, struct error *err);

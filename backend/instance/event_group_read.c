@@ -24,7 +24,7 @@ struct group_sums {
 	uint64_t words[MAX_READ_WORDS]; /* as in a reading, from the first member on */
 };
 
-/* Gives what read() did. */
+/* Returns the result of read(). */
 static ssize_t add_task(const int *fds, size_t members, size_t width, struct group_sums *sums)
 {
 	uint64_t words[MAX_READ_WORDS + 3];
@@ -100,7 +100,7 @@ struct counts member_total(const struct member *member)
 				read->enabled_ns + carried->enabled_ns, read->running_ns + carried->running_ns };
 }
 
-/* The kernel's own reset leaves the times and the children's counts. */
+/* PERF_EVENT_IOC_RESET would not do, since it leaves the times and the children's counts as they are. */
 void event_group_zero(struct event_group *group)
 {
 	vec_each(member, &group->plan.members) {

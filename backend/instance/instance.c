@@ -172,7 +172,7 @@ static int rebuild(struct instance *instance, struct change *change, struct erro
 static void follow_with_spool(struct instance *instance, bool replace, struct spool *spool)
 {
 	if (replace) {
-		/* The old one takes what the rings hold too. */
+		/* Drain the rings first, so that the old spool gets what they still hold. */
 		if (instance->spool)
 			capture_put(instance_refresh(instance, ALL_CPUS));
 		instance->spool_mark = spool_finish(instance->spool);

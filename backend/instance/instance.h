@@ -28,7 +28,10 @@ struct snapshot_request {
 	uint64_t paused_ns;  /* set to the moment at which the tracers were off */
 };
 
-/* Finds a place for a snapshot, has snapshot_take fill it, and lists it. No change can begin while this runs. */
+/*
+ * The owner's callback for a snapshot. It checks that there is room for one, calls snapshot_take, and lists the result.
+ * The configuration cannot change while it runs.
+ */
 typedef int (*snapshot_keeper)(void *owner, struct snapshot_request *request, struct error *err);
 /* Only for a snapshot_keeper. After a failure the caller still has to call frozen_fini. */
 int snapshot_take(struct instance *instance, struct snapshot_request *request, struct frozen *frozen,
@@ -40,7 +43,7 @@ struct instance *instance_new(const char *name, snapshot_keeper keep_snapshot, v
 void instance_close(struct instance *instance, bool keep);
 void instance_free(struct instance *instance);
 int instance_edit(struct instance *instance, change_editor edit, void *context, struct error *err);
-/* Opens again whatever a CPU's absence has closed. */
+/* Reopens the events that were lost when a CPU went offline. */
 void instance_follow_cpus(struct instance *instance);
 /* Brings the statistics up to date, and gives the capture. */
 struct capture *instance_refresh(struct instance *instance, int cpu);

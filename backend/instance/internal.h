@@ -27,7 +27,7 @@ struct instance {
 	/* The rest is under `control`. */
 	bool closed, target_exited;
 	struct spool *spool;
-	uint64_t spool_mark; /* what the writer of the last change should wait for */
+	uint64_t spool_mark; /* the point in the spool that the last write to `control` waits for */
 	struct job exit_job, trigger_job, interval_job;
 	struct alarm exit_alarm, interval_alarm;
 	struct alarm *trigger_alarms; /* by CPU number */
@@ -42,7 +42,10 @@ void instance_status(struct instance *instance, bool with_state, struct buf *out
 void instance_notice(struct instance *instance, const char *kind, const char *format, ...) PRINTF(3, 4);
 /* Applies a change, whole or not at all. `reopen` also reopens what the configuration alone would not. */
 int instance_apply(struct instance *instance, struct change *change, bool reopen, struct error *err);
-/* The first half of a halt: the events are off and drained, but nobody is told. Gives the time they went off. */
+/*
+ * The first half of a halt: disables the events and drains the rings, but does not yet change the state or wake anyone.
+ * Returns the time at which the events were disabled.
+ */
 uint64_t instance_quiesce(struct instance *instance);
 /* With onexec: whether the exec has come, and the kernel has started the events. */
 bool instance_has_execed(struct instance *instance);
@@ -54,13 +57,19 @@ void instance_commit(struct instance *instance, struct setup *setup);
 bool instance_evict(struct instance *instance, const struct setup *next, bool rings);
 /* Stops, flushes, resets and starts CPUs until they are as the setup's configuration and `change` say. */
 void instance_run(struct instance *instance, const struct change *change);
-/* After events were switched on those CPUs, if any, reaches the children born meanwhile. Lets go of `state` to wait. */
+/*
+ * Call after enabling or disabling events on the CPUs in `switched`. It repeats that for any children cloned meanwhile,
+ * and releases `state` while it waits for them.
+ */
 void instance_switch_newborns(struct instance *instance, const struct cpuset *switched);
 /* Reads a CPU's groups, and counts their drops. Needs `state`. */
 void cpu_read(struct cpu_setup *cpu_setup);
 void cpu_read_group(struct cpu_setup *cpu_setup, struct event_group *group);
 
-/* The target's exit, the trigger and the interval: each is a watch that posts a job. */
+/*
+ * Alarms watch for the target's exit, the trigger and the end of an interval. Each is a descriptor that a drain loop
+ * polls, and posts a job when it is ready.
+ */
 void alarms_init(struct instance *instance);
 void alarms_arm(struct instance *instance);
 void alarms_disarm(struct instance *instance);

@@ -8,9 +8,9 @@ struct reading {
 	struct event *event;
 	uint64_t uid, time_ns;
 	struct counts counts;
-	uint64_t scaled;  /* for multiplexing, but not yet by the PMU's scale */
-	uint64_t highest; /* the same, but it never goes down, as a multiplexed estimate can */
-	size_t row;       /* in the sum over CPUs */
+	uint64_t scaled;  /* scaled for multiplexing, but not yet by the PMU's own scale */
+	uint64_t highest; /* the highest `scaled` so far, since a multiplexed estimate can go down */
+	size_t row;       /* its row in the table that sums all CPUs */
 	int cpu, group;
 	bool present; /* the CPU has the event */
 	bool counted;
@@ -21,12 +21,12 @@ typedef VEC(struct reading) reading_list;
 
 struct setup;
 
-/* Works out which entries share a row. */
+/* Decides which entries share a row in the table that sums all CPUs. Returns 0 or -ENOMEM. */
 int readings_index(struct setup *setup);
-/* Reads one CPU or ALL_CPUS. Needs the instance's state lock. */
+/* Appends the readings of one CPU or ALL_CPUS. The caller holds the instance's state lock. Returns 0 or -ENOMEM. */
 int readings_take(struct setup *setup, int cpu, reading_list *readings);
 void reading_list_fini(reading_list *readings);
-/* The estimate for the whole of the enabled time. */
+/* Corrects for multiplexing: the count that the event would have had if it had run whenever it was enabled. */
 uint64_t counts_scale(const struct counts *counts);
-/* With the PMU's scale applied. */
+/* Prints a count multiplied by the event's scale from sysfs. */
 void reading_print_value(const struct event *event, uint64_t scaled, struct buf *out);

@@ -18,7 +18,10 @@ static void switch_groups(const struct setup *setup, struct cpu_setup *cpu_setup
 	}
 }
 
-/* Pinned events go on first and off last, or one that they starve would run for a moment and be scaled from that. */
+/*
+ * Pinned events are enabled first and disabled last. Otherwise an event that they keep off the counters would run for a
+ * moment, and its count would be scaled up from that moment.
+ */
 static void switch_cpu(const struct setup *setup, struct cpu_setup *cpu_setup, bool on)
 {
 	switch_groups(setup, cpu_setup, on, on);
@@ -54,6 +57,11 @@ static bool switch_sideband(struct setup *setup, bool on)
 	return switched;
 }
 
+/*
+ * Inherited events are enabled or disabled twice, with a wait for the target's busy threads in between. A clone copies
+ * its parent's state early and joins the kernel's list of children late, so one ioctl can miss it, and so can two in a
+ * row. The kernel also swaps a parent's events with its child's, which would pass the wrong state on to later children.
+ */
 void instance_switch_newborns(struct instance *instance, const struct cpuset *switched)
 {
 	const struct setup *setup = instance->setup;
@@ -130,7 +138,7 @@ static uint64_t stop_cpus(struct instance *instance, const struct cpuset *cpus, 
 	return off_ns;
 }
 
-/* The CPUs that run and should not. */
+/* The CPUs that are running but should now stop. */
 static struct cpuset cpus_to_stop(const struct setup *setup)
 {
 	struct cpuset cpus = { 0 };
@@ -215,7 +223,7 @@ static void start_cpus(struct instance *instance, const struct cpuset *cpus)
 	struct setup *setup = instance->setup;
 	bool news;
 
-	/* Sideband first, then /proc, then the events: no process slips between the three. */
+	/* Enable sideband, then read /proc, then enable the events. In this order no process can be missed. */
 	pthread_mutex_lock(&instance->state);
 	cpuset_each(cpu, cpus)
 		lane_set_running(setup->cpus[cpu].lane, true);

@@ -80,7 +80,7 @@ static bool kernel_reports_drops(void)
 	return __atomic_load_n(&known, __ATOMIC_RELAXED) > 0;
 }
 
-/* Decides what goes on from the old setup: the capture, each CPU's lane, the totals. */
+/* Decides what carries over from the old setup: the capture, each CPU's lane and the totals. */
 static void decide_continuity(struct builder *builder)
 {
 	const struct setup *old = builder->old;
@@ -227,7 +227,7 @@ static struct event_group *make_group(struct builder *builder, struct group_plan
 	struct mapped_ring *ring = NULL;
 	struct event_group *group;
 
-	/* Without a ring, an event hangs up from the start. */
+	/* An event with no ring reports POLLHUP at once, so the watch needs one. */
 	if (plan->role == ROLE_WATCH && !(ring = mapped_ring_new(&watch_shape)))
 		return NULL;
 	if (kind != RING_KINDS && !(ring = mapped_ring_get(ring_for(builder, plan->cpu, kind))))
@@ -303,7 +303,7 @@ static int open_groups(struct builder *builder, bool *evicted, struct error *err
 	bool opens = builder->ordinary.count || builder->exclusive.count;
 	int result;
 
-	/* Its id may be somebody else's by now. */
+	/* The target has exited, and its id may belong to another process by now. */
 	if (opens && builder->instance->target_exited &&
 	    setup->config.target.serial == builder->old->config.target.serial)
 		return error_at(err, "target", ESRCH, TARGET_EXITED);

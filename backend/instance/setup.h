@@ -22,7 +22,8 @@ struct cpu_setup {
 	struct sizes sizes;
 	struct lane *lane; /* NULL where the CPU has no events */
 	struct mapped_ring *rings[RING_KINDS];
-	struct map ids[RING_SIGNAL]; /* for the rings, from the commit on */
+	/* Maps the kernel's event ids to the capture's; the rings use it after the commit. */
+	struct map ids[RING_SIGNAL];
 	struct drain *drain;
 	uint64_t broken_ns; /* when its rings were closed to make way for others */
 	group_list groups;
@@ -38,10 +39,10 @@ struct setup {
 	struct perf_clock clock;
 	bool clock_known, awaiting_exec;
 	bool restarts; /* it began a new capture */
-	bool zeroes;   /* and no total carried over */
+	bool zeroes;   /* it also began every total again from 0 */
 	const struct tracer *tracer;
 	struct map entry_of; /* from an entry's uid to its index */
-	VEC(size_t) row_of;  /* from that to its row in the summed counters */
+	VEC(size_t) row_of;  /* from an entry's index to its row in the summed counters */
 	size_t rows;
 	uint64_t promised, promised_snapshot;
 	int halvings;
@@ -51,19 +52,23 @@ struct setup {
 
 struct instance;
 
-/* One with no events. */
+/* A setup with no events, or NULL without memory. */
 struct setup *setup_new(void);
 void setup_free(struct setup *setup);
 /*
- * `old` is unharmed on failure, unless *evicted: then it has had to close events, and needs building again.
- * What the kernel refuses and the change can do without is taken out of the change.
+ * Builds the setup for a change. A failure leaves the instance's current setup as it was, unless *evicted is set: then
+ * some of its events were closed to make way, and it must be rebuilt. Optional events that the kernel refuses are
+ * removed from the change.
  */
 int setup_build(struct instance *instance, struct change *change, struct setup **built, bool *evicted,
 		struct error *err);
 /* Declares the new groups' events in the capture, and maps the kernel's ids to theirs. */
 int setup_declare(struct setup *setup, const struct setup *old, struct error *err);
 
-/* Picks each CPU's sizes: the defaults, halved at least `halvings` times, until all fits. */
+/*
+ * Picks each CPU's ring and backlog sizes. The defaults are halved at least `halvings` times, and then until everything
+ * fits.
+ */
 int sizes_fit(struct setup *setup, const struct setup *old, int halvings, struct error *err);
 uint64_t sizes_locked(const struct setup *setup);
 /* Whether halving once more would lock less memory. */

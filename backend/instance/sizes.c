@@ -140,7 +140,7 @@ static bool set_sizes(struct setup *setup, const struct setup *old, int halvings
 	return news;
 }
 
-/* What the old setup's lanes give back, or go on using for the same purpose. */
+/* The memory that the old setup's lanes will free, or will keep using under the new one. */
 static uint64_t held_by_lanes(const struct setup *old)
 {
 	uint64_t held = 0;

@@ -87,7 +87,7 @@ static bool finish_capture(const struct setup *setup, struct capture *frozen, co
 			return false;
 		history_list_holes(&stage->history, lane);
 	}
-	/* A full backlog has kept this in the rings. */
+	/* This data is still in the rings because the backlog was full. */
 	cpuset_each(cpu, &setup->active) {
 		for (enum backlog_kind kind = 0; kind < BACKLOG_KINDS; kind++) {
 			uint64_t left = drain_left_behind(setup->cpus[cpu].drain, kind);
@@ -146,7 +146,7 @@ int snapshot_take(struct instance *instance, struct snapshot_request *request, s
 {
 	struct setup *setup = instance->setup;
 
-	/* The memory that arming the trigger set aside is for this. */
+	/* Arming the trigger reserved memory for this snapshot. */
 	if (!request->name) {
 		budget_promise(-(int64_t)setup->promised_snapshot);
 		setup->promised_snapshot = 0;

@@ -35,7 +35,10 @@ static const struct event_group *fired_on(struct setup *setup, int cpu, bool ask
 
 		if (group->plan.role != ROLE_TRIGGER)
 			continue;
-		/* For a whole CPU the period is the count, so a record is proof, and costs no call to another CPU. */
+		/*
+		 * For a CPU-wide event the period equals the trigger's count, so any record proves that it has fired.
+		 * That saves a read, which would interrupt the other CPU.
+		 */
 		if (!group->plan.per_task && ring_head(&group->ring->data))
 			return group;
 		if (!ask_counter)
@@ -99,7 +102,7 @@ void trigger_fire_if_due(struct instance *instance)
 	buf_printf(&detail, "%s %s cpu=%d count=%" PRIu64 " delay_ns=%" PRIu64, trigger->event->name,
 		   trigger_names[action], group->plan.cpu, trigger->count,
 		   request.paused_ns - min_u64(request.paused_ns, fired_ns));
-	/* All is in place before anyone is told, since a script may act on the first sign of it. */
+	/* Finish the action before announcing it, since a script may react to the first sign of it. */
 	pthread_mutex_lock(&instance->state);
 	instance->triggered++;
 	instance->setup->config.trigger.action = TRIGGER_OFF;

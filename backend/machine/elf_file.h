@@ -17,7 +17,7 @@ struct build_id_text build_id_text(const struct build_id *id);
 /* Older recordings pad a short id with zeros, and do not give its size. */
 bool build_id_equal(const struct build_id *a, const struct build_id *b);
 
-/* open_regular for a file that a user named, with the refusal explained. */
+/* Like open_regular, for a file that a user named: a failure is also explained in `err`. */
 int elf_open_named(const char *path, struct error *err);
 
 /* NULL if it is no ELF file. The file is read, not mapped, so it may shrink without harm. */
@@ -32,6 +32,6 @@ int elf_open_debug_file(Elf *elf, const char *root, const char *path);
 typedef void (*symbol_visitor)(void *context, const char *name, const GElf_Sym *symbol);
 /* Visits the symbols that name code, from the full table and then the dynamic one. */
 void elf_visit_functions(Elf *elf, symbol_visitor visit, void *context);
-/* A function's place in its file. */
+/* Finds a function by name, and gives its offset in the file and its size. */
 int elf_locate_function(int fd, const char *path, const char *name, uint64_t *offset, uint64_t *size,
 			struct error *err);

@@ -1,4 +1,7 @@
-/* What the kernel will allow this process. The open decides; these figures size defaults and explain refusals. */
+/*
+ * What the kernel should allow this process. Only perf_event_open really decides; these figures are used to size the
+ * defaults and to explain refusals.
+ */
 #include "credentials.h"
 #include "files.h"
 #include "machine.h"

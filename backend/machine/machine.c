@@ -24,7 +24,7 @@ static int read_cpus(const char *name, struct cpuset *set)
 	return result ? result : cpuset_parse(set, line, &err);
 }
 
-/* A mount that is attached nowhere, so that nobody else sees it and it goes when we do. */
+/* This mount is not attached to any path, so nobody else sees it and it disappears when the daemon exits. */
 static int mount_tracing(void)
 {
 	int context SCOPED(fd_close) = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC), fd = -1;

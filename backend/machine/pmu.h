@@ -11,7 +11,7 @@ struct pmu {
 	char name[64];
 	uint32_t type;
 	bool core;
-	bool masked; /* has a cpumask */
+	bool masked; /* sysfs gives it a cpumask file, as it does for uncore PMUs */
 	struct cpuset cpus;
 };
 
@@ -28,7 +28,7 @@ uint64_t pmu_number(const char *pmu, const char *file, int base);
 /* Finds NAME in the PMU's format/ or events/, in any case, and gives its true spelling and its text. */
 int pmu_lookup(const char *pmu, const char *folder, const char *name, char spelling[256], char text[512]);
 bool pmu_has_event(const char *pmu, const char *name);
-/* False for the files in events/ that describe another event. */
+/* False for the files in events/ that only describe another event, such as NAME.scale and NAME.unit. */
 bool pmu_is_event_file(const char *name);
 
 /* Where a term's bits go, from a text like "config:0-7,32-35". */
@@ -38,8 +38,8 @@ struct format {
 };
 
 bool format_parse(const char *text, struct format *format);
-/* False if the value does not fit. */
+/* Stores a value in the term's bits. Returns -ERANGE, and changes nothing, if it does not fit. */
 int format_set(const struct format *format, uint64_t config[4], uint64_t value);
 uint64_t format_get(const struct format *format, const uint64_t config[4]);
-/* The named term's place; its mask is 0 if the PMU has none. */
+/* Where the named term's bits go. The mask is 0 if the PMU has no such term. */
 struct format pmu_format(const char *pmu, const char *term);

@@ -4,7 +4,7 @@
 #include "backend/output/chunk.h"
 #include "stream.h"
 
-/* Where the bytes that are not in memory come from. */
+/* Supplies the parts of a blob that are not held in memory, such as those that stay in a recording's file. */
 struct blob_source {
 	int (*read)(struct blob_source *source, uint64_t offset, void *bytes, size_t size);
 	void (*free)(struct blob_source *source);
@@ -13,7 +13,7 @@ struct blob_source {
 struct blob *blob_new(void);
 /* Moves a stream's pending output to the blob's end. */
 void blob_take(struct blob *blob, struct stream *stream);
-/* Adds a copy, and gives where its bytes are, so that offsets in them can be filled in later. */
+/* Appends a copy of the bytes. Returns the copy, so that a header can be completed later, or NULL without memory. */
 uint8_t *blob_add(struct blob *blob, const void *bytes, size_t size);
 /* Adds a copy of a buffer. If the buffer ran out of memory, so does blob_finish. */
 void blob_add_buf(struct blob *blob, const struct buf *buf);
@@ -21,5 +21,8 @@ void blob_add_buf(struct blob *blob, const struct buf *buf);
 void blob_set_source(struct blob *blob, struct blob_source *source);
 /* Adds a range that is fetched from the source each time it is read. */
 void blob_add_sourced(struct blob *blob, uint64_t source_offset, uint64_t size);
-/* Gives the blob, or frees it and gives -errno if `result` or its own building failed. */
+/*
+ * Ends the building. Sets *finished and returns 0, unless `result` is negative or an allocation failed along the way:
+ * then it frees the blob and returns -errno.
+ */
 int blob_finish(struct blob *blob, int result, struct blob **finished);

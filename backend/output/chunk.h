@@ -1,4 +1,7 @@
-/* Shared blocks of memory. A byte, once published in a segment, never changes while anyone holds the chunk. */
+/*
+ * Reference-counted blocks of memory that hold records and trace. Bytes that have been published to readers never
+ * change while anyone holds the chunk, so readers use them without a lock or a copy.
+ */
 #pragma once
 
 #include "base.h"
@@ -14,10 +17,10 @@ struct chunk {
 
 /* `huge` asks for huge pages: faster to fill, but resident all at once. */
 struct chunk *chunk_new(size_t capacity, bool huge);
-/* For one that is freed again soon: the heap reuses its pages, where a mapping would fault them in anew. */
+/* For a short-lived chunk. The heap reuses its pages, whereas a new mapping would fault them all in again. */
 struct chunk *chunk_on_heap(size_t capacity);
 struct chunk *chunk_copy(const void *bytes, size_t size);
-/* Takes its page faults now. NULL is allowed. */
+/* Touches every page, so that a later write takes no page faults. NULL is allowed. */
 void chunk_touch(struct chunk *chunk);
 struct chunk *chunk_get(struct chunk *chunk);
 void chunk_put(struct chunk *chunk);

@@ -48,7 +48,7 @@ int stream_fill(struct stream *stream, size_t wanted)
 	result = stream->text.failed ? 0 : stream->fill(stream, wanted);
 	if (!stream->text.failed)
 		return result;
-	/* The text has a hole somewhere. */
+	/* An allocation failed, so some bytes of the text are missing. None of it may be delivered. */
 	stream->text.size = 0;
 	return -ENOMEM;
 }

@@ -21,7 +21,7 @@ static inline void table_address(struct buf *out, uint64_t address, bool known)
 	buf_char(out, '\t');
 }
 
-/* A name from outside. NULL or "" is missing. */
+/* A name that we do not control, which is escaped. NULL or "" is shown as "-". */
 static inline void table_name(struct buf *out, const char *name)
 {
 	if (name && *name)

@@ -9,12 +9,15 @@ struct text_log;
 struct text_log *text_log_new(const char *header, size_t limit);
 struct text_log *text_log_get(struct text_log *log);
 void text_log_put(struct text_log *log);
-/* A copy that has ended. */
+/* A copy of the lines held now. It is not running, so its readers get end of file after the last line. */
 struct text_log *text_log_copy(struct text_log *log);
-/* Whole lines. */
+/* `lines` must hold whole lines, each with its newline. */
 void text_log_add(struct text_log *log, const struct buf *lines);
 /* Hides what it holds from new readers. */
 void text_log_clear(struct text_log *log);
-/* While it is not running, a new reader ends at the last line. With `end_readers`, so do those already open. */
+/*
+ * Readers of a running log wait for more lines. Those who open a stopped log get end of file after its last line. With
+ * `end_readers`, so do the readers that already have it open.
+ */
 void text_log_set_running(struct text_log *log, bool running, bool end_readers);
 struct stream *text_log_open(struct text_log *log, struct job *wake);

@@ -45,17 +45,17 @@ enum {
 	FEATURE_DIRECTORY = 24,
 	FEATURE_COMPRESSED = 27,
 	FEATURE_CLOCK_DATA = 29,
-	FEATURE_COUNT = 32, /* that perf 6.1 knows; it stops at any other */
+	FEATURE_COUNT = 32, /* as many as perf 6.1 knows; it stops reading at any other */
 	FEATURE_SIMPLEPERF_INFO = 129,
 };
 
 #define EVENT_UPDATE_NAME 2
 
-/* Every event we open has these, so that the drain finds them at fixed places. */
+/* Every event that we open has these sample fields, so that the drain finds them at fixed offsets. */
 #define LIVE_SAMPLE_TYPE                                                                                               \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
 
-/* The end of each live record but a sample. */
+/* The sample_id fields that LIVE_SAMPLE_TYPE puts at the end of every record other than a sample. */
 struct live_trailer {
 	uint32_t pid, tid;
 	uint64_t time;
@@ -88,7 +88,7 @@ struct file_identity {
 	uint64_t inode, generation;
 };
 
-/* MMAP ends before `identity`. The path follows. */
+/* An MMAP2 record, which the path follows. In a plain MMAP record, the path starts where `identity` is. */
 struct mmap_record {
 	struct perf_event_header header;
 	uint32_t pid, tid;
@@ -138,7 +138,7 @@ static inline bool record_is_sideband(uint32_t type)
 	       (type >= PERF_RECORD_NAMESPACES && type <= PERF_RECORD_TEXT_POKE);
 }
 
-/* For bytes already known to be whole records. */
+/* Iterates over records. It checks no sizes, so the bytes must already be known to be whole records. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define record_each(record, bytes, length)                                                                             \
 	for (const uint8_t *record = (const uint8_t *)(bytes); record && record < (const uint8_t *)(bytes) + (length); \
@@ -151,5 +151,5 @@ void record_end(struct buf *out, size_t start);
 /* Adds a kernel-type record: its fixed part, header included, then a name if it has one, then the trailer. */
 void record_add(struct buf *out, const void *fixed, size_t size, const char *name, const struct live_trailer *trailer);
 void record_add_lost(struct buf *out, uint64_t lost, const struct live_trailer *trailer);
-/* What makes perf say that trace is missing at this offset. */
+/* Adds the record that makes perf report lost trace at this offset of the AUX data. */
 void record_add_truncation(struct buf *out, uint64_t offset, const struct live_trailer *trailer);

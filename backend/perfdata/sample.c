@@ -5,7 +5,7 @@
 	 PERF_SAMPLE_IDENTIFIER)
 #define BRANCH_COUNTERS (1u << 19)
 
-/* Past the end it gives zeros and NULL, and remembers. */
+/* A bounds-checked reader. Reading past the end gives zeros or NULL and sets a flag, so the caller checks once. */
 struct reader {
 	const uint8_t *at, *end;
 	bool overrun;

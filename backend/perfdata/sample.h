@@ -26,7 +26,7 @@ struct sample {
 
 #define BRANCH_ENTRY_BYTES 24
 
-/* What the fields of a sample_type or read_format take, where each is one word. */
+/* The size in bytes of the fields that a sample_type or read_format mask selects, if each is one 64-bit word. */
 static inline size_t field_bytes(uint64_t fields)
 {
 	return 8 * (size_t)__builtin_popcountll(fields);
@@ -39,10 +39,13 @@ static inline bool samples_branches(const struct perf_event_attr *attr)
 	       !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
 }
 
-/* Where records keep their event's id; perf requires that to be the same for all the events of a file. */
+/*
+ * Reads a record's event id. `any` may be any attr of the file, since perf requires them all to put the id in the same
+ * place. False if the record has none.
+ */
 bool record_event_id(const struct perf_event_attr *any, const uint8_t *record, uint64_t *id);
-/* Of any kernel record. False if the record is too short for it. */
+/* Reads the time, task and CPU of any kernel record. False if the record is too short to hold them. */
 bool record_stamp(const struct perf_event_attr *attr, const uint8_t *record, struct stamp *stamp);
-/* What the trailer takes of a record that is not a sample. */
+/* The size of the sample_id fields at the end of a record that is not a sample. */
 size_t record_trailer_bytes(const struct perf_event_attr *attr);
 bool sample_parse(const struct perf_event_attr *attr, const uint8_t *record, struct sample *sample);

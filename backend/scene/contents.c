@@ -1,4 +1,4 @@
-/* One face for live and frozen scenes. */
+/* Each function here asks the instance if the scene is live, and otherwise answers from the frozen copy. */
 #include "backend/scene/internal.h"
 
 struct capture *scene_capture(struct scene *scene, int cpu)

@@ -13,6 +13,7 @@ void scenes_each_live(void (*visit)(struct scene *scene, void *context), void *c
 struct capture *scene_capture(struct scene *scene, int cpu);
 struct cursor *scene_cursor(struct scene *scene, int cpu, enum cursor_kind kind, struct job *wake);
 uint64_t scene_window(struct scene *scene);
+/* Appends the counter readings of one CPU or ALL_CPUS. Returns 0 or -ENOMEM. */
 int scene_readings(struct scene *scene, int cpu, reading_list *readings);
 enum run_state scene_state(struct scene *scene, int cpu);
 /* Fills in the event that the mount option event= chose, if it did. */

@@ -28,7 +28,7 @@ static bool listen_now(void)
 
 		message[got] = '\0';
 		about_cpus |= strstr(message, "@/devices/system/cpu/") != NULL;
-		/* One that is back before we look has still lost its events. */
+		/* A CPU that is online again by the time we look has still lost its events. */
 		if (has_prefix(message, OFFLINE_EVENT) && parse_u64(message + strlen(OFFLINE_EVENT), &cpu) &&
 		    cpu < MAX_CPUS)
 			cpuset_put(&heard_offline, (int)cpu, true);

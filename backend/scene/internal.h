@@ -14,7 +14,7 @@ struct scene {
 	enum scene_kind kind;
 	int64_t birth;
 	struct instance *instance; /* if it is live */
-	/* Otherwise the rest, which never changes but for the cache. */
+	/* A snapshot or recording uses the fields below. Only `blobs`, the cache of built files, ever changes. */
 	struct frozen frozen;
 	const struct declared_event *chosen_event; /* by event= */
 	bool cores_apart;                          /* event= named it on one kind of core */
@@ -29,5 +29,8 @@ int scenes_add(const struct scene *parent, struct scene *scene, const char *name
 /* Whether scenes_add would take it. */
 int scenes_check_room(const struct scene *parent, enum scene_kind kind, const char *name, struct error *err);
 void hotplug_start(void);
-/* Gives a scene that is not yet listed, after a failure too. */
+/*
+ * Opens a recording as a scene that is not yet listed. *scene is set even on failure, and the caller must drop that
+ * reference.
+ */
 int scene_open_recording(const struct recording_options *options, struct scene **scene, struct error *err);

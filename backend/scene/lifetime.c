@@ -1,4 +1,4 @@
-/* The daemon's first scene, and its last acts. */
+/* Creating the root scene at start-up, and cleaning up at exit. */
 #include "backend/scene/internal.h"
 #include "backend/spool/spooling.h"
 #include "backend/symbols/symbols.h"

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct map scenes; /* by id. Being listed counts as a reference; being here does not */
+static struct map scenes; /* all scenes by id. This holds no reference; being listed in a parent's folder does */
 static uint32_t last_id;
 
 struct scene *scene_get(struct scene *scene)
@@ -121,7 +121,7 @@ int scenes_add(const struct scene *parent, struct scene *scene, const char *name
 	return 0;
 }
 
-/* Gives the reference that the listing held. */
+/* The reference that the listing held passes to the caller. */
 static struct scene *unlist(const struct scene *parent, enum scene_kind kind, const char *name)
 {
 	struct scene *scene;

@@ -151,7 +151,7 @@ int scene_blob(struct scene *scene, uint64_t key, blob_builder build, const void
 	struct blob *built;
 	int result = 0;
 
-	/* All readers share it, so it must not depend on who came first. */
+	/* All readers share the blob, so its contents must not depend on which user opened it first. */
 	ACTING_FOR(&(const struct credentials){ 0 });
 	GUARD(&scene->blobs_lock);
 	slot = map_insert(&scene->blobs, key);

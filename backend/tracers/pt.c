@@ -137,11 +137,14 @@ static void pt_describe(const struct trace_setup *setup, struct buf *out)
 		[PT_INFO_TIME_VALID] = setup->conv.valid,
 		[PT_INFO_TSC_MASK] = pmu_format(pmu, "tsc").mask,
 		[PT_INFO_NORETCOMP_MASK] = pmu_format(pmu, "noretcomp").mask,
-		/* Without times perf cannot place a switch in the trace, and does better with the target's own tid. */
+		/*
+		 * Without timestamps perf cannot place a context switch in the trace, and does better with the target's
+		 * own tid.
+		 */
 		[PT_INFO_SWITCH_SOURCE] = setup->cpu_wide     ? 3
 					  : setup->conv.valid ? 2
 							      : 0,
-		/* Our pieces never overlap, which is all that perf takes snapshot mode to mean. */
+		/* To perf, snapshot mode only means that pieces of trace may overlap. Ours never do. */
 		[PT_INFO_SNAPSHOT] = 0,
 		[PT_INFO_PER_CPU] = 1,
 		[PT_INFO_MTC_MASK] = pmu_format(pmu, "mtc").mask,
@@ -165,7 +168,10 @@ static const uint8_t *pt_find_sync(const uint8_t *bytes, size_t size)
 	static const char psb[] = "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82";
 	const uint8_t *found = memmem(bytes, size, psb, 16);
 
-	/* The packet before may end in the same pair; the PSB is the last 16 bytes of the run. */
+	/*
+	 * A PSB is one pair of bytes repeated. The previous packet may end in that pair too, so take the last 16 bytes
+	 * of the run.
+	 */
 	while (found && found + 18 <= bytes + size && !memcmp(found + 16, psb, 2))
 		found += 2;
 	return found;

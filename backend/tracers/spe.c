@@ -34,14 +34,14 @@ static int spe_check(struct encoding *encoding, struct perf_event_attr *attr, st
 	return 0;
 }
 
-/* The first version, since perf up to 6.12 silently decodes nothing under the second. */
+/* This is version 1 of the record, since perf up to 6.12 silently decodes nothing when given version 2. */
 static void spe_describe(const struct trace_setup *setup, struct buf *words)
 {
 	buf_u64(words, setup->encoding->type);
 	buf_u64(words, 1);
 }
 
-/* Records have no marker, but none crosses the middle or the end of the ring. */
+/* SPE has no sync packet to search for, but no record crosses the middle or the end of the ring. */
 static struct unwrapped spe_unwrap(const uint8_t *ring, size_t size, uint64_t position)
 {
 	size_t head = position == size ? size : position % size, half = size / 2;

@@ -21,14 +21,16 @@ struct trace_setup {
 	const char *filter;
 };
 
-/* The history in a paused overwriting ring: [older, usable) and then [0, head). */
+/*
+ * Where the trace lies in a paused overwriting AUX ring. Oldest first, it is bytes [older, usable) and then [0, head).
+ */
 struct unwrapped {
 	size_t older, usable, head;
 	bool starts_clean; /* the first byte begins a packet */
 };
 
 struct tracer {
-	const char *name; /* its PMU, less any _N */
+	const char *name; /* the name of its PMU, without any _N suffix */
 	const char *title;
 	const char *file;
 	const char *architecture, *absence;
@@ -41,10 +43,13 @@ struct tracer {
 	int (*check)(struct encoding *encoding, struct perf_event_attr *attr, struct error *err);
 	/* The words of its AUXTRACE_INFO record. */
 	void (*describe)(const struct trace_setup *setup, struct buf *words);
-	/* Its PMU's type, from the first three of those words. Without this, it is the first. */
+	/* Extracts the PMU's type from the first three of those words. If this is NULL, the type is the first word. */
 	uint64_t (*pmu_type)(const uint64_t words[3], size_t word_count);
-	bool describes_clock; /* those words hold the conversion of its clock, where PT's do */
-	/* The first point where decoding can start, or NULL. Without this, that is the start of a published piece. */
+	bool describes_clock; /* those words hold its clock conversion, at the same places as in Intel PT's */
+	/*
+	 * Finds the first point where decoding can start, or returns NULL. If the tracer has no such function, decoding
+	 * can start at the beginning of any piece of trace that the kernel published.
+	 */
 	const uint8_t *(*find_sync)(const uint8_t *bytes, size_t size);
 	struct unwrapped (*unwrap)(const uint8_t *ring, size_t size, uint64_t head);
 };
@@ -63,7 +68,7 @@ const struct tracer *tracer_preferred(void);
 /* Why this PMU of the tracer's cannot trace, or NULL if it can. */
 const char *tracer_defect(const struct tracer *tracer, const char *pmu);
 const char *tracer_absence(const struct tracer *tracer);
-/* The kernel does not say whether a ring has wrapped, but its pages start as zeros. */
+/* Whether an overwriting ring has wrapped. The kernel does not say, so this relies on a new ring being all zeros. */
 bool ring_has_wrapped(const uint8_t *ring, size_t size, size_t head);
 /* Turns an address filter in perf's syntax into the kernel's, which takes only numbers. */
 int address_filter_translate(const char *text, struct buf *out, struct error *err);
