@@ -100,23 +100,23 @@ void backlog_adopt(struct backlog *backlog, struct chunk *chunk)
 	budget_force(chunk->capacity);
 }
 
-bool backlog_append_note(struct backlog *backlog, const struct buf *record)
+int backlog_append_note(struct backlog *backlog, const struct buf *record)
 {
 	GUARD(&backlog->lane->capture->lock);
 	if (record->failed || !vec_reserve(&backlog->segments, 1))
-		return false;
+		return -ENOMEM;
 	if (backlog_room(backlog) < record->size) {
 		bool fits = backlog->held < backlog->limit + backlog->overflow + NOTES_BYTES;
 		struct chunk *chunk = fits ? chunk_on_heap(record->size) : NULL;
 
 		if (!chunk)
-			return false;
+			return fits ? -ENOMEM : -ENOBUFS;
 		backlog_adopt(backlog, chunk);
 	}
 	memcpy(backlog->current->bytes + backlog->filled, record->data, record->size);
 	backlog_push(backlog, SEGMENT_RECORDS, record->size, record_trailer(record->data).time);
 	backlog_publish(backlog);
-	return true;
+	return 0;
 }
 
 void backlog_set_stall(struct backlog *backlog, uint64_t stall_ns)

@@ -58,7 +58,7 @@ uint8_t *backlog_claim(struct backlog *backlog, size_t least, bool force, size_t
 /* Publishes records written at the start of the claimed room, and adds `counts` to the lane's statistics. */
 void backlog_commit(struct backlog *backlog, size_t size, uint64_t time_ns, const struct stats *counts);
 /* Publishes a record of our own about a loss. It has a little room beyond even the overflow. */
-bool backlog_append_note(struct backlog *backlog, const struct buf *record);
+int backlog_append_note(struct backlog *backlog, const struct buf *record);
 /* Counts records that the ring dropped, `ahead` bytes past what the lane now holds. */
 void backlog_note_lost(struct backlog *backlog, int64_t ahead, uint64_t count, uint64_t time_ns);
 /* Tells readers the time of the oldest record that had to stay in the ring, or NOT_STALLED. */

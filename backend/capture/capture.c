@@ -1,4 +1,4 @@
-#include "backend/capture/cursor.h"
+#include "backend/capture/internal.h"
 
 struct capture *capture_new(void)
 {
@@ -8,7 +8,7 @@ struct capture *capture_new(void)
 		return NULL;
 	*capture = (struct capture){ .refs = 1, .lock = PTHREAD_MUTEX_INITIALIZER, .traced_tid = NO_PID };
 	capture->realtime_offset_ns = realtime_offset_ns();
-	if (journal_init(&capture->journal) && (capture->common = lane_new(capture, ALL_CPUS)))
+	if (!journal_init(&capture->journal) && (capture->common = lane_new(capture, ALL_CPUS)))
 		return capture;
 	capture_put(capture);
 	return NULL;
@@ -116,4 +116,43 @@ uint64_t capture_end_time(struct capture *capture)
 {
 	GUARD(&capture->lock);
 	return capture_end_time_locked(capture);
+}
+
+void capture_set_mode(struct capture *capture, bool overwrite, uint32_t traced_tid)
+{
+	GUARD(&capture->lock);
+	capture->overwrite = overwrite;
+	capture->traced_tid = traced_tid;
+}
+
+void capture_set_sources(struct capture *capture, const struct tracer *tracer, uint64_t sideband_id)
+{
+	GUARD(&capture->lock);
+	if (tracer)
+		capture->tracer = tracer;
+	if (sideband_id)
+		capture->sideband_id = sideband_id;
+}
+
+bool capture_has_sideband(struct capture *capture)
+{
+	GUARD(&capture->lock);
+	return capture->journal.bytes.size > 0;
+}
+
+uint64_t capture_held_bytes(struct capture *capture)
+{
+	uint64_t held = 0;
+
+	GUARD(&capture->lock);
+	vec_each(lane, &capture->lanes)
+		backlog_each(backlog, *lane)
+			held += backlog->held;
+	return held + capture->journal.charged;
+}
+
+void capture_fit_journal(struct capture *capture, uint64_t backlog_bytes)
+{
+	GUARD(&capture->lock);
+	journal_fit(&capture->journal, backlog_bytes);
 }

@@ -1,4 +1,4 @@
-#include "backend/capture/cursor.h"
+#include "backend/capture/internal.h"
 
 static bool holds_trace(const struct backlog *backlog)
 {
@@ -69,6 +69,7 @@ struct cursor *cursor_open(struct capture *capture, int cpu, enum cursor_kind ki
 				   .end_seq = UNKNOWN,
 				   .waiter.job = wake,
 				   .next = capture->cursors };
+	cursor->in_file = (struct playback_reader){ .capture = capture, .cpu = cpu };
 	capture->cursors = cursor;
 	capture->readers++;
 	capture_rouse(capture);
@@ -145,8 +146,8 @@ void cursor_close(struct cursor *cursor)
 	vec_each(track, &cursor->tracks)
 		track_free(*track);
 	pthread_mutex_unlock(&capture->lock);
-	if (cursor->playback)
-		capture->operations->end_playback(cursor->playback);
+	if (cursor->in_file.playback)
+		capture->operations->end_playback(cursor->in_file.playback);
 	vec_fini(&cursor->tracks);
 	free(cursor);
 	capture_put(capture);
@@ -354,7 +355,17 @@ int cursor_next(struct cursor *cursor, struct segment *segment)
 	int result;
 
 	if (capture->recording && cursor->kind != CURSOR_RAW)
-		return capture->operations->play(cursor, segment);
+		return capture->operations->play(&cursor->in_file, segment);
 	result = next_published(cursor, segment);
 	return result > 0 && capture->recording ? load_from_file(capture, segment) : result;
+}
+
+struct capture *cursor_capture(const struct cursor *cursor)
+{
+	return cursor->capture;
+}
+
+void cursor_skip_samples(struct cursor *cursor, bool skip)
+{
+	cursor->in_file.skips_samples = skip;
 }

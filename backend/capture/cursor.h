@@ -11,31 +11,6 @@ enum cursor_kind {
 	CURSOR_RETAINED, /* ends at what was published when it opened, and makes no room by reading */
 };
 
-/* A cursor's place in one backlog. It holds a reference to the backlog's lane. */
-struct track {
-	struct backlog *backlog;
-	struct cursor *cursor;
-	struct track *next; /* in the backlog */
-	bool placed;
-	uint64_t position, aux_from, stall_ns;
-	struct segment missed; /* an overrun not yet reported, if its kind says so */
-};
-
-struct cursor {
-	struct capture *capture;
-	int cpu;
-	enum cursor_kind kind;
-	VEC(struct track *) tracks;
-	uint64_t journal_seq; /* the first not yet taken */
-	size_t events;        /* taken so far */
-	uint64_t end_seq;     /* the last to take, or UNKNOWN */
-	bool failed;
-	bool skips_samples;        /* a hint: stretches with nothing else may be left out */
-	struct playback *playback; /* its place in a recording's records */
-	struct waiter waiter;
-	struct cursor *next; /* in the capture */
-};
-
 /* `wake` is posted when a cursor that gave -EAGAIN may have more. */
 struct cursor *cursor_open(struct capture *capture, int cpu, enum cursor_kind kind, struct job *wake);
 void cursor_close(struct cursor *cursor);
@@ -47,8 +22,7 @@ bool cursor_go_on(struct cursor *cursor);
 /* Makes it end for good after what is now published. Any thread may call this. */
 void cursor_end_here(struct cursor *cursor);
 
-/* For the capture and its lanes, which hold the lock. */
-void cursor_follow(struct cursor *cursor, struct lane *lane);
-void cursor_end_if_stopped(struct cursor *cursor);
-/* Moves a reader past a segment that is about to be dropped. */
-void track_overrun(struct track *track, const struct segment *segment);
+/* The capture that it reads. The cursor holds a reference to it. */
+struct capture *cursor_capture(const struct cursor *cursor);
+/* Says that the reader has no use for samples. Only a hint: a recording then skips the parts that hold nothing else. */
+void cursor_skip_samples(struct cursor *cursor, bool skip);

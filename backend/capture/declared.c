@@ -1,5 +1,5 @@
 /* The events that a capture declares to its readers. */
-#include "backend/capture/capture.h"
+#include "backend/capture/internal.h"
 #include "files.h"
 
 void declared_event_free(struct declared_event *event)
@@ -11,12 +11,12 @@ void declared_event_free(struct declared_event *event)
 	free(event);
 }
 
-bool capture_add_event(struct capture *capture, const struct declared_event *model)
+int capture_add_event(struct capture *capture, const struct declared_event *model)
 {
 	struct declared_event *event = vec_reserve(&capture->events, 1) ? malloc(sizeof(*event)) : NULL;
 
 	if (!event)
-		return false;
+		return -ENOMEM;
 	*event = (struct declared_event){ .seq = model->seq, .attr = model->attr, .name = strdup(model->name) };
 	event->tracepoint = model->tracepoint ? strdup(model->tracepoint) : NULL;
 	buf_append(&event->format, &model->format);
@@ -24,10 +24,10 @@ bool capture_add_event(struct capture *capture, const struct declared_event *mod
 	if (!event->name || !event->tracepoint != !model->tracepoint || event->format.failed ||
 	    event->trace_info.failed) {
 		declared_event_free(event);
-		return false;
+		return -ENOMEM;
 	}
 	capture->events.items[capture->events.count++] = event;
-	return true;
+	return 0;
 }
 
 uint64_t capture_declare(struct capture *capture, const char *name, const union attr *attr, const char *tracepoint,
@@ -49,7 +49,7 @@ uint64_t capture_declare(struct capture *capture, const char *name, const union 
 	if (trace_info)
 		model.trace_info = *trace_info;
 	GUARD(&capture->lock);
-	return capture_add_event(capture, &model) ? capture->events.count : 0;
+	return capture_add_event(capture, &model) ? 0 : capture->events.count;
 }
 
 void capture_publish_events(struct capture *capture)

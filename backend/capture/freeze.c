@@ -1,5 +1,5 @@
 /* The unchanging copy of a capture that a snapshot holds. */
-#include "backend/capture/capture.h"
+#include "backend/capture/internal.h"
 #include "budget.h"
 
 static uint64_t retained_bytes(const struct backlog *backlog)
@@ -48,7 +48,7 @@ static bool copy_lane(struct lane *copy, const struct lane *lane)
 
 static bool copy_capture(struct capture *copy, const struct capture *capture)
 {
-	bool whole = journal_copy(&copy->journal, &capture->journal) && copy_lane(copy->common, capture->common);
+	bool whole = !journal_copy(&copy->journal, &capture->journal) && copy_lane(copy->common, capture->common);
 
 	copy->seq = capture->seq;
 	copy->sealed = true;
@@ -57,7 +57,7 @@ static bool copy_capture(struct capture *copy, const struct capture *capture)
 	copy->traced_tid = capture->traced_tid;
 	copy->stopped_ns = capture_end_time_locked(capture);
 	for (; whole && copy->published_events < capture->published_events; copy->published_events++)
-		whole = capture_add_event(copy, capture->events.items[copy->published_events]);
+		whole = !capture_add_event(copy, capture->events.items[copy->published_events]);
 	for (size_t i = 0; whole && i < capture->lanes.count; i++) {
 		struct lane *lane = lane_new(copy, capture->lanes.items[i]->cpu);
 

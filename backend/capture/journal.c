@@ -6,10 +6,10 @@
 #define LARGEST_LIMIT (32 * MIB)
 #define SMALLEST_LIMIT (256 * KIB)
 
-bool journal_init(struct journal *journal)
+int journal_init(struct journal *journal)
 {
 	*journal = (struct journal){ .limit = USUAL_LIMIT, .seen = calloc(SEEN_SLOTS, sizeof(*journal->seen)) };
-	return journal->seen;
+	return journal->seen ? 0 : -ENOMEM;
 }
 
 void journal_fit(struct journal *journal, uint64_t backlog_bytes)
@@ -37,14 +37,14 @@ static void charge(struct journal *journal)
 	budget_force(journal->charged);
 }
 
-bool journal_copy(struct journal *copy, const struct journal *journal)
+int journal_copy(struct journal *copy, const struct journal *journal)
 {
 	buf_append(&copy->bytes, &journal->bytes);
 	vec_each(batch, &journal->batches)
 		if (!vec_push(&copy->batches, *batch))
-			return false;
+			return -ENOMEM;
 	charge(copy);
-	return !copy->bytes.failed;
+	return copy->bytes.failed ? -ENOMEM : 0;
 }
 
 const struct batch *journal_find(const struct journal *journal, uint64_t seq)
@@ -54,17 +54,17 @@ const struct batch *journal_find(const struct journal *journal, uint64_t seq)
 	return index < journal->batches.count ? &journal->batches.items[index] : NULL;
 }
 
-bool journal_append(struct journal *journal, uint64_t seq, uint64_t time_ns, const void *records, size_t size)
+int journal_append(struct journal *journal, uint64_t seq, uint64_t time_ns, const void *records, size_t size)
 {
 	struct batch batch = { .seq = seq, .time_ns = time_ns, .offset = journal->bytes.size, .size = (uint32_t)size };
 
 	if (!buf_room(&journal->bytes, size) || !vec_push(&journal->batches, batch)) {
 		journal->bytes.failed = false;
-		return false;
+		return -ENOMEM;
 	}
 	buf_add(&journal->bytes, records, size);
 	charge(journal);
-	return true;
+	return 0;
 }
 
 static bool seen_since(const struct journal *journal, uint32_t id, uint64_t time_ns)
@@ -105,8 +105,9 @@ static size_t owner_of(struct census *census, const uint8_t *record, size_t *bor
 	if (type != PERF_RECORD_FORK && type != PERF_RECORD_EXIT)
 		return 0;
 	memcpy(&task, record, sizeof(task));
-	if (type == PERF_RECORD_FORK)
-		map_set_number(&census->current, task.tid, ++*born);
+	/* Without memory the FORK gets no owner, and take_census then gives up. */
+	if (type == PERF_RECORD_FORK && !map_set_number(&census->current, task.tid, ++*born))
+		return 0;
 	return life_of(census, task.tid);
 }
 

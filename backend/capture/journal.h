@@ -26,15 +26,15 @@ struct journal {
 	uint32_t *seen; /* by a hash of the id: the second in which a thread or process was last recorded */
 };
 
-bool journal_init(struct journal *journal);
+int journal_init(struct journal *journal);
 /* Sets its limit, in proportion to the backlogs that it describes. */
 void journal_fit(struct journal *journal, uint64_t backlog_bytes);
 void journal_fini(struct journal *journal);
-bool journal_copy(struct journal *copy, const struct journal *journal);
+int journal_copy(struct journal *copy, const struct journal *journal);
 uint64_t journal_bytes(const struct journal *journal);
 /* The first batch numbered `seq` or later. */
 const struct batch *journal_find(const struct journal *journal, uint64_t seq);
-bool journal_append(struct journal *journal, uint64_t seq, uint64_t time_ns, const void *records, size_t size);
+int journal_append(struct journal *journal, uint64_t seq, uint64_t time_ns, const void *records, size_t size);
 /* Shrinks it if it is due. Data from before the time returned, if not 0, may have lost its names. */
 uint64_t journal_compact(struct journal *journal, uint64_t sideband_id);
 

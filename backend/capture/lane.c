@@ -107,7 +107,7 @@ static void publish_piece(struct lane *lane, const struct aux_piece *piece)
 	backlog_publish(&lane->backlogs[BACKLOG_TRACE]);
 }
 
-bool lane_append_aux(struct lane *lane, const struct aux_piece *piece, bool force)
+int lane_append_aux(struct lane *lane, const struct aux_piece *piece, bool force)
 {
 	struct backlog *trace = &lane->backlogs[BACKLOG_TRACE];
 	size_t total = aux_piece_bytes(piece);
@@ -115,7 +115,7 @@ bool lane_append_aux(struct lane *lane, const struct aux_piece *piece, bool forc
 
 	GUARD(&lane->capture->lock);
 	if (!reserve_aux(trace, total, force))
-		return false;
+		return -ENOBUFS;
 	for (size_t done = 0, size; done < total; done += size) {
 		uint8_t *to;
 
@@ -130,20 +130,20 @@ bool lane_append_aux(struct lane *lane, const struct aux_piece *piece, bool forc
 	}
 	publish_piece(lane, piece);
 	backlog_ask_to_grow(trace);
-	return true;
+	return 0;
 }
 
-bool lane_adopt_aux(struct lane *lane, const struct aux_piece *piece, struct chunk *chunk, uint64_t time_ns)
+int lane_adopt_aux(struct lane *lane, const struct aux_piece *piece, struct chunk *chunk, uint64_t time_ns)
 {
 	struct backlog *trace = &lane->backlogs[BACKLOG_TRACE];
 
 	GUARD(&lane->capture->lock);
 	if (!vec_reserve(&trace->segments, 1))
-		return false;
+		return -ENOMEM;
 	backlog_adopt(trace, chunk_get(chunk));
 	push_aux(trace, piece, 0, aux_piece_bytes(piece), time_ns);
 	publish_piece(lane, piece);
-	return true;
+	return 0;
 }
 
 uint64_t lane_aux_start(const struct lane *lane, uint64_t position)

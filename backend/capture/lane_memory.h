@@ -1,7 +1,7 @@
 /* A backlog's memory: growing it, and dropping the oldest segments to make room. All of these need the lock. */
 #pragma once
 
-#include "backend/capture/cursor.h"
+#include "backend/capture/internal.h"
 
 #define SPARES_AHEAD 2
 

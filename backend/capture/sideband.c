@@ -1,5 +1,5 @@
 /* Publishing sideband and ticks, and what it costs the lanes when the journal has to forget. */
-#include "backend/capture/capture.h"
+#include "backend/capture/internal.h"
 
 static uint64_t oldest_time(const struct segment *segment)
 {
@@ -57,7 +57,7 @@ static bool append_to_journal(struct capture *capture, uint64_t time_ns, const v
 {
 	uint64_t harmed;
 
-	if (!journal_append(&capture->journal, capture->seq + 1, time_ns, records, size))
+	if (journal_append(&capture->journal, capture->seq + 1, time_ns, records, size))
 		return false;
 	capture->seq++;
 	harmed = journal_compact(&capture->journal, capture->sideband_id);
@@ -69,14 +69,15 @@ static bool append_to_journal(struct capture *capture, uint64_t time_ns, const v
 	return true;
 }
 
-bool capture_add_sideband(struct capture *capture, const struct buf *records)
+int capture_add_sideband(struct capture *capture, const struct buf *records)
 {
 	GUARD(&capture->lock);
-	return !records->failed &&
-	       (!records->size || append_to_journal(capture, now_ns(), records->data, records->size));
+	if (records->failed || (records->size && !append_to_journal(capture, now_ns(), records->data, records->size)))
+		return -ENOMEM;
+	return 0;
 }
 
-bool capture_add_tasks(struct capture *capture, const struct tasks *now)
+int capture_add_tasks(struct capture *capture, const struct tasks *now)
 {
 	struct live_trailer stamp = { .id = capture->sideband_id };
 	struct tasks known = { 0 };

@@ -1,5 +1,5 @@
 /* The statistics and the gaps: the account of everything kept and lost. */
-#include "backend/capture/cursor.h"
+#include "backend/capture/internal.h"
 
 #define MAX_GAPS 16384
 /* Rows about other streams may be added while a tracer stands still. */
@@ -221,7 +221,7 @@ static void lane_stats(const struct lane *lane, struct stats *stats)
 	}
 }
 
-bool capture_stats(struct capture *capture, int cpu, struct stats *stats)
+int capture_stats(struct capture *capture, int cpu, struct stats *stats)
 {
 	bool found = cpu == ALL_CPUS;
 
@@ -241,7 +241,7 @@ bool capture_stats(struct capture *capture, int cpu, struct stats *stats)
 	}
 	for (const struct cursor *cursor = capture->cursors; cursor; cursor = cursor->next)
 		stats->values[STAT_READERS] += cpu == ALL_CPUS || cursor->cpu == cpu || cursor->cpu == ALL_CPUS;
-	return found;
+	return found ? 0 : -ENOENT;
 }
 
 static int compare_gaps(const void *a, const void *b)
@@ -260,7 +260,7 @@ static bool add_gaps(gap_list *gaps, const struct lane *lane)
 	return true;
 }
 
-bool capture_gaps(struct capture *capture, int cpu, gap_list *gaps)
+int capture_gaps(struct capture *capture, int cpu, gap_list *gaps)
 {
 	bool whole;
 
@@ -271,5 +271,5 @@ bool capture_gaps(struct capture *capture, int cpu, gap_list *gaps)
 			whole &= add_gaps(gaps, *lane);
 	pthread_mutex_unlock(&capture->lock);
 	vec_sort(gaps, compare_gaps);
-	return whole;
+	return whole ? 0 : -ENOMEM;
 }

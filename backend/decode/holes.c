@@ -14,7 +14,7 @@ static bool add_hole(struct holes *holes, uint64_t ring_offset, bool partial)
 static int find_in_gaps(struct holes *holes, struct capture *capture, const struct segment *segment)
 {
 	gap_list gaps = { 0 };
-	bool whole = capture_gaps(capture, holes->cpu, &gaps);
+	bool whole = !capture_gaps(capture, holes->cpu, &gaps);
 
 	vec_each(gap, &gaps)
 		if (gap->aux && gap->offset >= segment->offset &&
@@ -59,7 +59,7 @@ static int find_in_records(struct holes *holes, struct capture *capture, uint64_
 	int result = 1;
 
 	if (!holes->scout && !holes->scouted) {
-		holes->scouted = capture_stats(capture, ALL_CPUS, &stats) && !stats.values[STAT_AUX_TRUNCATED] &&
+		holes->scouted = !capture_stats(capture, ALL_CPUS, &stats) && !stats.values[STAT_AUX_TRUNCATED] &&
 				 !stats.values[STAT_AUX_PARTIAL];
 		if (!holes->scouted && !(holes->scout = cursor_open(capture, holes->cpu, CURSOR_ALL, NULL)))
 			return -ENOMEM;
@@ -67,7 +67,7 @@ static int find_in_records(struct holes *holes, struct capture *capture, uint64_
 	while (!holes->scouted && holes->known <= ring_offset && result > 0) {
 		struct segment segment;
 
-		holes->scout->skips_samples = true;
+		cursor_skip_samples(holes->scout, true);
 		result = cursor_next(holes->scout, &segment);
 		holes->scouted = !result;
 		if (result <= 0)

@@ -26,8 +26,8 @@ int timeline_init(struct timeline *timeline, struct cursor *cursor, const struct
 	};
 	if (!cursor)
 		return -ENOMEM;
-	timeline->capture = cursor->capture;
-	cursor->skips_samples = use != TIMELINE_SAMPLES;
+	timeline->capture = cursor_capture(cursor);
+	cursor_skip_samples(cursor, use != TIMELINE_SAMPLES);
 	if (timeline->capture->recording && use == TIMELINE_TRACE &&
 	    !(timeline->aux_cursor = cursor_open(timeline->capture, selection->cpu, CURSOR_RAW, NULL)))
 		return -ENOMEM;

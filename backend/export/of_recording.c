@@ -4,7 +4,7 @@
  */
 #include "backend/export/writer.h"
 #include "backend/output/blob.h"
-#include "backend/recording/internal.h"
+#include "backend/recording/scanner.h"
 
 /* The kernel's read-ahead asks a little out of order. */
 #define WINDOW_BYTES (2 * MIB)
@@ -44,11 +44,6 @@ static void export_free(struct blob_source *source)
 	free(export);
 }
 
-static bool holds(const struct exporter *export, int owner)
-{
-	return owner != NO_OWNER && (owner == ALL_CPUS || export->lane == ALL_CPUS || owner == export->lane);
-}
-
 static int copy_payload(struct exporter *export)
 {
 	size_t size = min_u64(export->payload.size, STRETCH_BYTES);
@@ -69,7 +64,7 @@ static int copy_stretch(struct exporter *export)
 	struct stamp stamp;
 	struct error err;
 
-	if (!export->recording->compressed && export->made > last + CHECKPOINT_BYTES &&
+	if (!recording_layout(export->recording).is_compressed && export->made > last + CHECKPOINT_BYTES &&
 	    !vec_push(&export->checkpoints, (struct checkpoint){ export->made, export->scanner.at }))
 		return -ENOMEM;
 	if (scanner_next(&export->scanner, STRETCH_BYTES / 4, &stretch, &err) <= 0)
@@ -77,7 +72,7 @@ static int copy_stretch(struct exporter *export)
 	record_each(record, stretch.chunk->bytes, stretch.size) {
 		struct perf_event_header header = record_header(record);
 
-		if (!holds(export, record_owner(export->recording, record, &stamp)))
+		if (!lane_holds(export->lane, record_owner(export->recording, record, &stamp)))
 			continue;
 		if (header.type == RECORD_AUXTRACE) {
 			export->payload = stretch.payload;
@@ -94,7 +89,7 @@ static int copy_stretch(struct exporter *export)
 /* Goes to the last checkpoint at or before the offset, unless going on from here is as good. */
 static void seek_near(struct exporter *export, uint64_t offset)
 {
-	struct checkpoint best = { 0, export->recording->data.offset };
+	struct checkpoint best = { 0, recording_layout(export->recording).data_offset };
 
 	vec_each(checkpoint, &export->checkpoints)
 		best = checkpoint->made <= offset ? *checkpoint : best;
@@ -167,25 +162,17 @@ static struct exporter *export_new(const struct recording *recording, int lane, 
 				     recording,
 				     lane,
 				     PTHREAD_MUTEX_INITIALIZER,
-				     .scanner = { .recording = recording, .at = recording->data.offset } };
+				     .scanner = { .recording = recording,
+						  .at = recording_layout(recording).data_offset } };
 	blob_set_source(*blob, &export->source);
 	return export;
-}
-
-static uint64_t total_of(const struct exporter *export, const struct map *totals)
-{
-	uint64_t total = 0;
-
-	map_each(slot, totals)
-		total += holds(export, (int)slot->key) ? slot->number : 0;
-	return total;
 }
 
 static bool is_copied(const struct recording *recording, int feature)
 {
 	/* Tracing data says its own byte order. */
-	return has_feature(recording, feature) && feature != FEATURE_COMPRESSED && feature != FEATURE_AUX_INDEX &&
-	       (!recording->swapped || feature == FEATURE_TRACING_DATA);
+	return recording_feature(recording, feature) && feature != FEATURE_COMPRESSED && feature != FEATURE_AUX_INDEX &&
+	       (!recording_layout(recording).is_swapped || feature == FEATURE_TRACING_DATA);
 }
 
 static void add_features(struct exporter *export, struct file_header *header, struct blob *blob)
@@ -198,10 +185,12 @@ static void add_features(struct exporter *export, struct file_header *header, st
 	SCOPED_BUF(all);
 
 	for (int feature = 1; feature < FEATURE_COUNT; feature++) {
-		features[feature] = recording->features[feature];
-		header->features[0] |= (uint64_t)is_copied(recording, feature) << feature;
+		if (!is_copied(recording, feature))
+			continue;
+		features[feature] = *recording_feature(recording, feature);
+		header->features[0] |= (uint64_t)1 << feature;
 	}
-	feature_write(recording->capture, FEATURE_EVENT_DESC, &descriptions);
+	feature_write(recording_capture(recording), FEATURE_EVENT_DESC, &descriptions);
 	buf_u64(&count, export->aux_count);
 	features[FEATURE_EVENT_DESC] = descriptions;
 	features[FEATURE_AUX_INDEX] = count;
@@ -215,20 +204,21 @@ int export_recording(const struct recording *recording, int lane, struct blob **
 {
 	struct blob *blob;
 	struct exporter *export = export_new(recording, lane, &blob);
+	struct lane_extent extent = recording_extent(recording, lane);
 	struct file_header header;
 	uint8_t *header_bytes;
 
-	if (export && lane == ALL_CPUS && !recording->piped && !recording->cut) {
-		blob_add_sourced(blob, 0, recording->size);
+	if (export && lane == ALL_CPUS && recording_layout(recording).is_whole_file) {
+		blob_add_sourced(blob, 0, recording_layout(recording).file_bytes);
 		return blob_finish(blob, 0, finished);
 	}
-	header_bytes = export ? file_begin(recording->capture, &header, blob) : NULL;
+	header_bytes = export ? file_begin(recording_capture(recording), &header, blob) : NULL;
 	if (!header_bytes)
 		return blob_finish(blob, -ENOMEM, finished);
 	export->source.read = read_made;
 	export->data_offset = blob_size(blob);
-	export->data_size = total_of(export, &recording->data_bytes);
-	export->aux_count = total_of(export, &recording->aux_records);
+	export->data_size = extent.data_bytes;
+	export->aux_count = extent.aux_records;
 	blob_add_sourced(blob, 0, export->data_size);
 	header.data.size = blob_size(blob) - header.data.offset;
 	add_features(export, &header, blob);
@@ -238,7 +228,7 @@ int export_recording(const struct recording *recording, int lane, struct blob **
 
 int export_recorded_trace(const struct recording *recording, int cpu, struct blob **finished)
 {
-	const struct lane *lane = capture_lane(recording->capture, cpu);
+	const struct lane *lane = capture_lane(recording_capture(recording), cpu);
 	struct blob *blob;
 
 	if (!export_new(recording, cpu, &blob))

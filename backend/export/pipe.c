@@ -139,6 +139,6 @@ struct stream *export_pipe(struct cursor *cursor)
 	}
 	pipe->cursor = cursor;
 	pipe->stream = (struct stream){ .fill = pipe_fill, .close = pipe_close };
-	pipe->body.capture = pipe->cursor->capture;
+	pipe->body.capture = cursor_capture(pipe->cursor);
 	return &pipe->stream;
 }

@@ -50,7 +50,7 @@ static bool evict_cpu(struct cpu_setup *cpu_setup, const struct cpu_setup *next,
 		cpu_setup->broken_ns = cpu_setup->running ? now_ns() : 0;
 	}
 	if (rings && cpu_setup->drain)
-		recorder_drain_sideband(cpu_setup->drain->recorder);
+		recorder_drain_sideband(drain_recorder(cpu_setup->drain));
 	vec_each(group, &cpu_setup->groups) {
 		if (must_make_way(*group, next, rings)) {
 			event_group_close(*group);
@@ -66,7 +66,7 @@ static bool evict_cpu(struct cpu_setup *cpu_setup, const struct cpu_setup *next,
 bool instance_evict(struct instance *instance, const struct setup *next, bool rings)
 {
 	struct setup *old = instance->setup;
-	bool evicted = false, was_started = old->recorder->started;
+	bool evicted = false, was_started = recorder_is_started(old->recorder);
 
 	alarms_disarm(instance);
 	GUARD(&instance->state);
@@ -153,20 +153,17 @@ static void hand_over_rings(struct cpu_setup *before, struct cpu_setup *after)
 static void open_capture(struct setup *setup)
 {
 	struct capture *capture = setup->capture;
+	const struct target *target = &setup->config.target;
+	uint64_t sideband_id = 0;
 
-	pthread_mutex_lock(&capture->lock);
-	if (setup->restarts) {
-		capture->overwrite = setup->config.fixed.overwrite;
-
-		capture->traced_tid =
-			target_is_tasks(&setup->config.target) ? (uint32_t)setup->config.target.ids[0] : NO_PID;
-	}
-	capture->tracer = setup->tracer ? setup->tracer : capture->tracer;
+	if (setup->restarts)
+		capture_set_mode(capture, setup->config.fixed.overwrite,
+				 target_is_tasks(target) ? (uint32_t)target->ids[0] : NO_PID);
 	cpuset_each(cpu, &setup->known)
 		vec_each(group, &setup->cpus[cpu].groups)
 			if ((*group)->plan.role == ROLE_SIDEBAND)
-				capture->sideband_id = (*group)->plan.members.items[0].capture_id;
-	pthread_mutex_unlock(&capture->lock);
+				sideband_id = (*group)->plan.members.items[0].capture_id;
+	capture_set_sources(capture, setup->tracer, sideband_id);
 	capture_publish_events(capture);
 	cpuset_each(cpu, &setup->known) {
 		struct cpu_setup *cpu_setup = &setup->cpus[cpu];

@@ -87,11 +87,8 @@ static void load_tasks(struct setup *setup)
 {
 	const struct target *target = &setup->config.target;
 	struct tasks tasks = { 0 };
-	bool first;
+	bool first = !capture_has_sideband(setup->capture);
 
-	pthread_mutex_lock(&setup->capture->lock);
-	first = !setup->capture->journal.bytes.size;
-	pthread_mutex_unlock(&setup->capture->lock);
 	tasks.loads_data = capture_event(setup->capture, setup->capture->sideband_id - 1)->attr.pe.mmap_data;
 	tasks_load_kernel(&tasks);
 	/* After a stop, any process may be a descendant that carries our events. */
@@ -103,7 +100,7 @@ static void load_tasks(struct setup *setup)
 		if (pid > 0 && !tasks_space(&tasks, (uint32_t)pid))
 			tasks_load_process(&tasks, (uint32_t)pid);
 	}
-	if (!capture_add_tasks(setup->capture, &tasks))
+	if (capture_add_tasks(setup->capture, &tasks))
 		lane_note_gap(setup->capture->common, GAP_LOST_SIDEBAND, false, 0, UNKNOWN, now_ns());
 	tasks_fini(&tasks);
 }

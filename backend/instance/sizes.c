@@ -140,18 +140,6 @@ static bool set_sizes(struct setup *setup, const struct setup *old, int halvings
 	return news;
 }
 
-/* The memory that the old setup's lanes will free, or will keep using under the new one. */
-static uint64_t held_by_lanes(const struct setup *old)
-{
-	uint64_t held = 0;
-
-	GUARD(&old->capture->lock);
-	vec_each(lane, &old->capture->lanes)
-		backlog_each(backlog, *lane)
-			held += backlog->held;
-	return held + old->capture->journal.charged;
-}
-
 uint64_t sizes_locked(const struct setup *setup)
 {
 	return demand_of(setup).locked;
@@ -209,7 +197,7 @@ int sizes_explain_locked(const struct setup *setup, uint64_t allowed, struct err
 int sizes_fit(struct setup *setup, const struct setup *old, int halvings, struct error *err)
 {
 	struct demand before = demand_of(old), demand;
-	uint64_t room = budget_room() + before.firm + old->promised_snapshot + held_by_lanes(old), locked;
+	uint64_t room = budget_room() + before.firm + old->promised_snapshot + capture_held_bytes(old->capture), locked;
 	/* The defaults take a smaller share with each instance, so that hundreds still fit. */
 	uint64_t sharers = 1 + (uint64_t)__atomic_load_n(&holders, __ATOMIC_RELAXED) - (old->promised > 0);
 	struct permissions may;
@@ -260,8 +248,7 @@ void sizes_promise(struct setup *setup)
 	setup->promised_snapshot = reserves_snapshot(setup) ? demand_of(setup).snapshot : 0;
 	budget_promise((int64_t)(setup->promised + setup->promised_snapshot));
 	__atomic_fetch_add(&holders, setup->promised > 0, __ATOMIC_RELAXED);
-	GUARD(&setup->capture->lock);
-	journal_fit(&setup->capture->journal, backlogs);
+	capture_fit_journal(setup->capture, backlogs);
 }
 
 void sizes_release(struct setup *setup)

@@ -83,7 +83,7 @@ static bool finish_capture(const struct setup *setup, struct capture *frozen, co
 	vec_each(stage, stages) {
 		struct lane *lane = capture_lane(frozen, stage->cpu);
 
-		if (!lane_adopt_aux(lane, &stage->history.piece, stage->chunk, paused_ns))
+		if (lane_adopt_aux(lane, &stage->history.piece, stage->chunk, paused_ns))
 			return false;
 		history_list_holes(&stage->history, lane);
 	}

@@ -185,7 +185,7 @@ static bool has_32_bit_longs(const char *arch)
 	return arch[0] && !strstr(arch, "64") && !strstr(arch, "s390x");
 }
 
-bool features_interpret(struct recording *recording, struct buf *status)
+int features_interpret(struct recording *recording, struct buf *status)
 {
 	struct machine_identity *machine = &recording->capture->identity;
 
@@ -197,11 +197,11 @@ bool features_interpret(struct recording *recording, struct buf *status)
 	recording->long_bytes = has_32_bit_longs(machine->arch) ? 4 : 8;
 	read_descriptions(recording);
 	read_simpleperf_names(recording);
-	if (!tracing_data_interpret(recording) || !index_build_ids(recording))
-		return false;
+	if (tracing_data_interpret(recording) || !index_build_ids(recording))
+		return -ENOMEM;
 	vec_each(event, &recording->events)
 		if (!event->name[0])
 			make_up_name(event);
 	describe(recording, status);
-	return !status->failed;
+	return status->failed ? -ENOMEM : 0;
 }

@@ -1,12 +1,8 @@
 /* The parts of reading a perf.data file. The file is only ever read with pread, so it may shrink without harm. */
 #pragma once
 
-#include "backend/perfdata/file.h"
-#include "backend/recording/recording.h"
+#include "backend/recording/scanner.h"
 
-#include <zstd.h>
-
-#define STRETCH_BYTES (256 * KIB)
 #define MAX_RECORDED_EVENTS 65536
 #define MAX_RECORDED_IDS ((size_t)1 << 23)
 #define MAX_FEATURE_BYTES (256 * MIB)
@@ -75,44 +71,15 @@ const struct recorded_event *recorded_event_of(const struct recording *recording
 struct recorded_event *recorded_event_by_id(const struct recording *recording, uint64_t id);
 
 /* From the features: the machine, the events' names and formats, the build ids. False without memory. */
-bool features_interpret(struct recording *recording, struct buf *status);
-bool tracing_data_interpret(struct recording *recording);
+int features_interpret(struct recording *recording, struct buf *status);
+int tracing_data_interpret(struct recording *recording);
 
-/* Reads bytes that lie in the file. 0, or -EIO if it has shrunk. */
-int recording_read(const struct recording *recording, uint64_t offset, void *bytes, size_t size);
-int playback_next(struct cursor *cursor, struct segment *segment);
+int playback_next(struct playback_reader *reader, struct segment *segment);
 void playback_free(struct playback *playback);
 
 void attr_swap(union attr *attr);
 /* The header is already in our order. */
 void record_swap(const struct recording *recording, uint8_t *record);
 
-struct scanner {
-	const struct recording *recording;
-	uint64_t at, inflated;
-	bool cut; /* it ended before the data should have */
-	ZSTD_DStream *inflater;
-	struct buf input, carry;
-	size_t input_taken;
-	bool more_output;
-};
-
-/* Whole records in our byte order, decompressed. */
-struct stretch {
-	struct chunk *chunk;
-	size_t size;
-	uint64_t offset;
-	struct section payload; /* of the last record, if that has bytes outside its own size */
-};
-
-/* 1, 0 at the end, or -errno. It reads about `wanted` bytes. The caller puts the chunk. */
-int scanner_next(struct scanner *scanner, size_t wanted, struct stretch *stretch, struct error *err);
-void scanner_fini(struct scanner *scanner);
-
-#define NO_OWNER (-2)
-#define NO_LANE (-3) /* only the whole recording's */
-
-/* The lane whose own perf.data holds this record: ALL_CPUS for all, NO_OWNER for none. Also gives its stamp. */
-int record_owner(const struct recording *recording, const uint8_t *record, struct stamp *stamp);
 /* The one pass at mount: blocks, lanes, statistics and gaps. */
 int index_build(struct recording *recording, struct error *err);

@@ -15,11 +15,11 @@ void playback_free(struct playback *playback)
 	free(playback);
 }
 
-static bool wants(const struct cursor *cursor, const struct block *block)
+static bool wants(const struct playback_reader *reader, const struct block *block)
 {
-	uint64_t lanes = cursor->skips_samples ? 0 : cursor->cpu < 0 ? UINT64_MAX : (uint64_t)1 << cursor->cpu % 64;
+	uint64_t lanes = reader->skips_samples ? 0 : reader->cpu < 0 ? UINT64_MAX : (uint64_t)1 << reader->cpu % 64;
 
-	return block->has_others || block->sampled & lanes || cursor->capture->recording->compressed;
+	return block->has_others || block->sampled & lanes || reader->capture->recording->compressed;
 }
 
 static int read_block(struct playback *playback, struct segment *segment)
@@ -51,19 +51,19 @@ static int read_block(struct playback *playback, struct segment *segment)
 	return 1;
 }
 
-int playback_next(struct cursor *cursor, struct segment *segment)
+int playback_next(struct playback_reader *reader, struct segment *segment)
 {
-	const struct recording *recording = cursor->capture->recording;
-	struct playback *playback = cursor->playback;
+	const struct recording *recording = reader->capture->recording;
+	struct playback *playback = reader->playback;
 
 	*segment = (struct segment){ .kind = SEGMENT_EVENTS, .cpu = ALL_CPUS, .count = recording->events.count };
 	if (!playback) {
-		playback = cursor->playback = calloc(1, sizeof(*playback));
+		playback = reader->playback = calloc(1, sizeof(*playback));
 		if (playback)
 			playback->scanner = (struct scanner){ .recording = recording, .at = recording->data.offset };
 		return playback ? 1 : -ENOMEM;
 	}
-	while (playback->block < recording->blocks.count && !wants(cursor, &recording->blocks.items[playback->block]))
+	while (playback->block < recording->blocks.count && !wants(reader, &recording->blocks.items[playback->block]))
 		playback->block++;
 	if (playback->owes_tick) {
 		playback->owes_tick = false;

@@ -35,6 +35,42 @@ const uint64_t *recording_event_ids(const struct recording *recording, size_t in
 	return recording->events.items[index].ids.items;
 }
 
+struct recording_layout recording_layout(const struct recording *recording)
+{
+	return (struct recording_layout){
+		.file_bytes = recording->size,
+		.data_offset = recording->data.offset,
+		.is_whole_file = !recording->piped && !recording->cut,
+		.is_compressed = recording->compressed,
+		.is_swapped = recording->swapped,
+	};
+}
+
+struct capture *recording_capture(const struct recording *recording)
+{
+	return recording->capture;
+}
+
+static uint64_t total_for(int lane, const struct map *totals)
+{
+	uint64_t total = 0;
+
+	map_each(slot, totals)
+		total += lane_holds(lane, (int)slot->key) ? slot->number : 0;
+	return total;
+}
+
+struct lane_extent recording_extent(const struct recording *recording, int lane)
+{
+	return (struct lane_extent){ total_for(lane, &recording->data_bytes),
+				     total_for(lane, &recording->aux_records) };
+}
+
+const struct buf *recording_feature(const struct recording *recording, int feature)
+{
+	return has_feature(recording, feature) ? &recording->features[feature] : NULL;
+}
+
 static void recording_free(struct recording *recording)
 {
 	vec_each(event, &recording->events) {
@@ -79,7 +115,7 @@ static bool publish_events(struct recording *recording)
 		model.tracepoint = event->format.size ? event->tracepoint : NULL;
 		if (event == recording->events.items)
 			model.trace_info = recording->trace_info;
-		if (!capture_add_event(recording->capture, &model))
+		if (capture_add_event(recording->capture, &model))
 			return false;
 	}
 	capture_publish_events(recording->capture);
@@ -101,7 +137,7 @@ static int read_recording(struct recording *recording, const char *path, struct 
 		return error_result(err);
 	if (!recording->events.count && recording->blocks.count)
 		return error_in_file(err, recording->data.offset, "no event is declared among the records that begin");
-	return features_interpret(recording, &opened->status) && publish_events(recording) ? 0 : error_oom(err);
+	return !features_interpret(recording, &opened->status) && publish_events(recording) ? 0 : error_oom(err);
 }
 
 int recording_open(const struct recording_paths *paths, struct opened_recording *opened, struct error *err)

@@ -47,7 +47,7 @@ static bool read_formats(struct recording *recording, const struct map *wanted, 
 	return true;
 }
 
-bool tracing_data_interpret(struct recording *recording)
+int tracing_data_interpret(struct recording *recording)
 {
 	const struct buf *data = &recording->features[FEATURE_TRACING_DATA];
 	struct parser parser = { data->data, data->size, false, false };
@@ -58,7 +58,7 @@ bool tracing_data_interpret(struct recording *recording)
 	parser_text(&parser);
 	sizes = parser_take(&parser, 6);
 	if (!magic || !sizes || memcmp(magic, "\x17\x08\x44tracing", 10) != 0)
-		return true;
+		return 0;
 	parser.swapped = (sizes[0] != 0) != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
 	recording->long_bytes = sizes[1] == 4 ? 4 : 8;
 	for (size_t i = recording->events.count; i > 0; i--)
@@ -74,5 +74,5 @@ bool tracing_data_interpret(struct recording *recording)
 	for (uint32_t systems = parser_u32(&parser); whole && systems && !parser.failed; systems--)
 		whole = read_formats(recording, &wanted, &parser, parser_text(&parser));
 	map_fini(&wanted);
-	return whole;
+	return whole ? 0 : -ENOMEM;
 }

@@ -1,5 +1,5 @@
 /* Moving the bytes of an AUX ring to its lane. */
-#include "backend/rings/recorder.h"
+#include "backend/rings/internal.h"
 
 uint64_t hardware_clock(void)
 {
@@ -87,7 +87,7 @@ static void move_pieces(struct drain *drain, enum drain_mode mode)
 		struct aux_piece piece = piece_up_to(ring, ring->cuts[done]);
 
 		tracing_see_bytes(drain, ring->cuts[done]);
-		if (!lane_append_aux(drain->lane, &piece, mode == DRAIN_TO_EMPTY)) {
+		if (lane_append_aux(drain->lane, &piece, mode == DRAIN_TO_EMPTY)) {
 			if (mode != DRAIN_TO_EMPTY)
 				break;
 			/* Repeated stops with nobody reading have used up even the overflow. */
@@ -105,7 +105,7 @@ static void tell_truncation(struct drain *drain)
 	SCOPED_BUF(record);
 
 	record_add_truncation(&record, drain->lane->aux_bytes, &trailer);
-	drain->trace->owes_truncation = !backlog_append_note(&drain->lane->backlogs[BACKLOG_TRACE], &record);
+	drain->trace->owes_truncation = backlog_append_note(&drain->lane->backlogs[BACKLOG_TRACE], &record) < 0;
 }
 
 void aux_drain(struct drain *drain, uint64_t head, bool records_blocked, enum drain_mode mode)

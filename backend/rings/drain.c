@@ -1,5 +1,5 @@
 /* Data rings to a lane: one copy, then one walk over the copy while it is in the cache. */
-#include "backend/rings/recorder.h"
+#include "backend/rings/internal.h"
 
 #define POURING_BYTES (128 * KIB)
 #define ANNOUNCE_BYTES MIB
@@ -233,7 +233,7 @@ static void tell_lost(struct drain *drain, struct mapped_ring *ring)
 	if (!ring || ring->lost_counted <= ring->lost_streamed)
 		return;
 	record_add_lost(&record, ring->lost_counted - ring->lost_streamed, &trailer);
-	if (backlog_append_note(backlog_for(drain->lane, ring), &record))
+	if (!backlog_append_note(backlog_for(drain->lane, ring), &record))
 		ring->lost_streamed = ring->lost_counted;
 }
 

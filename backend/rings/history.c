@@ -1,4 +1,4 @@
-#include "backend/rings/recorder.h"
+#include "backend/rings/internal.h"
 
 void history_note_hole(struct mapped_ring *ring, enum gap_cause cause, uint64_t position, uint64_t time_ns)
 {
@@ -66,7 +66,7 @@ void history_save(struct drain *drain)
 
 	if (!history_read(drain, &history))
 		return;
-	if (lane_append_aux(drain->lane, &history.piece, true))
+	if (!lane_append_aux(drain->lane, &history.piece, true))
 		history_list_holes(&history, drain->lane);
 	else
 		lane_note_gap(drain->lane, GAP_UNDRAINED, true, 0, aux_piece_bytes(&history.piece), now_ns());

@@ -1,5 +1,5 @@
 /* When the rings are drained: at the watermark, on a timer, and when a reader makes room. */
-#include "backend/rings/recorder.h"
+#include "backend/rings/internal.h"
 
 #include <unistd.h>
 
@@ -62,7 +62,7 @@ void recorder_drain_sideband(struct recorder *recorder)
 	vec_sort(&order, compare_timed);
 	vec_each(record, &order)
 		buf_add(&sorted, bytes.data + record->offset, record_header(bytes.data + record->offset).size);
-	if (order.count && !capture_add_sideband(recorder->capture, &sorted))
+	if (order.count && capture_add_sideband(recorder->capture, &sorted))
 		lane_note_gap(recorder->capture->common, GAP_LOST_SIDEBAND, false, 0, order.count, now_ns());
 	vec_fini(&order);
 }
@@ -280,4 +280,14 @@ void recorder_stop(struct recorder *recorder)
 	}
 	recorder->asleep = false;
 	capture_forget_sleeper(recorder->capture, &recorder->sleeper);
+}
+
+bool recorder_is_started(const struct recorder *recorder)
+{
+	return recorder->started;
+}
+
+struct recorder *drain_recorder(const struct drain *drain)
+{
+	return drain->recorder;
 }

@@ -1,4 +1,4 @@
-#include "backend/rings/recorder.h"
+#include "backend/rings/internal.h"
 
 static struct tracing *tracing_of(const struct drain *drain)
 {

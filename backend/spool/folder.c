@@ -79,6 +79,9 @@ int spool_folder_create(struct spool_folder *folder)
 	char name[SPOOL_FILE_NAME_BYTES];
 	int fd = -EEXIST;
 
+	/* Reserved now, so that spool_folder_settle cannot fail to list the file for a later removal. */
+	if (folder->settings.keep && !vec_reserve(&folder->finished, 1))
+		return -ENOMEM;
 	while (folder->settings.keep && folder->finished.count >= folder->settings.keep) {
 		remove_file(folder, folder->finished.items[0]);
 		vec_remove(&folder->finished, 0, 1);
@@ -98,5 +101,5 @@ void spool_folder_settle(struct spool_folder *folder, bool keep)
 	if (!keep)
 		remove_file(folder, folder->number--);
 	else if (folder->settings.keep)
-		(void)vec_push(&folder->finished, folder->number); /* without memory, the file outstays keep= */
+		folder->finished.items[folder->finished.count++] = folder->number;
 }

@@ -9,6 +9,8 @@
 #define STAGING_BYTES MIB
 /* Most of what a direct write costs is the same at any size. */
 #define WRITE_BYTES (4 * MIB)
+/* How often a wait that the kernel refuses for lack of resources is tried again, a millisecond apart. */
+#define MAX_WAIT_RETRIES 1000
 
 static void set_direct(struct sink *sink, bool direct)
 {
@@ -45,21 +47,40 @@ static void complete(struct sink *sink, struct sink_write *write, size_t done)
 		if (wrote < 0 && errno == EINVAL && sink->direct)
 			set_direct(sink, false);
 		else if (wrote <= 0)
-			fail(sink, wrote ? errno : ENOSPC, write->offset + done);
+			fail(sink, wrote ? -errno : -ENOSPC, write->offset + done);
 	}
 	for (size_t i = 0; i < write->count; i++)
 		chunk_put(write->shared[i]);
 	*write = (struct sink_write){ .staging = write->staging };
 }
 
+/* Without a working io_uring we cannot learn how the writes under way ended, so they all count as failed. */
+static void abandon_ring(struct sink *sink, int error)
+{
+	io_uring_queue_exit(&sink->ring);
+	sink->has_ring = false;
+	for (struct sink_write *write = sink->writes; write < sink->writes + SINK_DEPTH; write++) {
+		if (write->busy) {
+			fail(sink, error, write->offset);
+			complete(sink, write, 0);
+		}
+	}
+}
+
 static void await(struct sink *sink, const struct sink_write *write)
 {
 	struct io_uring_cqe *cqe;
 
-	while (write->busy) {
-		if (io_uring_submit_and_wait(&sink->ring, 1) >= 0 && !io_uring_peek_cqe(&sink->ring, &cqe)) {
+	for (int retries = 0; write->busy;) {
+		int result = io_uring_submit_and_wait(&sink->ring, 1);
+
+		if (!io_uring_peek_cqe(&sink->ring, &cqe)) {
 			complete(sink, io_uring_cqe_get_data(cqe), cqe->res < 0 ? 0 : (size_t)cqe->res);
 			io_uring_cqe_seen(&sink->ring, cqe);
+		} else if ((result == -EAGAIN || result == -EBUSY) && retries++ < MAX_WAIT_RETRIES) {
+			usleep(1000);
+		} else if (result < 0 && result != -EINTR) {
+			abandon_ring(sink, result);
 		}
 	}
 }
@@ -70,7 +91,7 @@ static uint8_t *staging_of(struct sink *sink)
 	struct sink_write *write = &sink->writes[sink->current];
 
 	if (!write->staging && !(write->staging = chunk_new(STAGING_BYTES, false)))
-		fail(sink, ENOMEM, sink->gathered);
+		fail(sink, -ENOMEM, sink->gathered);
 	return sink->error || !write->staging ? NULL : write->staging->bytes + write->staging_used;
 }
 
@@ -151,7 +172,7 @@ static void add_slice(struct sink *sink, const struct slice *slice)
 void sink_take(struct sink *sink, struct stream *stream)
 {
 	if (stream->text.failed)
-		fail(sink, ENOMEM, sink->gathered);
+		fail(sink, -ENOMEM, sink->gathered);
 	vec_each(slice, &stream->slices)
 		add_slice(sink, slice);
 	stage(sink, (const uint8_t *)stream->text.data, stream->text.size);

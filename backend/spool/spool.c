@@ -54,7 +54,7 @@ static void end_file(struct spool *spool, struct capture *capture)
 	if (!spool->open)
 		return;
 	spool->open = spool->has_data = spool->lagging = false;
-	error = spool_file_end(&spool->file, &lost);
+	error = -spool_file_end(&spool->file, &lost);
 	spool_folder_name(&spool->folder, spool->folder.number, name);
 	spool_folder_settle(&spool->folder, spool->file.header.data.size);
 	if (error) {
@@ -187,12 +187,12 @@ static bool write_available(struct spool *spool, struct cursor *cursor)
 	do {
 		while ((result = cursor_next(cursor, &segment)) > 0) {
 			ticked |= segment.kind == SEGMENT_TICK;
-			write_segment(spool, cursor->capture, &segment);
+			write_segment(spool, cursor_capture(cursor), &segment);
 		}
 		if (result == -EAGAIN && spool->open)
 			sink_flush(&spool->file.sink, ticked);
 		if (result != -EAGAIN || (spool->open && spool->file.sink.error))
-			end_file(spool, cursor->capture);
+			end_file(spool, cursor_capture(cursor));
 	} while (!result && cursor_go_on(cursor));
 	if (result < 0 && result != -EAGAIN)
 		report(spool, -result);
@@ -267,7 +267,7 @@ void spool_follow(struct spool *spool, struct capture *capture)
 	struct error err;
 
 	GUARD(&lock);
-	if (spool->cursors.count && (*vec_last(&spool->cursors))->capture == capture)
+	if (spool->cursors.count && cursor_capture(*vec_last(&spool->cursors)) == capture)
 		return;
 	cursor = vec_reserve(&spool->cursors, 1) ? cursor_open(capture, ALL_CPUS, CURSOR_LASTING, &spool->job) : NULL;
 	if (cursor) {

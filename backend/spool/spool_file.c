@@ -89,7 +89,7 @@ static int write_at(int fd, const void *bytes, size_t size, uint64_t offset)
 {
 	ssize_t wrote = pwrite(fd, bytes, size, (off_t)offset);
 
-	return wrote < 0 ? errno : (size_t)wrote < size ? ENOSPC : 0;
+	return wrote < 0 ? -errno : (size_t)wrote < size ? -ENOSPC : 0;
 }
 
 /* Ends the data at this offset. */
@@ -106,7 +106,7 @@ static int write_end(struct spool_file *file, uint64_t end)
 		buf_add(&extra, compression, sizeof(compression));
 	file->header.data.size = end - file->header.data.offset;
 	file_end(&file->body, &extra, &file->header, &features);
-	error = features.failed ? ENOMEM : ftruncate(file->fd, (off_t)end) ? errno : 0;
+	error = features.failed ? -ENOMEM : ftruncate(file->fd, (off_t)end) ? -errno : 0;
 	error = error ? error : write_at(file->fd, features.data, features.size, end);
 	file->feature_bytes = features.size;
 	return error ? error : write_at(file->fd, &file->header, sizeof(file->header), 0);

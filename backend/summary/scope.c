@@ -108,7 +108,7 @@ static void describe_loss(const struct scope *scope, struct buf *out)
 	uint64_t lost = scope->missed, holes = 0;
 	gap_list gaps = { 0 };
 
-	out->failed |= !capture_gaps(scope->capture, ALL_CPUS, &gaps);
+	out->failed |= capture_gaps(scope->capture, ALL_CPUS, &gaps) < 0;
 	vec_each(gap, &gaps) {
 		bool counted =
 			(gap->cause == GAP_LOST_RECORDS || gap->cause == GAP_LOST_SIDEBAND) && gap->size != UNKNOWN;

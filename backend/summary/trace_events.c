@@ -252,7 +252,7 @@ static void add_gaps(struct events_stream *events)
 	struct buf *out = &events->stream.text;
 	gap_list gaps = { 0 };
 
-	out->failed |= !capture_gaps(events->scope.capture, ALL_CPUS, &gaps);
+	out->failed |= capture_gaps(events->scope.capture, ALL_CPUS, &gaps) < 0;
 	vec_each(gap, &gaps) {
 		if (gap->time_ns < events->scope.selection.from_ns || gap->cause == GAP_OVERRUN)
 			continue;

@@ -87,7 +87,7 @@ static void add_scene(struct scene *scene, void *context)
 	add_counters(scene, lines);
 	lines->failed |= scene_lanes(scene, &lanes) < 0;
 	vec_each(cpu, &lanes) {
-		if (!capture_stats(capture, *cpu, &stats))
+		if (capture_stats(capture, *cpu, &stats))
 			continue;
 		buf_printf(begin_line(lines, LOST, scene, *cpu, NULL), "%" PRIu64 "\n",
 			   stats.values[STAT_LOST_RECORDS]);

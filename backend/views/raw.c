@@ -19,7 +19,7 @@ static int raw_fill(struct stream *stream, size_t wanted)
 	if (result <= 0)
 		return result;
 	/* A CPU with two tracers has both files, and only one is in use. */
-	if (segment.kind == SEGMENT_AUX && capture_tracer(raw->cursor->capture) == raw->tracer)
+	if (segment.kind == SEGMENT_AUX && capture_tracer(cursor_capture(raw->cursor)) == raw->tracer)
 		stream_share(stream, segment.chunk, segment.data, segment.size);
 	segment_fini(&segment);
 	return 1;

@@ -58,7 +58,7 @@ void gaps_show(struct scene *scene, int cpu, struct buf *out)
 	const struct tracer *tracer = capture_tracer(capture);
 	gap_list gaps = { 0 };
 
-	out->failed |= !capture_gaps(capture, cpu, &gaps);
+	out->failed |= capture_gaps(capture, cpu, &gaps) < 0;
 	capture_put(capture);
 	buf_str(out, "time_ns\tcpu\tstream\toffset\tsize\tcause\n");
 	vec_each(gap, &gaps) {

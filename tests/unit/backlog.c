@@ -28,7 +28,7 @@ static bool produce(int cpu, enum segment_kind kind)
 
 	pattern_fill(bytes, *offset, size);
 	if (kind == SEGMENT_AUX)
-		taken = lane_append_aux(
+		taken = !lane_append_aux(
 			lane, &(struct aux_piece){ { bytes, bytes + cut }, .size = { cut, size - cut } }, false);
 	else
 		taken = publish_records(&lane->backlogs[BACKLOG_TRACE], bytes, size, count);

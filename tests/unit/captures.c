@@ -106,6 +106,6 @@ void add_task(struct buf *out, uint32_t type, uint32_t parent, const struct live
 
 void publish_sideband(struct capture *capture, struct buf *records)
 {
-	check(capture_add_sideband(capture, records), "the sideband was dropped");
+	check(!capture_add_sideband(capture, records), "the sideband was dropped");
 	buf_fini(records);
 }

@@ -1,7 +1,7 @@
 /* The drain, with the test in the kernel's place at the other end of the rings. */
 #include "tests/unit/captures.h"
 
-#include "backend/rings/recorder.h"
+#include "backend/rings/internal.h"
 
 #define RING_BYTES (4 * KIB)
 #define BACKLOG_BYTES (32 * KIB)

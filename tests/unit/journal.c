@@ -145,7 +145,7 @@ static bool is_complete_with_trace(uint32_t lives, bool wrapped)
 
 	for (uint32_t i = 0; i < lives; i++)
 		live(capture, i, BEFORE_EXIT_IS_PUBLISHED);
-	check(lane_append_aux(capture_lane(capture, 0), &history, true), "there is no room");
+	check(!lane_append_aux(capture_lane(capture, 0), &history, true), "there is no room");
 	complete = is_complete(capture);
 	capture_put(capture);
 	return complete;

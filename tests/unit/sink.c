@@ -84,7 +84,7 @@ static void write_and_compare(uint64_t limit)
 	}
 	sink_fini(&sink);
 	assert_number(sink.size, ==, want.size);
-	assert_number(sink.error, ==, limit < want.size ? EFBIG : 0);
+	assert_number(sink.error, ==, limit < want.size ? -EFBIG : 0);
 	assert_hex(sink.failed_at, limit);
 	assert_file_begins(path, &want, min_u64(limit, want.size));
 	check(!chunk_is_shared(source), "a write still holds the chunk");

@@ -1,0 +1,77 @@
+/* A capture's account of what it kept and lost: the numbers in the file `stats`, and the rows of the file `gaps`. */
+#pragma once
+
+#include "base.h"
+
+/* Stands for a size, an offset or an index that is not known. */
+#define UNKNOWN UINT64_MAX
+
+struct capture;
+struct segment;
+
+enum stat_key {
+	STAT_DATA_SIZE,
+	STAT_DATA_HEAD,
+	STAT_DATA_TAIL,
+	STAT_AUX_SIZE,
+	STAT_AUX_HEAD,
+	STAT_AUX_TAIL,
+	STAT_RECORDS,
+	STAT_SAMPLES,
+	STAT_AUX_BYTES,
+	STAT_LOST_RECORDS,
+	STAT_AUX_TRUNCATED,
+	STAT_AUX_PARTIAL,
+	STAT_AUX_COLLISIONS,
+	STAT_AUX_RESTARTS,
+	STAT_THROTTLES,
+	STAT_BACKLOG_BYTES,
+	STAT_AUX_FIRST_OFFSET,
+	STAT_READERS,
+	STAT_OVERRUNS,
+	STAT_OVERRUN_BYTES,
+	STAT_WAKEUPS,
+	STAT_COUNT,
+};
+
+struct stats {
+	uint64_t values[STAT_COUNT];
+	bool incomplete;
+};
+
+enum gap_cause {
+	GAP_LOST_RECORDS,
+	GAP_LOST_SIDEBAND,
+	GAP_TRUNCATED,
+	GAP_PARTIAL,
+	GAP_OVERRUN,
+	GAP_SIDEBAND_EXPIRED,
+	GAP_UNDRAINED,
+	GAP_CUT_SHORT,
+	GAP_MORE,
+	/* From here on, the hole was asked for or is not ours, and the capture stays complete. */
+	GAP_FLUSH,
+	GAP_SNAPSHOT,
+	GAP_OFFLINE,
+	GAP_REOPENED,
+	GAP_STOPPED,
+};
+
+struct gap {
+	uint64_t time_ns, offset, size;
+	int cpu;
+	bool aux;
+	enum gap_cause cause;
+	bool of_tracer; /* the lost records explain the trace, and no sample is among them */
+};
+
+typedef VEC(struct gap) gap_list;
+
+const char *gap_cause_name(enum gap_cause cause);
+
+/* Counts, as an overrun, a segment that a spool took and could not write. */
+void capture_note_unwritten(struct capture *capture, const struct segment *segment);
+
+/* For one CPU or ALL_CPUS. False if that CPU has no lane. */
+int capture_stats(struct capture *capture, int cpu, struct stats *stats);
+int capture_gaps(struct capture *capture, int cpu, gap_list *gaps);
