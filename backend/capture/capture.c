@@ -156,3 +156,43 @@ void capture_fit_journal(struct capture *capture, uint64_t backlog_bytes)
 	GUARD(&capture->lock);
 	journal_fit(&capture->journal, backlog_bytes);
 }
+
+const struct recording *capture_recording(const struct capture *capture)
+{
+	return capture->recording;
+}
+
+bool capture_is_per_thread(const struct capture *capture)
+{
+	return capture->per_thread;
+}
+
+bool capture_overwrites(const struct capture *capture)
+{
+	return capture->overwrite;
+}
+
+uint32_t capture_traced_tid(const struct capture *capture)
+{
+	return capture->traced_tid;
+}
+
+int64_t capture_realtime_offset_ns(const struct capture *capture)
+{
+	return capture->realtime_offset_ns;
+}
+
+struct lane *capture_common_lane(const struct capture *capture)
+{
+	return capture->common;
+}
+
+size_t capture_lane_count(const struct capture *capture)
+{
+	return capture->lanes.count;
+}
+
+int capture_lane_cpu(const struct capture *capture, size_t index)
+{
+	return capture->lanes.items[index]->cpu;
+}

@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "backend/capture/journal.h"
 #include "backend/capture/lane.h"
+#include "backend/capture/tasks.h"
 #include "backend/perfdata/sample.h"
 #include "backend/tracers/tracer.h"
 #include "machine.h"
@@ -28,52 +28,8 @@ struct declared_event {
 
 void declared_event_free(struct declared_event *event);
 
-struct cursor;
-struct playback;
+struct capture;
 struct recording;
-
-/* What one cursor wants from a recording, and how far it has read. */
-struct playback_reader {
-	struct capture *capture;
-	int cpu;
-	bool skips_samples;        /* parts of the file that hold only samples may be left out */
-	struct playback *playback; /* NULL until the first call of `play` */
-};
-
-/* How a capture whose bytes lie in a file gets at them. The reader of the file supplies these. */
-struct recording_operations {
-	/* The cursor's next stretch of records, or the tick that follows one. Returns as cursor_next. */
-	int (*play)(struct playback_reader *reader, struct segment *segment);
-	void (*end_playback)(struct playback *playback);
-	int (*read)(const struct recording *recording, uint64_t offset, void *bytes, size_t size);
-	void (*free)(struct recording *recording);
-};
-
-struct capture {
-	int refs;
-	pthread_mutex_t lock;
-	uint64_t seq;
-	bool overwrite, sealed;
-	VEC(struct declared_event *) events;
-	size_t published_events;
-	uint64_t sideband_id;
-	const struct tracer *tracer;
-	uint32_t traced_tid;        /* what AUXTRACE records name: a target's first thread, or NO_PID */
-	int64_t realtime_offset_ns; /* measured once, so that a snapshot's files never change */
-	uint64_t stopped_ns;        /* when a lane last did */
-	VEC(struct lane *) lanes;   /* in CPU order */
-	struct lane *common;        /* holds only the statistics and gaps that belong to no lane */
-	struct journal journal;
-	struct cursor *cursors;
-	struct waiter *waiters, *sleepers; /* readers that wait for data; recorders that wait for readers */
-	int readers;
-	/* The rest is for a capture whose bytes lie in a file, and never changes. */
-	struct recording *recording;
-	const struct recording_operations *operations;
-	struct machine_identity identity;
-	struct map event_ids; /* from an id to its event's index */
-	bool per_thread;      /* lanes are threads, not CPUs */
-};
 
 struct capture *capture_new(void);
 struct capture *capture_get(struct capture *capture);
@@ -102,7 +58,26 @@ int capture_lane_of(const struct capture *capture, const struct stamp *stamp);
 const struct machine_identity *capture_identity(const struct capture *capture);
 /* That of its largest attr. */
 uint32_t capture_attr_size(struct capture *capture);
+/* NULL if it has no hardware trace. */
 const struct tracer *capture_tracer(struct capture *capture);
+
+/* These take no lock, so they are cheap enough to call for each record. */
+
+/* The file that its bytes lie in. NULL for a live capture or a snapshot. */
+const struct recording *capture_recording(const struct capture *capture);
+/* Whether its lanes are threads and not CPUs, as after `perf record --per-thread`. */
+bool capture_is_per_thread(const struct capture *capture);
+/* Whether it is a flight recorder, whose AUX rings overwrite their oldest bytes. */
+bool capture_overwrites(const struct capture *capture);
+/* The thread that AUXTRACE records name: the target's first, or NO_PID if whole CPUs are traced. */
+uint32_t capture_traced_tid(const struct capture *capture);
+/* Added to a record's time, this gives the time of day. */
+int64_t capture_realtime_offset_ns(const struct capture *capture);
+/* The lane for the statistics and gaps that belong to no CPU. It holds no data. */
+struct lane *capture_common_lane(const struct capture *capture);
+/* These two are for the thread that adds lanes, or for a capture that no longer changes. Lanes are in CPU order. */
+size_t capture_lane_count(const struct capture *capture);
+int capture_lane_cpu(const struct capture *capture, size_t index);
 
 /* The lane takes its CPU's place; readers of the one before still get what it holds. */
 void capture_add_lane(struct capture *capture, struct lane *lane);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/capture/cursor.h"
+#include "backend/capture/producer.h"
 
 /* A cursor's place in one backlog. It holds a reference to the backlog's lane. */
 struct track {

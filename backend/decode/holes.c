@@ -81,8 +81,8 @@ static int find_in_records(struct holes *holes, struct capture *capture, uint64_
 
 int holes_find(struct holes *holes, struct capture *capture, const struct segment *segment)
 {
-	return capture->recording ? find_in_records(holes, capture, segment->ring_offset + segment->size)
-				  : find_in_gaps(holes, capture, segment);
+	return capture_recording(capture) ? find_in_records(holes, capture, segment->ring_offset + segment->size)
+					  : find_in_gaps(holes, capture, segment);
 }
 
 void holes_fini(struct holes *holes)

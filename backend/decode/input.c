@@ -61,13 +61,14 @@ int input_share_symbols(struct input *input, struct symbols **common)
 
 int input_skip_records(struct input *input)
 {
-	return input->timeline.capture->recording ? 0 : input_catch_up(input, NO_TIME);
+	return capture_recording(input->timeline.capture) ? 0 : input_catch_up(input, NO_TIME);
 }
 
 struct stamp input_stamp(const struct input *input)
 {
 	return (struct stamp){ input->source.time_ns, input->pid, input->tid,
-			       input->timeline.capture->per_thread ? NO_CPU : input->timeline.selection.cpu };
+			       capture_is_per_thread(input->timeline.capture) ? NO_CPU
+									      : input->timeline.selection.cpu };
 }
 
 bool input_is_selected(const struct input *input)
@@ -110,7 +111,7 @@ int input_note(struct input *input, size_t at, const char *format, ...)
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 	buf_printf(&input->source.note, "# %s (%s %d, offset %" PRIu64 ")\n", text,
-		   input->timeline.capture->per_thread ? "thread" : "CPU", input->timeline.selection.cpu,
+		   capture_is_per_thread(input->timeline.capture) ? "thread" : "CPU", input->timeline.selection.cpu,
 		   input->offset + at);
 	return STEP_NOTE;
 }
@@ -127,14 +128,14 @@ void input_set_thread(struct input *input, uint32_t tid)
 static int apply_records(struct input *input, uint64_t until_ns)
 {
 	struct timeline *timeline = &input->timeline;
-	uint32_t tid = input->tid == NO_PID ? timeline->capture->traced_tid : input->tid;
+	uint32_t tid = input->tid == NO_PID ? capture_traced_tid(timeline->capture) : input->tid;
 	struct item item;
 	int result;
 
 	/* Between a thread's switch out and the next switch in, the trace is still that thread's. */
 	while ((result = timeline_next_until(timeline, until_ns, &item)) > 0)
 		tid = timeline->running_tid == NO_PID ? tid : timeline->running_tid;
-	input_set_thread(input, timeline->capture->per_thread ? (uint32_t)timeline->selection.cpu : tid);
+	input_set_thread(input, capture_is_per_thread(timeline->capture) ? (uint32_t)timeline->selection.cpu : tid);
 	return result ? result : timeline_peek_time(timeline, &input->next_record_ns);
 }
 
@@ -149,7 +150,7 @@ int input_catch_up(struct input *input, uint64_t time_ns)
 void input_add_stamp(const struct input *input, struct buf *out)
 {
 	table_number(out, input->source.time_ns, input->source.time_ns != NO_TIME);
-	table_number(out, (uint64_t)input->timeline.selection.cpu, !input->timeline.capture->per_thread);
+	table_number(out, (uint64_t)input->timeline.selection.cpu, !capture_is_per_thread(input->timeline.capture));
 	table_number(out, input->tid, input->tid != NO_PID);
 }
 

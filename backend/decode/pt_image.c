@@ -46,7 +46,7 @@ static void await_mapping(struct input *input, uint64_t ip)
 	struct timeline *timeline = &input->timeline;
 	struct item item;
 
-	while (timeline->capture->per_thread && (int64_t)ip > 0 &&
+	while (capture_is_per_thread(timeline->capture) && (int64_t)ip > 0 &&
 	       !space_find(tasks_space(&timeline->tasks, input->pid), ip) &&
 	       timeline_next_until(timeline, input->source.time_ns + 10 * NS_PER_MS, &item) > 0)
 		input_set_thread(input, input->tid);

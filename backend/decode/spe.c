@@ -16,7 +16,7 @@ uint64_t spe_midr(const struct input *input)
 
 	for (; at < info->word_count;
 	     at += CPU_MIDR + min_u64(trace_info_word(info, at + CPU_PARAMETERS), info->word_count))
-		if (capture->per_thread ||
+		if (capture_is_per_thread(capture) ||
 		    trace_info_word(info, at + CPU_NUMBER) == (uint64_t)input->timeline.selection.cpu)
 			return trace_info_word(info, at + CPU_MIDR);
 	return strtoull(capture_identity(capture)->cpuid, NULL, 16);

@@ -28,7 +28,7 @@ int timeline_init(struct timeline *timeline, struct cursor *cursor, const struct
 		return -ENOMEM;
 	timeline->capture = cursor_capture(cursor);
 	cursor_skip_samples(cursor, use != TIMELINE_SAMPLES);
-	if (timeline->capture->recording && use == TIMELINE_TRACE &&
+	if (capture_recording(timeline->capture) && use == TIMELINE_TRACE &&
 	    !(timeline->aux_cursor = cursor_open(timeline->capture, selection->cpu, CURSOR_RAW, NULL)))
 		return -ENOMEM;
 	return 0;
@@ -156,7 +156,7 @@ static struct stamp stamp_of(const struct timeline *timeline, const uint8_t *rec
 /* A recording's segments mix all CPUs. */
 static bool concerns(const struct timeline *timeline, const uint8_t *record, const struct stamp *stamp)
 {
-	return timeline->selection.cpu == ALL_CPUS || !timeline->capture->recording ||
+	return timeline->selection.cpu == ALL_CPUS || !capture_recording(timeline->capture) ||
 	       record_is_sideband(record_header(record).type) ||
 	       capture_lane_of(timeline->capture, stamp) == timeline->selection.cpu;
 }

@@ -44,7 +44,7 @@ void body_flush(struct body *body, struct stream *out)
 	record.offset = first->ring_offset;
 	record.reference = first->reference;
 	record.index = record.cpu = (uint32_t)first->cpu;
-	record.tid = body->capture->traced_tid;
+	record.tid = capture_traced_tid(body->capture);
 	align(body, first, sizeof(record), out);
 	out->text.failed |= body->indexes && !vec_push(&body->aux_offsets, body->written);
 	buf_add(&out->text, &record, sizeof(record));
@@ -60,7 +60,7 @@ void body_flush(struct body *body, struct stream *out)
 static void add_overrun(struct body *body, const struct segment *missed, struct stream *out)
 {
 	struct live_trailer trailer = { NO_PID, NO_PID, max_u64(missed->time_ns, body->newest_ns),
-					(uint32_t)missed->cpu, .id = body->capture->sideband_id };
+					(uint32_t)missed->cpu, .id = capture_sideband_id(body->capture) };
 	SCOPED_BUF(records);
 
 	if (missed->count || !missed->reference)

@@ -33,7 +33,8 @@ size_t event_ids_write(struct capture *capture, size_t index, struct buf *out)
 {
 	uint64_t own = index + 1;
 	size_t count = 1;
-	const uint64_t *ids = capture->recording ? recording_event_ids(capture->recording, index, &count) : &own;
+	const uint64_t *ids =
+		capture_recording(capture) ? recording_event_ids(capture_recording(capture), index, &count) : &own;
 
 	buf_add(out, ids, count * sizeof(*ids));
 	return count;

@@ -92,7 +92,7 @@ static bool write_feature(const struct body *body, int feature, struct buf *out)
 	buf_u64(out, body->aux_offsets.count);
 	vec_each(offset, &body->aux_offsets)
 		buf_add(out, &(struct section){ *offset, sizeof(struct auxtrace_record) }, sizeof(struct section));
-	return body->capture->tracer;
+	return capture_tracer(body->capture);
 }
 
 void file_end(const struct body *body, const struct buf *compression, struct file_header *header, struct buf *out)
@@ -119,8 +119,8 @@ int export_file(struct capture *capture, int cpu, struct blob **finished)
 	SCOPED_BUF(end);
 	int result;
 
-	if (capture->recording)
-		return export_recording(capture->recording, cpu, finished);
+	if (capture_recording(capture))
+		return export_recording(capture_recording(capture), cpu, finished);
 	blob = blob_new();
 	header_bytes = blob ? file_begin(capture, &header, blob) : NULL;
 	if (!header_bytes)

@@ -29,7 +29,7 @@ static void describe_tracer(const struct setup *setup, const struct member *memb
 static bool declare_member(struct setup *setup, const struct event_group *group, struct member *member,
 			   struct buf *trace_info)
 {
-	bool first_tracer = group->plan.role == ROLE_TRACER && !setup->capture->tracer && !trace_info->size;
+	bool first_tracer = group->plan.role == ROLE_TRACER && !capture_tracer(setup->capture) && !trace_info->size;
 	union attr attr = group->fds.count ? member->opened : member->attr;
 
 	if (first_tracer)

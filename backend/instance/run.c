@@ -89,7 +89,7 @@ static void load_tasks(struct setup *setup)
 	struct tasks tasks = { 0 };
 	bool first = !capture_has_sideband(setup->capture);
 
-	tasks.loads_data = capture_event(setup->capture, setup->capture->sideband_id - 1)->attr.pe.mmap_data;
+	tasks.loads_data = capture_event(setup->capture, capture_sideband_id(setup->capture) - 1)->attr.pe.mmap_data;
 	tasks_load_kernel(&tasks);
 	/* After a stop, any process may be a descendant that carries our events. */
 	if (!target_is_tasks(target) || (!first && setup->config.fixed.inherit))
@@ -101,7 +101,7 @@ static void load_tasks(struct setup *setup)
 			tasks_load_process(&tasks, (uint32_t)pid);
 	}
 	if (capture_add_tasks(setup->capture, &tasks))
-		lane_note_gap(setup->capture->common, GAP_LOST_SIDEBAND, false, 0, UNKNOWN, now_ns());
+		lane_note_gap(capture_common_lane(setup->capture), GAP_LOST_SIDEBAND, false, 0, UNKNOWN, now_ns());
 	tasks_fini(&tasks);
 }
 
@@ -210,7 +210,7 @@ static void flush_and_reset(struct instance *instance, const struct change *chan
 			reset_cpu(&setup->cpus[cpu]);
 	}
 	if (all)
-		lane_reset(setup->capture->common);
+		lane_reset(capture_common_lane(setup->capture));
 	if (setup->tracer)
 		instance_switch_newborns(instance, &flushed);
 }

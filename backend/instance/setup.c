@@ -94,8 +94,9 @@ static void decide_continuity(struct builder *builder)
 			memcmp(&before->fixed, &after->fixed, sizeof(before->fixed)) != 0;
 	cpuset_and(&survivors, &setup->active);
 	cpuset_minus(&survivors, &builder->change->renewed);
-	setup->restarts = setup->zeroes || before->levels != after->levels || !cpuset_count(&survivors) ||
-			  (setup->tracer && old->capture->tracer && old->capture->tracer != setup->tracer);
+	setup->restarts =
+		setup->zeroes || before->levels != after->levels || !cpuset_count(&survivors) ||
+		(setup->tracer && capture_tracer(old->capture) && capture_tracer(old->capture) != setup->tracer);
 	cpuset_each(cpu, &survivors)
 		setup->cpus[cpu].continues = !setup->restarts;
 	if (setup->zeroes || !cpuset_count(&survivors))
@@ -154,7 +155,8 @@ static bool make_lanes(struct builder *builder)
 	struct setup *setup = builder->setup;
 
 	/* An idle instance's capture is empty, and readers may be waiting on it for this one. */
-	setup->capture = setup->restarts && old->capture->lanes.count ? capture_new() : capture_get(old->capture);
+	setup->capture =
+		setup->restarts && capture_lane_count(old->capture) ? capture_new() : capture_get(old->capture);
 	if (!setup->capture)
 		return false;
 	cpuset_each(cpu, &setup->active) {

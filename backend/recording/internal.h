@@ -1,6 +1,7 @@
 /* The parts of reading a perf.data file. The file is only ever read with pread, so it may shrink without harm. */
 #pragma once
 
+#include "backend/capture/producer.h"
 #include "backend/recording/scanner.h"
 
 #define MAX_RECORDED_EVENTS 65536

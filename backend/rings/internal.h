@@ -2,6 +2,7 @@
  * capture. */
 #pragma once
 
+#include "backend/capture/producer.h"
 #include "backend/rings/recorder.h"
 
 struct ring_watch {

@@ -100,14 +100,14 @@ int scene_lanes(const struct scene *scene, lane_list *lanes)
 		machine_known_cpus(&cpus);
 	cpuset_each(cpu, &cpus)
 		whole &= vec_push(lanes, cpu);
-	for (size_t i = 0; scene->kind == SCENE_RECORDING && i < scene->frozen.capture->lanes.count; i++)
-		whole &= vec_push(lanes, scene->frozen.capture->lanes.items[i]->cpu);
+	for (size_t i = 0; scene->kind == SCENE_RECORDING && i < capture_lane_count(scene->frozen.capture); i++)
+		whole &= vec_push(lanes, capture_lane_cpu(scene->frozen.capture, i));
 	return whole ? 0 : -ENOMEM;
 }
 
 bool scene_is_per_thread(const struct scene *scene)
 {
-	return scene->frozen.capture && scene->frozen.capture->per_thread;
+	return scene->frozen.capture && capture_is_per_thread(scene->frozen.capture);
 }
 
 bool scene_has_tracer(const struct scene *scene, int cpu, const char *file, struct error *err)
@@ -117,7 +117,7 @@ bool scene_has_tracer(const struct scene *scene, int cpu, const char *file, stru
 
 	if (scene->kind == SCENE_RECORDING) {
 		error_format(err, ENODEV, "this recording has no %s trace", tracer->name);
-		return scene->frozen.capture->tracer == tracer;
+		return capture_tracer(scene->frozen.capture) == tracer;
 	}
 	tracer_cpus(tracer, &cpus);
 	if (!cpuset_count(&cpus))

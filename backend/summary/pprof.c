@@ -151,8 +151,8 @@ static void write_pprof(const struct profile *profile, struct buf *out)
 	}
 	add_frames(profile, &plain);
 	add_strings(profile, empty, &plain);
-	if (scope->first_ns <= scope->last_ns && !scope->capture->recording)
-		add_number(&plain, TIME_NANOS, scope->first_ns + (uint64_t)scope->capture->realtime_offset_ns);
+	if (scope->first_ns <= scope->last_ns && !capture_recording(scope->capture))
+		add_number(&plain, TIME_NANOS, scope->first_ns + (uint64_t)capture_realtime_offset_ns(scope->capture));
 	if (scope->first_ns <= scope->last_ns)
 		add_number(&plain, DURATION_NANOS, scope->last_ns - scope->first_ns);
 	add_number(&plain, COMMENT, DESCRIPTION);

@@ -33,7 +33,7 @@ void scope_name_event(const struct scope *scope, struct buf *out)
  */
 static const struct declared_event *find_event(const struct scope *scope, const struct trace_info *trace)
 {
-	const struct recording *recording = scope->capture->recording;
+	const struct recording *recording = capture_recording(scope->capture);
 	const struct declared_event *chosen = scope->selection.event, *first = NULL, *event;
 
 	if (chosen)
@@ -138,7 +138,7 @@ const char *scope_advice(const struct scope *scope)
 {
 	if (scene_kind(scope->scene) == SCENE_RECORDING)
 		return "This recording has no samples of that event; choose another with the mount option event=NAME";
-	if (!scope->selection.event && scope->decoder && scope->capture->overwrite)
+	if (!scope->selection.event && scope->decoder && capture_overwrites(scope->capture))
 		return "The trace is still in the tracer's ring; take it out with: mkdir snapshots/NAME";
 	if (scope->selection.event || scope->decoder)
 		return "Nothing has been recorded in this time; for a profile, write: echo 'stack fp; sample "

@@ -27,7 +27,7 @@ int symbols_find_kernel(struct symbols *symbols, const struct tasks *tasks, cons
 	bool is_main = has_prefix(mapping->file->path, KERNEL_MAP_NAME);
 
 	locate_recorded_id(symbols->capture, mapping->file, id);
-	if (is_main && !symbols->capture->recording)
+	if (is_main && !capture_recording(symbols->capture))
 		live_kernel_build_id(id);
 	kernel_load(&symbols->kernel, symbols->capture, tasks_space(tasks, NO_PID));
 	if (kernel->failed)

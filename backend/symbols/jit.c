@@ -23,11 +23,11 @@ static void add_line(void *table, char *line)
 
 static int open_map(const struct capture *capture, uint32_t pid)
 {
-	const char *root = capture->recording ? recording_symfs(capture->recording) : "";
+	const char *root = capture_recording(capture) ? recording_symfs(capture_recording(capture)) : "";
 	char path[PATH_MAX + 64];
 	int fd = -ENOENT;
 
-	if (!capture->recording) {
+	if (!capture_recording(capture)) {
 		uint32_t own_pid;
 
 		/* In a container the process knows itself by another number. */

@@ -108,7 +108,7 @@ void kernel_load(struct kernel *kernel, const struct capture *capture, const str
 		return;
 	kernel->loaded = true;
 	text = main_mapping(space);
-	given = capture->recording ? recording_kallsyms(capture->recording) : NULL;
+	given = capture_recording(capture) ? recording_kallsyms(capture_recording(capture)) : NULL;
 	kernel->running = !given && capture_is_of_this_kernel(capture);
 	if (given)
 		use_list(kernel, open_regular(given), 0);

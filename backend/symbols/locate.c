@@ -22,9 +22,9 @@ bool capture_is_of_this_kernel(const struct capture *capture)
 {
 	struct build_id recorded, ours;
 
-	if (!capture->recording)
+	if (!capture_recording(capture))
 		return true;
-	if (recording_build_id(capture->recording, KERNEL_MAP_NAME, &recorded) && !live_kernel_build_id(&ours))
+	if (recording_build_id(capture_recording(capture), KERNEL_MAP_NAME, &recorded) && !live_kernel_build_id(&ours))
 		return build_id_equal(&recorded, &ours);
 	return capture_is_of_this_host(capture) &&
 	       !strcmp(capture_identity(capture)->release, machine_identity()->release);
@@ -37,7 +37,7 @@ uint64_t locate_key(const struct capture *capture, const struct mapping *mapping
 	if (file->path[0] != '/')
 		return file->key + (mapping->start > UINT32_MAX);
 	/* Live, a file may be rewritten in place between two mappings of it. */
-	return capture->recording ? file->key : file->key + file->time_ns;
+	return capture_recording(capture) ? file->key : file->key + file->time_ns;
 }
 
 bool locate_recorded_id(const struct capture *capture, const struct mapped_file *file, struct build_id *id)
@@ -50,8 +50,8 @@ bool locate_recorded_id(const struct capture *capture, const struct mapped_file 
 		memcpy(id->bytes, bytes + 4, id->size);
 		return true;
 	}
-	return capture->recording &&
-	       recording_build_id(capture->recording,
+	return capture_recording(capture) &&
+	       recording_build_id(capture_recording(capture),
 				  has_prefix(file->path, KERNEL_MAP_NAME) ? KERNEL_MAP_NAME : file->path, id);
 }
 
@@ -65,7 +65,8 @@ static int open_under(const char *root, const char *path)
 
 int locate_cached(const struct capture *capture, const struct build_id *id, const char *kind)
 {
-	const char *roots[] = { capture->recording ? recording_symfs(capture->recording) : NULL, getenv("HOME") };
+	const char *roots[] = { capture_recording(capture) ? recording_symfs(capture_recording(capture)) : NULL,
+				getenv("HOME") };
 	struct build_id_text hex = build_id_text(id);
 	char path[128];
 	int fd = -ENOENT;
@@ -131,7 +132,7 @@ static int locate_vdso(const struct capture *capture, const struct mapping *mapp
 
 static int locate_recorded(const struct capture *capture, const struct mapped_file *file)
 {
-	const char *symfs = recording_symfs(capture->recording);
+	const char *symfs = recording_symfs(capture_recording(capture));
 	struct build_id id;
 	int fd = open_under(symfs, file->path), other;
 
@@ -154,7 +155,7 @@ int locate_file(const struct capture *capture, const struct mapping *mapping)
 		return locate_vdso(capture, mapping);
 	if (!mapping_names_file(mapping->file))
 		return -ENOENT;
-	return capture->recording ? locate_recorded(capture, mapping->file) : live_file_open(mapping);
+	return capture_recording(capture) ? locate_recorded(capture, mapping->file) : live_file_open(mapping);
 }
 
 int locate_debug_file(const struct capture *capture, const struct mapping *mapping, int fd)
@@ -170,6 +171,7 @@ int locate_debug_file(const struct capture *capture, const struct mapping *mappi
 	snprintf(root, sizeof(root), "/proc/%u/root", mapping->file->pid);
 	debug = elf_open_debug_file(elf, "", path);
 	if (debug < 0)
-		debug = elf_open_debug_file(elf, capture->recording ? recording_symfs(capture->recording) : root, path);
-	return debug < 0 && capture->recording ? if_build(locate_cached(capture, &id, "debug"), &id) : debug;
+		debug = elf_open_debug_file(
+			elf, capture_recording(capture) ? recording_symfs(capture_recording(capture)) : root, path);
+	return debug < 0 && capture_recording(capture) ? if_build(locate_cached(capture, &id, "debug"), &id) : debug;
 }

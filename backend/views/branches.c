@@ -77,7 +77,7 @@ static bool only_traces(struct stack_decoder *decoder)
 	for (; (event = capture_event(capture, decoder->events_seen)); decoder->events_seen++)
 		decoder->has_branches |= samples_branches(&event->attr.pe);
 	return decoder->events_seen && !decoder->has_branches &&
-	       (capture->recording || decoder_of(capture_tracer(capture))->next_branch);
+	       (capture_recording(capture) || decoder_of(capture_tracer(capture))->next_branch);
 }
 
 static int stack_step(struct source *source)

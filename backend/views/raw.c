@@ -53,10 +53,10 @@ int raw_blob(struct scene *scene, int cpu, const char *file, struct blob **blob)
 	struct capture *capture = scene_capture(scene, cpu);
 	int result;
 
-	if (!capture->recording)
+	if (!capture_recording(capture))
 		result = stream_to_blob(raw_open(scene, cpu, file, NULL), blob);
 	else if (capture_tracer(capture) == tracer_of_file(file))
-		result = export_recorded_trace(capture->recording, cpu, blob);
+		result = export_recorded_trace(capture_recording(capture), cpu, blob);
 	else
 		result = text_to_blob(&(struct buf){ 0 }, blob);
 	capture_put(capture);

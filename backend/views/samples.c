@@ -91,7 +91,7 @@ static const struct place *place_of(struct samples_stream *samples, const struct
 static const struct event_text *event_text_of(struct samples_stream *samples, size_t index)
 {
 	struct event_text *text = map_pointer(&samples->events, index);
-	const struct recording *recording = timeline_capture(samples->timeline)->recording;
+	const struct recording *recording = capture_recording(timeline_capture(samples->timeline));
 	const struct declared_event *event = text ? NULL : capture_event(timeline_capture(samples->timeline), index);
 
 	if (!event)

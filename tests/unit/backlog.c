@@ -1,6 +1,8 @@
 /* Lanes and cursors. The model is two numbers a stream: how much was written, and how much a reader has seen. */
 #include "tests/unit/captures.h"
 
+#include "backend/capture/producer.h"
+
 #define CPUS 2
 #define LIMIT (64 * KIB)
 #define RECORD_BYTES 64

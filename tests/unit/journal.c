@@ -1,6 +1,7 @@
 /* Sideband in bounded memory: whatever it drops, the samples that are kept must still have their names. */
 #include "tests/unit/captures.h"
 
+#include "backend/capture/producer.h"
 #include "backend/capture/tasks.h"
 
 #define LIMIT (64 * KIB)

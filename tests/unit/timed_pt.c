@@ -9,6 +9,7 @@
 #include <intel-pt.h>
 #include <stdio.h>
 
+#include "backend/capture/producer.h"
 #include "backend/instance/setup.h"
 #include "backend/scene/internal.h"
 #include "views.h"
