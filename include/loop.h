@@ -11,11 +11,14 @@ const char *loops_engine(void);
 
 struct loop;
 
-/* Lives in its owner. `fire` runs on the loop, must not wait, and must not call loop_add or loop_remove. */
+/*
+ * A descriptor or a deadline to wait for, embedded in its owner's struct. `fire` runs on the loop's thread. It must not
+ * block, nor call loop_add or loop_remove.
+ */
 struct watch {
 	int fd;               /* or -1 */
 	uint64_t deadline_ns; /* or 0. It is cleared before it fires, and that call may set it again */
-	/* `events` are poll's, or 0 for the deadline. False stops the watching of the descriptor. */
+	/* `events` are poll's, or 0 at the deadline. Returns whether to go on watching the descriptor. */
 	bool (*fire)(struct watch *watch, unsigned events);
 	struct loop *loop;
 	struct watch *previous, *next;
@@ -27,7 +30,7 @@ struct watch {
 void loop_add(struct watch *watch, int cpu);
 /* Brings the deadline forward to this, unless it is sooner already. */
 void loop_hasten(struct watch *watch, uint64_t deadline_ns);
-/* The same from the `fire` of another watch on its loop. */
+/* Like loop_hasten, for use in the `fire` of another watch on the same loop. */
 void loop_hasten_locked(struct watch *watch, uint64_t deadline_ns);
 /* On return it is not firing and never will, so its descriptor may be closed. Harmless if it was never added. */
 void loop_remove(struct watch *watch);

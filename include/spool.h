@@ -1,7 +1,7 @@
-/* What the mount says about spools. */
+/* The mount option spool=. */
 #pragma once
 
 #include "base.h"
 
-/* The only place where `spool` may write. */
+/* Sets the one folder in which the command `spool` may write. */
 int spool_set_folder(const char *path, struct error *err);

@@ -31,14 +31,15 @@ struct backlog {
 	uint64_t frontier; /* the furthest that any reader has been */
 	struct track *tracks;
 	uint64_t stall_ns;
-	/* Only the producer touches the bytes past `filled`. */
+	/* The chunk being filled. Only the producer touches its bytes past `filled`. */
 	struct chunk *current;
 	size_t filled;
 	VEC(struct chunk *) spares;
 	uint64_t limit, overflow, held;
 	bool wants_room, wants_growth;
-	bool pouring;                         /* set by the producer while much is waiting in its ring */
-	uint64_t growing_since_ns, growth_ns; /* of the chunk being faulted in, or 0; and how long the last took */
+	bool pouring; /* set by the producer while much is waiting in its ring */
+	/* When the worker began to fault a chunk in, or 0; and how long the last chunk took. */
+	uint64_t growing_since_ns, growth_ns;
 };
 
 #define backlog_each(backlog, lane)                                                                                    \
@@ -51,20 +52,26 @@ void backlog_set_limits(struct backlog *backlog, uint64_t limit, uint64_t overfl
 /* The size of the chunks that a backlog with this limit is made of. */
 uint64_t backlog_chunk_bytes(uint64_t limit);
 
-/* The producer's side: one thread at a time. */
+/* The functions below are for the producer, which is one thread at a time. */
 
-/* Room for at least `least` bytes in one stretch, or NULL while the backlog is full. */
+/*
+ * Gives contiguous room for at least `least` bytes, with its size in *room, or NULL while the backlog is full. With
+ * `force` it may use the overflow.
+ */
 uint8_t *backlog_claim(struct backlog *backlog, size_t least, bool force, size_t *room);
 /* Publishes records written at the start of the claimed room, and adds `counts` to the lane's statistics. */
 void backlog_commit(struct backlog *backlog, size_t size, uint64_t time_ns, const struct stats *counts);
-/* Publishes a record of our own about a loss. It has a little room beyond even the overflow. */
+/*
+ * Publishes a record that we made to report a loss. It may go a little beyond even the overflow, since losses come when
+ * the backlog is full. 0, -ENOBUFS or -ENOMEM.
+ */
 int backlog_append_note(struct backlog *backlog, const struct buf *record);
-/* Counts records that the ring dropped, `ahead` bytes past what the lane now holds. */
+/* Counts records that the kernel dropped. The gap lies `ahead` bytes past the end of the lane's records. */
 void backlog_note_lost(struct backlog *backlog, int64_t ahead, uint64_t count, uint64_t time_ns);
 /* Tells readers the time of the oldest record that had to stay in the ring, or NOT_STALLED. */
 void backlog_set_stall(struct backlog *backlog, uint64_t stall_ns);
 
-/* These need the lock. */
+/* The rest is for this folder, and the caller holds the capture's lock. */
 
 static inline const struct segment *backlog_segment(const struct backlog *backlog, uint64_t position)
 {
@@ -88,5 +95,5 @@ struct segment *backlog_push(struct backlog *backlog, enum segment_kind kind, si
 void backlog_publish(struct backlog *backlog);
 /* Takes over the caller's reference to the chunk, and makes it the current one. */
 void backlog_adopt(struct backlog *backlog, struct chunk *chunk);
-/* Hides from new readers, and frees where it can, what lies before the position. */
+/* Hides the segments before this position from new readers, and frees those that it can. */
 void backlog_raise_floor(struct backlog *backlog, uint64_t position);

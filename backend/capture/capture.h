@@ -1,10 +1,15 @@
 /*
- * A capture: what was recorded, wherever it came from.
+ * A capture holds what was recorded, whether it comes from live rings, a snapshot or a perf.data file.
  *
- * Each CPU has a lane, which holds its samples and its trace. One journal holds the sideband of all CPUs. Everything
- * published gets the next number of one sequence, and cursors read in that order, so all readers see the same stream.
+ * Each CPU has a lane, which holds its samples and its hardware trace. One journal holds the sideband of all CPUs: the
+ * COMM, MMAP, FORK and EXIT records that give names to threads and addresses. Readers use cursors.
  *
- * The capture's lock guards its lanes, journal and cursors. Bytes are copied in and read outside it.
+ * To publish data is to make it visible to readers. Everything published gets the next number of one sequence, and
+ * cursors merge the lanes and the journal by that number. So all readers get the same bytes, and sideband always comes
+ * before what it explains. A merge by time would depend on when each reader looked.
+ *
+ * One lock guards the lanes, the journal and the cursors, and only this folder takes it. The data itself is copied in
+ * and read without it.
  */
 #pragma once
 
@@ -35,10 +40,16 @@ struct capture *capture_new(void);
 struct capture *capture_get(struct capture *capture);
 void capture_put(struct capture *capture);
 
-/* Gives the event's id, or 0 without memory. New events stay unseen until capture_publish_events. */
+/*
+ * Declares an event, unless one with this name and attr exists. Returns its id, or 0 if memory ran out or the
+ * tracepoint's format could not be read. Readers do not see a new event until capture_publish_events.
+ */
 uint64_t capture_declare(struct capture *capture, const char *name, const union attr *attr, const char *tracepoint,
 			 const struct buf *trace_info);
-/* Adds a copy, whether or not there is one like it. Needs the lock once there can be readers. */
+/*
+ * Adds a copy of the event, without looking for a duplicate. 0 or -ENOMEM. Outside this folder, call it only before the
+ * capture has readers.
+ */
 int capture_add_event(struct capture *capture, const struct declared_event *model);
 /* Says how a new run records: whether the AUX ring overwrites, and which thread AUXTRACE records name. */
 void capture_set_mode(struct capture *capture, bool overwrite, uint32_t traced_tid);
@@ -46,17 +57,18 @@ void capture_set_mode(struct capture *capture, bool overwrite, uint32_t traced_t
 void capture_set_sources(struct capture *capture, const struct tracer *tracer, uint64_t sideband_id);
 /* Shows readers the events that were declared since the last call. */
 void capture_publish_events(struct capture *capture);
+/* Forgets the events that were declared and not yet published, as after a command that failed. */
 void capture_withdraw_events(struct capture *capture);
-/* Declared events never change or move. NULL past the last published. */
+/* NULL if the index is past the last published event. An event never changes or moves, so the pointer may be kept. */
 const struct declared_event *capture_event(struct capture *capture, size_t index);
 size_t capture_event_count(struct capture *capture);
 /* The index of the event that a record's id means, or UNKNOWN. Id 0, on records that perf made up, is the first. */
 uint64_t capture_event_index(const struct capture *capture, uint64_t id);
 /* The lane that a record belongs to, or ALL_CPUS if it does not say. */
 int capture_lane_of(const struct capture *capture, const struct stamp *stamp);
-/* Of the machine that it was recorded on. */
+/* Describes the machine that it was recorded on. */
 const struct machine_identity *capture_identity(const struct capture *capture);
-/* That of its largest attr. */
+/* The size of the largest perf_event_attr among its events. */
 uint32_t capture_attr_size(struct capture *capture);
 /* NULL if it has no hardware trace. */
 const struct tracer *capture_tracer(struct capture *capture);
@@ -79,32 +91,41 @@ struct lane *capture_common_lane(const struct capture *capture);
 size_t capture_lane_count(const struct capture *capture);
 int capture_lane_cpu(const struct capture *capture, size_t index);
 
-/* The lane takes its CPU's place; readers of the one before still get what it holds. */
+/* Adds a lane, replacing any that its CPU had. Readers of the old lane still get what that holds. */
 void capture_add_lane(struct capture *capture, struct lane *lane);
 /* Gives each reader whose lanes have all stopped its end of file, after what is now published. */
 void capture_end_stopped_readers(struct capture *capture);
-/* Nothing more will ever be published. */
+/* Says that nothing more will ever be published, so that readers end and do not wait. */
 void capture_seal(struct capture *capture);
-/* A copy that shares the chunks and never changes. It counts against the budget; NULL if that has no room. */
+/*
+ * Makes a snapshot: a copy that shares the data's memory and never changes. It counts against the memory budget, and is
+ * NULL if that has no room.
+ */
 struct capture *capture_freeze(struct capture *capture, uint64_t *needed_bytes);
 
-/* Publishes whole sideband records in time order. False if they had to be dropped. */
+/* Publishes whole sideband records, which must be in time order. -ENOMEM if they had to be dropped. */
 int capture_add_sideband(struct capture *capture, const struct buf *records);
-/* Publishes whatever `now` holds that readers have not been told. */
+/* Publishes sideband for each thread and mapping in `now` that the journal does not yet describe. 0 or -ENOMEM. */
 int capture_add_tasks(struct capture *capture, const struct tasks *now);
-/* Promises that every record older than this is published, or stalled in a lane that says so. */
+/*
+ * Publishes a tick, which lets readers sort by time. It promises that every record older than `horizon_ns` has been
+ * published, except in lanes that have reported a stall (see backlog_set_stall).
+ */
 void capture_tick(struct capture *capture, uint64_t horizon_ns);
-/* Whether anything needs ticks. If not, the sleeper is woken when that changes. */
+/* Whether anything needs ticks now. If not, the caller may stop its timer: `sleeper` is woken when that changes. */
 bool capture_is_watched(struct capture *capture, struct waiter *sleeper);
 void capture_forget_sleeper(struct capture *capture, struct waiter *sleeper);
 
-/* When it last stopped or was frozen; while it runs, now. */
+/* The time at which it last stopped or was frozen. While it runs, the present time. */
 uint64_t capture_end_time(struct capture *capture);
+/* The id of the event that carries the sideband. Records that we make up carry it too. */
 uint64_t capture_sideband_id(struct capture *capture);
 bool capture_has_sideband(struct capture *capture);
 /* The memory that its backlogs and its journal now take from the budget. */
 uint64_t capture_held_bytes(struct capture *capture);
 /* Sets the journal's limit in proportion to `backlog_bytes`, the sum of all the backlogs' limits. */
 void capture_fit_journal(struct capture *capture, uint64_t backlog_bytes);
-/* Needs the lock. */
+/*
+ * A CPU's lane, or NULL. It takes no lock: outside this folder, use it only on a capture whose lanes no longer change.
+ */
 struct lane *capture_lane(const struct capture *capture, int cpu);

@@ -5,19 +5,19 @@
 
 enum cursor_kind {
 	CURSOR_ALL,
-	CURSOR_RAW,      /* AUX bytes alone. Nothing ahead of it is ever dropped */
+	CURSOR_RAW,      /* only AUX bytes; those that it has not yet read are never dropped */
 	CURSOR_SAMPLES,  /* all but the trace, which it leaves for others to read */
 	CURSOR_LASTING,  /* like CURSOR_ALL, but can go on after a stop */
-	CURSOR_RETAINED, /* ends at what was published when it opened, and makes no room by reading */
+	CURSOR_RETAINED, /* ends at what was published when it opened; its reading frees nothing */
 };
 
 /* `wake` is posted when a cursor that gave -EAGAIN may have more. */
 struct cursor *cursor_open(struct capture *capture, int cpu, enum cursor_kind kind, struct job *wake);
 void cursor_close(struct cursor *cursor);
-/* 1 with a segment, 0 at the end, or -errno. */
+/* Returns 1 with a segment, 0 at the end, -EAGAIN if there is nothing yet, or another -errno. */
 int cursor_next(struct cursor *cursor, struct segment *segment);
 
-/* After a CURSOR_LASTING has ended at a stop. False if nothing more can come. */
+/* Lets a CURSOR_LASTING that ended at a stop read the next run. Returns whether more can still come. */
 bool cursor_go_on(struct cursor *cursor);
 /* Makes it end for good after what is now published. Any thread may call this. */
 void cursor_end_here(struct cursor *cursor);

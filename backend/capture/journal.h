@@ -8,7 +8,7 @@
 
 #include "backend/capture/tasks.h"
 
-/* Records published together, or with no bytes a tick. */
+/* Records that were published together. A batch with no bytes is a tick. */
 struct batch {
 	uint64_t seq, time_ns;
 	size_t offset;
@@ -21,7 +21,7 @@ struct journal {
 	VEC(struct batch) batches;
 	uint64_t limit, charged;
 	uint64_t horizon_ns; /* of the newest tick */
-	uint64_t data_seq;   /* the capture's newest data at that tick */
+	uint64_t data_seq;   /* the sequence number of the newest data at that tick */
 	int idle_ticks;
 	uint32_t *seen; /* by a hash of the id: the second in which a thread or process was last recorded */
 };
@@ -35,12 +35,18 @@ uint64_t journal_bytes(const struct journal *journal);
 /* The first batch numbered `seq` or later. */
 const struct batch *journal_find(const struct journal *journal, uint64_t seq);
 int journal_append(struct journal *journal, uint64_t seq, uint64_t time_ns, const void *records, size_t size);
-/* Shrinks it if it is due. Data from before the time returned, if not 0, may have lost its names. */
+/*
+ * Shrinks the journal if it has grown too large. Returns 0, or a time before which samples may have lost the names of
+ * their threads and mappings.
+ */
 uint64_t journal_compact(struct journal *journal, uint64_t sideband_id);
 
 #define SEEN_SLOTS 65536
 
-/* Needs no lock. A collision only keeps a thread's records longer. */
+/*
+ * Notes that a thread or process appears in the data, so that its sideband is kept. Needs no lock. If two ids share a
+ * slot, records are merely kept longer.
+ */
 static inline void journal_note_seen(struct journal *journal, uint32_t id, uint64_t time_ns)
 {
 	uint32_t *slot = &journal->seen[id % SEEN_SLOTS], second = (uint32_t)(time_ns / NS_PER_S) + 1;

@@ -1,3 +1,8 @@
+/*
+ * A fresh chunk can take 4 ms to fault in on a virtual machine, which is enough to overflow a ring at 1 GB/s. So a
+ * low-priority worker faults chunks in ahead. While it cannot keep up, chunks that every reader has passed are reused,
+ * even though the backlog is below its limit: data that has been read matters less than data that has not.
+ */
 #include "backend/capture/lane_memory.h"
 
 #include "budget.h"

@@ -22,7 +22,7 @@ struct playback_reader {
 
 /* How a capture whose bytes lie in a file gets at them. The reader of the file supplies these. */
 struct recording_operations {
-	/* The cursor's next stretch of records, or the tick that follows one. Returns as cursor_next. */
+	/* Gives the reader's next run of records, or the tick that follows one. Returns as cursor_next. */
 	int (*play)(struct playback_reader *reader, struct segment *segment);
 	void (*end_playback)(struct playback *playback);
 	int (*read)(const struct recording *recording, uint64_t offset, void *bytes, size_t size);
@@ -40,7 +40,7 @@ struct capture {
 	const struct tracer *tracer;
 	uint32_t traced_tid;        /* what AUXTRACE records name: a target's first thread, or NO_PID */
 	int64_t realtime_offset_ns; /* measured once, so that a snapshot's files never change */
-	uint64_t stopped_ns;        /* when a lane last did */
+	uint64_t stopped_ns;        /* when a lane last stopped */
 	VEC(struct lane *) lanes;   /* in CPU order */
 	struct lane *common;        /* holds only the statistics and gaps that belong to no lane */
 	struct journal journal;

@@ -1,4 +1,4 @@
-/* The unit in which a capture is stored and read. */
+/* A segment is a run of bytes, or a notice, in a capture. Backlogs store segments, and cursors hand them out. */
 #pragma once
 
 #include "backend/output/chunk.h"
@@ -12,7 +12,7 @@ enum segment_kind {
 	SEGMENT_OVERRUN,  /* this reader missed `count` records, and `reference` AUX bytes from `offset` */
 };
 
-/* One step of a cursor. Whoever is given one owns a reference to its chunk. */
+/* Whoever gets one from cursor_next owns a reference to its chunk, and drops it with segment_fini. */
 struct segment {
 	struct chunk *chunk;
 	const uint8_t *data;

@@ -9,6 +9,7 @@
 struct capture;
 struct segment;
 
+/* The keys before STAT_RECORDS are the rings' present sizes and positions. */
 enum stat_key {
 	STAT_DATA_SIZE,
 	STAT_DATA_HEAD,
@@ -49,7 +50,9 @@ enum gap_cause {
 	GAP_UNDRAINED,
 	GAP_CUT_SHORT,
 	GAP_MORE,
-	/* From here on, the hole was asked for or is not ours, and the capture stays complete. */
+	/*
+	 * The causes below do not mark the capture as incomplete: the user asked for the hole, or we did not cause it.
+	 */
 	GAP_FLUSH,
 	GAP_SNAPSHOT,
 	GAP_OFFLINE,
@@ -57,12 +60,13 @@ enum gap_cause {
 	GAP_STOPPED,
 };
 
+/* One place where data is missing. `offset` is in the lane's trace if `aux` is set, and otherwise in its records. */
 struct gap {
 	uint64_t time_ns, offset, size;
 	int cpu;
 	bool aux;
 	enum gap_cause cause;
-	bool of_tracer; /* the lost records explain the trace, and no sample is among them */
+	bool of_tracer; /* the lost records came from the tracer's ring, so none was a sample */
 };
 
 typedef VEC(struct gap) gap_list;
@@ -72,6 +76,7 @@ const char *gap_cause_name(enum gap_cause cause);
 /* Counts, as an overrun, a segment that a spool took and could not write. */
 void capture_note_unwritten(struct capture *capture, const struct segment *segment);
 
-/* For one CPU or ALL_CPUS. False if that CPU has no lane. */
+/* The statistics of one CPU, or the sums for ALL_CPUS. -ENOENT if that CPU has no lane. */
 int capture_stats(struct capture *capture, int cpu, struct stats *stats);
+/* Adds the gaps of one CPU or ALL_CPUS to the list, and sorts it. -ENOMEM if some had to be left out. */
 int capture_gaps(struct capture *capture, int cpu, gap_list *gaps);

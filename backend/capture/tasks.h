@@ -6,7 +6,7 @@
 
 #define REMEMBERED_EXITS 1024
 
-/* What one MMAP record named. Shared by the pieces and the copies of its mapping. */
+/* The file that one MMAP record named. A mapping that is split, or copied by a fork, shares it. */
 struct mapped_file {
 	int refs;
 	uint16_t misc;
@@ -23,7 +23,7 @@ struct mapping {
 	struct mapped_file *file;
 };
 
-/* Shared after a fork, until either side changes it. */
+/* An address space. Parent and child share it after a fork, until either one changes it. */
 struct space {
 	int refs;
 	uint64_t version;             /* new at each change, and unique within its struct tasks */
@@ -49,10 +49,10 @@ struct tasks {
 	size_t exit_count;
 	uint64_t versions;
 	bool loads_data; /* from /proc, also take the mappings of files that are not executable */
-	bool failed;     /* an allocation did */
+	bool failed;     /* an allocation failed, so something is missing */
 };
 
-/* Takes any record, however malformed, of the size in its header. Others than sideband change nothing. */
+/* Applies one record. It may be malformed, but must be as long as its header says. Only sideband changes anything. */
 void tasks_apply(struct tasks *tasks, const uint8_t *record, uint64_t time_ns);
 /* Applies live records, which carry their own times. */
 void tasks_replay(struct tasks *tasks, const struct buf *records);
@@ -66,7 +66,9 @@ const struct mapping *space_find(const struct space *space, uint64_t address);
 void tasks_describe(const struct tasks *tasks, const struct tasks *known, const struct live_trailer *stamp,
 		    struct buf *out);
 
-/* Reads what predates a capture from /proc. A pid that is gone adds nothing. */
+/*
+ * These read from /proc the threads and mappings that existed before recording began. A pid that is gone adds nothing.
+ */
 void tasks_load_process(struct tasks *tasks, uint32_t pid);
 void tasks_load_all(struct tasks *tasks);
 void tasks_load_kernel(struct tasks *tasks);
@@ -77,5 +79,5 @@ struct kernel_text {
 	uint64_t address;
 };
 
-/* What tasks_load_kernel does with what it read. `modules` is the text of /proc/modules, or NULL, and is cut up. */
+/* Adds the mappings of the kernel and its modules. `modules` is the text of /proc/modules, or NULL, and is modified. */
 void tasks_map_kernel(struct tasks *tasks, struct kernel_text text, char *modules);

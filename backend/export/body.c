@@ -1,3 +1,10 @@
+/*
+ * Turns segments into the records of a perf.data file's data section.
+ *
+ * There is no FINISHED_ROUND record when there is a tracer. The hardware may hold trace that is older than any round,
+ * and perf would decode it against later mappings. Forcing it out for each round would put holes in the trace. The cost
+ * is that perf waits for the end of the stream.
+ */
 #include "backend/export/writer.h"
 
 #define WORTH_ALIGNING (128 * KIB)
@@ -14,7 +21,11 @@ static void share(struct body *body, const struct segment *segment, struct strea
 	body->written += segment->size;
 }
 
-/* So that the bytes after `lead` more can go to disk without a copy. perf skips this obsolete type of record. */
+/*
+ * Adds a filler record, so that the segment, written `lead` bytes later, has the same alignment in the file as in
+ * memory. O_DIRECT needs that, and the disk then reads the backlog's chunks with no further copy. perf skips this
+ * obsolete type of record.
+ */
 static void align(struct body *body, const struct segment *segment, size_t lead, struct stream *out)
 {
 	struct perf_event_header filler = { .type = RECORD_EVENT_TYPE };

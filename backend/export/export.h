@@ -4,7 +4,7 @@
 #include "backend/capture/cursor.h"
 #include "stream.h"
 
-/* In the pipe format, as far as the cursor goes. Takes over the cursor. NULL if that is NULL, or without memory. */
+/* Streams what the cursor reads, in the pipe format. Takes over the cursor. NULL if that is NULL, or without memory. */
 struct stream *export_pipe(struct cursor *cursor);
 /* In the file format, for one lane or ALL_CPUS. The capture must no longer change. */
 int export_file(struct capture *capture, int cpu, struct blob **blob);

@@ -4,14 +4,13 @@
 #include "backend/export/export.h"
 #include "backend/perfdata/file.h"
 
-/* The part that both formats share: from segments to records. */
+/* Writes the data section, which is the same in both formats. */
 struct body {
 	struct capture *capture;
 	uint64_t newest_ns, round_ns, released_ns;
 	VEC(struct segment) piece; /* AUX segments that wait for the rest of their piece */
 	uint64_t written;
-	size_t block_bytes; /* if set, large segments get the same place in a block of the file as they have in memory
-			     */
+	size_t block_bytes; /* if not 0, large segments are aligned in the file as in memory, modulo this size */
 	bool indexes;
 	VEC(uint64_t) aux_offsets; /* with `indexes`: where in the file each AUXTRACE record is */
 };
@@ -22,19 +21,22 @@ void body_add(struct body *body, struct segment *segment, struct stream *out);
 void body_flush(struct body *body, struct stream *out);
 void body_fini(struct body *body);
 
-/* Adds a feature's bytes. False, adding nothing, if we do not write that one. */
+/* Adds the bytes of one feature section, and returns whether it is a feature that we write. */
 bool feature_write(struct capture *capture, int feature, struct buf *out);
-/* What perf needs to parse the fields of the first `count` events. False if none is a tracepoint. */
+/* Adds the tracepoint formats of the first `count` events, and returns whether any of them is a tracepoint. */
 bool tracing_data_write(struct capture *capture, size_t count, struct buf *out);
 /* Adds the ids by which an event's records name it, and gives how many. */
 size_t event_ids_write(struct capture *capture, size_t index, struct buf *out);
 void build_ids_write(struct capture *capture, struct buf *out);
 
 int export_recording(const struct recording *recording, int lane, struct blob **blob);
-/* In the pipe format, all that a file's features would say. */
+/* Adds the pipe format's records that say what a file's header and feature sections would. */
 void pipe_describe(struct capture *capture, struct buf *out);
 
-/* A file's start: room for the header, the events, `aside` where perf does not look, and the data's first record. */
+/*
+ * Adds a file's start: room for the header, the events, and the data's first record. The bytes of `aside` go before the
+ * data, where perf does not look.
+ */
 void file_start(struct capture *capture, const struct buf *aside, struct file_header *header, struct buf *out);
 /* Makes what follows the data that the header describes. `compression` is that feature's bytes, or empty. */
 void file_end(const struct body *body, const struct buf *compression, struct file_header *header, struct buf *out);

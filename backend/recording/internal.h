@@ -17,7 +17,7 @@ struct recorded_event {
 	bool has_samples;
 };
 
-/* One call of the scanner, as the index remembers it. */
+/* The index's entry for one stretch of records, by which playback can skip it. */
 struct block {
 	uint64_t offset;
 	uint64_t horizon_ns; /* no later block has an older record */
@@ -64,14 +64,14 @@ static inline bool has_feature(const struct recording *recording, int feature)
 
 /* Reads the header, and in the file format the events and the features. */
 int header_read(struct recording *recording, struct error *err);
-/* Takes in a record by which a pipe says what a file's header would. */
+/* Takes in one of the records that the pipe format has in place of a header. */
 int header_take_record(struct recording *recording, const uint8_t *record, uint64_t offset, struct section payload,
 		       struct error *err);
 /* The event that a kernel record belongs to, or NULL. */
 const struct recorded_event *recorded_event_of(const struct recording *recording, const uint8_t *record);
 struct recorded_event *recorded_event_by_id(const struct recording *recording, uint64_t id);
 
-/* From the features: the machine, the events' names and formats, the build ids. False without memory. */
+/* Reads the machine, the events' names and formats, and the build ids from the features. 0 or -ENOMEM. */
 int features_interpret(struct recording *recording, struct buf *status);
 int tracing_data_interpret(struct recording *recording);
 
@@ -79,8 +79,8 @@ int playback_next(struct playback_reader *reader, struct segment *segment);
 void playback_free(struct playback *playback);
 
 void attr_swap(union attr *attr);
-/* The header is already in our order. */
+/* Converts a record to our byte order. Its header must have been converted already. */
 void record_swap(const struct recording *recording, uint8_t *record);
 
-/* The one pass at mount: blocks, lanes, statistics and gaps. */
+/* Reads the whole file once, at mount, to find its blocks, lanes, statistics and gaps. */
 int index_build(struct recording *recording, struct error *err);

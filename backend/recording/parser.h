@@ -1,4 +1,7 @@
-/* Reading a feature's bytes. Past the end it gives zeros and NULL, and remembers. */
+/*
+ * Reads the fields of a feature section. A read past the end gives zero or NULL and sets `failed`, so that the caller
+ * can check once.
+ */
 #pragma once
 
 #include "base.h"
@@ -35,7 +38,7 @@ static inline uint64_t parser_u64(struct parser *parser)
 	return !bytes ? 0 : parser->swapped ? __builtin_bswap64(load_u64(bytes)) : load_u64(bytes);
 }
 
-/* One that ends at its NUL. */
+/* Takes a string that ends with a NUL. Gives "" after a failure. */
 static inline const char *parser_text(struct parser *parser)
 {
 	const char *text = parser_take(parser, parser->at ? strnlen(parser->at, parser->left) + 1 : 1);

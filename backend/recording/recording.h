@@ -25,7 +25,10 @@ const char *recording_symfs(const struct recording *recording);
 /* The mount's kallsyms=, or NULL. */
 const char *recording_kallsyms(const struct recording *recording);
 bool recording_has_samples(const struct recording *recording, size_t event_index);
-/* Of the machine that made it. Records reach readers in our byte order, but not a sample's raw data or stack. */
+/*
+ * Whether the machine that made it was. Readers get records in our byte order, except for a sample's raw data and
+ * stack.
+ */
 bool recording_is_big_endian(const struct recording *recording);
 size_t recording_long_bytes(const struct recording *recording);
 const uint64_t *recording_event_ids(const struct recording *recording, size_t index, size_t *count);

@@ -51,15 +51,15 @@ struct stretch {
 	struct chunk *chunk;
 	size_t size;
 	uint64_t offset;
-	struct section payload; /* of the last record, if that has bytes outside its own size */
+	struct section payload; /* the bytes that follow the last record outside its own size, as after AUXTRACE */
 };
 
-/* 1, 0 at the end, or -errno. It reads about `wanted` bytes. The caller puts the chunk. */
+/* Reads about `wanted` bytes. Returns 1 with a stretch, whose chunk the caller puts; 0 at the end; or -errno. */
 int scanner_next(struct scanner *scanner, size_t wanted, struct stretch *stretch, struct error *err);
 void scanner_fini(struct scanner *scanner);
 
 #define NO_OWNER (-2)
-#define NO_LANE (-3) /* only the whole recording's */
+#define NO_LANE (-3) /* the record is in the whole recording's perf.data, and in no lane's */
 
 /* The lane whose own perf.data holds this record: ALL_CPUS for all, NO_OWNER for none. Also gives its stamp. */
 int record_owner(const struct recording *recording, const uint8_t *record, struct stamp *stamp);

@@ -1,4 +1,9 @@
-/* Data rings to a lane: one copy, then one walk over the copy while it is in the cache. */
+/*
+ * Copies a CPU's data rings to its lane: one copy, then one walk over the copy while it is in the cache.
+ *
+ * The walk rewrites the kernel's ids to one id for each event. The kernel has one for each CPU and thread, and new ones
+ * after hotplug. With ours, a perf.data header stays small, and stays true when events are reopened.
+ */
 #include "backend/rings/internal.h"
 
 #define POURING_BYTES (128 * KIB)

@@ -1,4 +1,7 @@
-/* How a loop waits. Each engine reports a descriptor every time that it becomes ready, until it is forgotten. */
+/*
+ * How a loop waits: by io_uring or by epoll. An engine reports a descriptor each time that it becomes ready, until it
+ * is told to forget it. A ticket is the number by which the loop names one polled descriptor.
+ */
 #pragma once
 
 #include "base.h"
@@ -8,15 +11,18 @@
 struct readiness {
 	uint64_t ticket;
 	unsigned events;
-	bool ended; /* the engine has dropped it, and must be asked again */
+	bool ended; /* the engine no longer polls it, so the loop must call `poll` again */
 };
 
-/* Only the loop's own thread calls these, but for forget_now. */
+/* Only the loop's own thread calls these, except that any thread may call forget_now. */
 struct engine {
 	const char *name;
 	int (*open)(void **state);
 	int (*poll)(void *state, int fd, uint64_t ticket);
-	/* An engine has one of these two: some must hear before the descriptor closes, some only from their thread. */
+	/*
+	 * An engine has one of these two. epoll must be told before the descriptor is closed, while io_uring may be
+	 * told only from the loop's own thread.
+	 */
 	void (*forget_now)(void *state, int fd);
 	void (*forget_later)(void *state, uint64_t ticket);
 	/* A deadline of 0 is none. */

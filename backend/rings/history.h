@@ -1,4 +1,7 @@
-/* A flight recorder's history: what an overwriting AUX ring holds, and where the holes in that are. */
+/*
+ * In overwrite mode the AUX ring is a flight recorder. Its history is the trace that it now holds, with the holes in
+ * it.
+ */
 #pragma once
 
 #include "backend/capture/capture.h"
@@ -15,7 +18,7 @@ struct history_hole {
 	uint8_t before[64];
 };
 
-/* The newest ones. */
+/* The newest holes. Older ones are overwritten. */
 struct history_holes {
 	struct history_hole items[MAX_HISTORY_HOLES];
 	uint64_t count; /* of all there have been */
@@ -33,7 +36,7 @@ struct mapped_ring;
 
 /* Needs the drain's lock. */
 void history_note_hole(struct mapped_ring *ring, enum gap_cause cause, uint64_t position, uint64_t time_ns);
-/* The tracer must be paused or off. False if the drain has no overwriting ring. */
+/* Describes what the ring holds. The tracer must be paused or off. Returns whether there is an overwriting ring. */
 bool history_read(struct drain *drain, struct history *history);
 /* Lists the holes of a history whose bytes the lane has just been given. */
 void history_list_holes(const struct history *history, struct lane *lane);

@@ -33,16 +33,16 @@ struct recorder {
 	struct watch ticker;
 	struct waiter sleeper;
 	struct job rouse;
-	pthread_mutex_t starting; /* keeps `rouse` from watches that are being added */
+	pthread_mutex_t starting; /* keeps `rouse` from running while the watches are being added */
 	bool asleep;              /* atomic: no tick is due */
 	bool started;
 };
 
-/* Between the parts of the drain, which hold its lock. */
+/* The caller of each function below holds the drain's lock. */
 
 /* Gives a copied record the capture's id and clock, and returns its time. */
 uint64_t record_adopt(const struct recorder *recorder, struct mapped_ring *ring, uint8_t *record);
-/* Counts the drops that are news, `ahead` bytes past the lane's end. */
+/* Counts the dropped records that have not been counted yet, as a gap `ahead` bytes past the lane's end. */
 void mapped_ring_settle_lost(struct mapped_ring *ring, struct lane *lane, int64_t ahead, uint64_t time_ns);
 
 struct live_trailer drain_trailer(const struct drain *drain);

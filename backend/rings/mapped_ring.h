@@ -31,7 +31,7 @@ struct ring_shape {
 	bool overwrite; /* the AUX ring */
 };
 
-/* Whoever drains it guards it: its struct drain, or for sideband the recorder. */
+/* It has no lock of its own. Its drain's lock guards it, or for sideband the recorder's. */
 struct mapped_ring {
 	int refs;
 	struct ring_shape shape;
@@ -40,17 +40,18 @@ struct mapped_ring {
 	struct ring data, aux;
 	uint64_t aux_tail; /* where aux.tail points, if the kernel is told of whole pages only */
 	struct map ids;    /* from the kernel's id to the capture's */
-	/* The kernel tells each drop twice, by LOST records and by read(). */
+	/* The kernel reports each drop twice, in LOST records and through read(). These keep it from counting twice. */
 	uint64_t lost_by_records, lost_by_reads, lost_counted, lost_streamed;
-	uint64_t noted; /* flags have been counted up to here, which may be ahead of the tail */
+	uint64_t noted; /* the flags of AUX records are counted up to this position, which may be ahead of the tail */
 	/* The rest is for a tracer. */
 	const struct tracer *tracer;
 	const int *fds;
 	size_t fd_count;
 	struct tracing tracing;
 	struct history_holes holes; /* of an overwriting ring */
-	bool owes_truncation;       /* readers are to get a record of our own about a hole */
-	uint64_t cuts[MAX_CUTS];    /* heads seen and not yet drained to: the places where no packet is cut */
+	bool owes_truncation;       /* readers still need a record from us that reports a hole in the trace */
+	/* AUX heads that were seen and not yet reached; the trace can be split there without cutting a packet. */
+	uint64_t cuts[MAX_CUTS];
 	size_t cut_count;
 };
 
@@ -63,10 +64,10 @@ uint64_t mapped_ring_bytes(const struct ring_shape *shape);
 uint64_t mapped_rings_locked_bytes(void);
 uint64_t mapped_rings_descriptors(void);
 
-/* Sends an event's records here. The first maps the ring. -EPERM is the limit on locked memory. */
+/* Redirects an event's records to this ring. The first call maps it. -EPERM means that locked memory ran out. */
 int mapped_ring_connect(struct mapped_ring *ring, int event_fd);
 void mapped_ring_unmap(struct mapped_ring *ring);
-/* Sends one ioctl to each of the tracer's descriptors. */
+/* Enables or disables the tracer, with one ioctl on each of its descriptors. */
 void mapped_ring_switch_tracer(const struct mapped_ring *ring, bool on);
 /* How long the tracer's events have been enabled and not running. It grows when a driver refuses to start one. */
 uint64_t mapped_ring_refused_ns(const struct mapped_ring *ring);

@@ -1,6 +1,6 @@
 /*
- * Moves what the rings hold into a capture. A recorder is built for one configuration, from rings and lanes that may
- * outlive it. Locks are taken in the order: loop, drain, sideband, capture.
+ * A recorder copies what the kernel's rings hold into a capture, which we call draining them. It is built for one
+ * configuration, from rings and lanes that may outlive it.
  */
 #pragma once
 
@@ -13,15 +13,17 @@ struct drain;
 struct recorder;
 
 struct recorder *recorder_new(struct capture *capture, int64_t clock_offset_ns);
-/* Takes its own references. */
+/* Adds one CPU, and takes its own references to the lane and the rings. Any ring may be NULL. */
 struct drain *recorder_add(struct recorder *recorder, int cpu, struct lane *lane, struct mapped_ring *samples,
 			   struct mapped_ring *trace, struct mapped_ring *sideband);
 void recorder_free(struct recorder *recorder);
-/* Between these two, the loops drain it. */
+/* Between start and stop, the threads of loop.h drain the rings. */
 void recorder_start(struct recorder *recorder);
 void recorder_stop(struct recorder *recorder);
 bool recorder_is_started(const struct recorder *recorder);
-/* Sees that a tick follows a drain that no timer began. Without ticks, a later reader could not sort in bounded memory.
+/*
+ * Makes sure that a tick follows a drain that the timer did not start. Without ticks, a later reader could not sort the
+ * records in bounded memory.
  */
 void recorder_expect_data(struct recorder *recorder);
 void recorder_drain_sideband(struct recorder *recorder);
@@ -36,6 +38,7 @@ struct recorder *drain_recorder(const struct drain *drain);
 void drain_run(struct drain *drain, enum drain_mode mode);
 /* Counts drops that read() reported on events that write to this ring. */
 void drain_note_lost(struct drain *drain, struct mapped_ring *ring, uint64_t lost);
-/* What the rings hold and that backlog has no room for. */
+/* How much is still in the rings because that backlog has no room for it. */
 uint64_t drain_left_behind(struct drain *drain, enum backlog_kind kind);
+/* Copies the rings' sizes, heads and tails to the lane's statistics. */
 void drain_publish_positions(struct drain *drain);

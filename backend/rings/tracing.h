@@ -43,7 +43,7 @@ struct open_hole {
 struct tracing {
 	enum tracing_state state;
 	struct open_hole hole;
-	bool stop_reported;  /* by a record; acted on when the drain's pass is over */
+	bool stop_reported;  /* a record said that the tracer stopped; acted on after the drain's pass */
 	bool may_relapse;    /* some thread's event may still carry a request to disable it */
 	uint64_t refused_ns; /* the time that the events had spent enabled and not running, when they last ran well */
 };

@@ -14,7 +14,7 @@ struct spool_file {
 	struct body body;
 	struct stream plain, out;
 	ZSTD_CCtx *compressor;
-	uint64_t feature_bytes; /* about what the end will take */
+	uint64_t feature_bytes; /* an estimate of the size of the feature sections that will end the file */
 	VEC(uint64_t) ends;     /* recent offsets at which a record ends */
 };
 
@@ -23,7 +23,7 @@ void spool_file_begin(struct spool_file *file, int fd, struct capture *capture, 
 /* Takes over the segment. */
 void spool_file_add(struct spool_file *file, struct segment *segment);
 /*
- * Completes and closes it, and gives 0 or an errno. After an error it keeps what it can, and says how many bytes it
- * could not; header.data.size is 0 if nothing is left.
+ * Completes and closes the file. Returns 0 or -errno. After an error it keeps as many records as it can, and sets
+ * *lost_bytes to the size of the rest. header.data.size is 0 if nothing was kept.
  */
 int spool_file_end(struct spool_file *file, uint64_t *lost_bytes);

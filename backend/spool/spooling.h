@@ -1,4 +1,7 @@
-/* A spool: one more reader of an instance's captures, which writes them to disk. Its work is a job's. */
+/*
+ * A spool writes an instance's captures to numbered files on disk. It is an ordinary reader, and runs as a job on the
+ * worker threads.
+ */
 #pragma once
 
 #include "backend/capture/capture.h"
@@ -9,14 +12,14 @@ struct spool;
 
 /* Each finished file is announced in `notices`. */
 int spool_new(const struct spool_settings *settings, struct text_log *notices, struct spool **spool, struct error *err);
-/* Goes on with this capture once the one before has been written. */
+/* Queues a capture, to be written after the ones before it. */
 void spool_follow(struct spool *spool, struct capture *capture);
-/* Gives a mark that covers everything that it has been given so far. */
+/* Gives a mark for spools_await, which is reached when all that the spool has been given so far is written. */
 uint64_t spool_mark(struct spool *spool);
-/* It writes what has been published, and then frees itself. Gives a mark for that, or for NULL 0. */
+/* Tells the spool to write what has been published and then free itself. Gives a mark for that, or 0 for NULL. */
 uint64_t spool_finish(struct spool *spool);
 
 #define EVERY_SPOOL UINT64_MAX
 
-/* Waits, up to a time, until a mark has been reached. */
+/* Waits until the mark is reached or the deadline passes. */
 void spools_await(uint64_t mark, uint64_t deadline_ns);
