@@ -1,4 +1,7 @@
-/* The summaries: each is a heavy stream of what is retained when it is opened, and never waits. */
+/*
+ * The summaries. Each covers what the capture holds when the file is opened, and never waits for more. Their streams
+ * are marked `heavy`: see stream.h.
+ */
 #pragma once
 
 #include "views.h"

@@ -1,11 +1,14 @@
-/* The contents of the files. Each view serves every kind of scene, for one CPU or ALL_CPUS. */
+/*
+ * The contents of the files. Each view works on any scene (an instance, a snapshot or a recording), and shows either
+ * one CPU or ALL_CPUS.
+ */
 #pragma once
 
 #include "scene.h"
 #include "selection.h"
 
 typedef void (*text_view)(struct scene *scene, int cpu, struct buf *out);
-/* `wake` is posted when a stream that had nothing may have more. NULL without memory. */
+/* `wake` is posted when a stream that had no data may have some. Returns NULL without memory. */
 typedef struct stream *(*stream_view)(struct scene *scene, const struct selection *selection, struct job *wake);
 typedef int (*blob_view)(struct scene *scene, int cpu, struct blob **blob);
 
@@ -24,7 +27,7 @@ struct stream *raw_open(struct scene *scene, int cpu, const char *file, struct j
 struct stream *pevent_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *perf_data_open(struct scene *scene, const struct selection *selection, struct job *wake);
 
-/* The decoded tables. Their streams are heavy. */
+/* The decoded tables. Their streams are marked `heavy`, because filling them takes much CPU time: see stream.h. */
 struct stream *samples_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *dsos_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *branches_open(struct scene *scene, const struct selection *selection, struct job *wake);

@@ -24,5 +24,5 @@ struct branch {
 	uint64_t from, to; /* 0 for an end that was not recorded */
 	enum branch_kind kind;
 	enum prediction prediction;
-	uint32_t cycles; /* since the branch before, or 0 */
+	uint32_t cycles; /* since the previous branch, or 0 if unknown */
 };

@@ -4,5 +4,5 @@
 #include "backend/decode/branch.h"
 #include "backend/decode/input.h"
 
-/* Gives an enum step, or -errno. */
+/* Reads the next branch. Returns an enum step (see merge.h), or -errno. */
 int bts_next_branch(struct input *input, struct branch *branch);

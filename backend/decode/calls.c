@@ -60,8 +60,10 @@ static int pop(struct calls *calls, struct call *call)
 	return STEP_ROW;
 }
 
-/* After a longjmp or an exception, a return leaves several frames. One that matches none, like a retpoline's, leaves
- * one. */
+/*
+ * After a longjmp or an exception, one return pops several frames. A return whose target matches no open call, such as
+ * a retpoline's, pops one frame.
+ */
 static int leave(struct calls *calls, const struct branch *branch, struct call *call)
 {
 	const struct call_stack *stack = calls->stack;

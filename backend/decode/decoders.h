@@ -1,31 +1,35 @@
-/* What can be had from each tracer's bytes. Views and summaries ask here, and name no tracer. */
+/*
+ * The table of decoders, with one row for each tracer. Views and summaries go through it, so they need not know which
+ * tracer made a trace.
+ */
 #pragma once
 
 #include "backend/decode/branch.h"
 #include "backend/decode/input.h"
 
-/* An instruction that the hardware picked and timed. */
+/* One instruction that the hardware sampled and timed, as Arm SPE does. */
 struct operation {
 	uint64_t ip;
 	uint64_t latency; /* in cycles, or 0 */
 };
 
-/* A function is NULL where the trace holds no such thing. Each gives an enum step, or -errno. */
+/* A function is NULL if this tracer does not record such rows. Each returns an enum step, or -errno. */
 struct decoder {
 	const struct tracer *tracer;
 	int (*next_branch)(struct input *input, struct branch *branch);
 	int (*next_instruction)(struct input *input, uint64_t *ip);
 	int (*next_operation)(struct input *input, struct operation *operation);
 	bool knows_calls;  /* its branches say which of them are calls and returns */
-	bool spans_pieces; /* its state carries over from one piece of trace into the next */
+	bool spans_pieces; /* decoding continues from one piece (one copy out of the AUX ring) to the next */
 };
 
-/* Never NULL: a tracer that we cannot decode, or none, gets a row with no functions. */
+/* Never returns NULL. For a tracer that we cannot decode, or a NULL tracer, all of the row's functions are NULL. */
 const struct decoder *decoder_of(const struct tracer *tracer);
 
 /*
- * Each takes a step with whichever decoder the input's trace turns out to need, or gives STEP_END if that has no such
- * rows. The input has the row's time and thread, and the notes. Use only one of them on an input.
+ * Each of these takes one step with the decoder that suits the input's trace, and returns an enum step or -errno. It
+ * returns STEP_END if the trace has no rows of that kind. After STEP_ROW, input_stamp gives the row's time and thread.
+ * Use only one of the three on any input.
  */
 int input_next_branch(struct input *input, struct branch *branch);
 int input_next_instruction(struct input *input, uint64_t *ip);

@@ -5,14 +5,14 @@
 
 struct field;
 
-/* All zeros has no fields. */
+/* The layout of one tracepoint's raw data. A zeroed struct has no fields. */
 struct fields {
 	VEC(struct field) list;
 	struct buf labels;
 	bool big_endian;
 };
 
-/* From the text of a `format` file, which may be anything. False without memory. */
+/* Parses the text of a tracefs `format` file, which need not be well formed. Returns 0 or -ENOMEM. */
 int fields_init(struct fields *fields, const struct buf *format, bool big_endian, size_t long_bytes);
 void fields_fini(struct fields *fields);
 /* Adds `name=value` pairs with spaces between. A field that lies outside the data has the value `-`. */

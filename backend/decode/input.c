@@ -188,7 +188,7 @@ static int begin_segment(struct input *input)
 	result = holes_find(&input->holes, input->timeline.capture, segment);
 	if (result)
 		return result;
-	/* Holes before the reader's first byte are none of its concern. */
+	/* A reader that starts late need not report holes before its first byte. */
 	while (!expected && input->holes.ahead.count && input->holes.ahead.items[0].ring_offset < segment->ring_offset)
 		vec_remove(&input->holes.ahead, 0, 1);
 	if (expected && (segment->ring_offset > expected || segment->ring_offset + PIECE_ALIGNMENT <= expected) &&
@@ -209,7 +209,7 @@ static int next_segment(struct input *input)
 		return begin_segment(input);
 	input->segment = (struct segment){ 0 };
 	input->ended = !result;
-	/* With no trace for them to explain, records must not pile up. */
+	/* There is no tracer yet, so nothing else would consume the records, and they would pile up. */
 	if (result == -EAGAIN && !capture_tracer(input->timeline.capture) && input_catch_up(input, NO_TIME))
 		return -ENOMEM;
 	return result ? result : close_bytes(input, NULL);

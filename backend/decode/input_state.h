@@ -1,4 +1,7 @@
-/* What each CPU's trace decoder reads: unbroken stretches of a tracer's bytes, and who ran when. */
+/*
+ * The inside of a struct input, for the decoders in this folder only. A decoder sees a buffer of trace bytes with no
+ * loss inside it. It consumes them by advancing `used`, and calls input_more when it needs more.
+ */
 #pragma once
 
 #include "backend/decode/holes.h"
@@ -8,36 +11,45 @@
 #include "backend/decode/trace_info.h"
 
 struct input {
-	struct source source; /* takes the time and the notes, whether or not a merge reads them */
+	struct source source; /* holds the last row's time and the # lines, even outside a merge */
 	struct timeline timeline;
-	struct trace_info info;        /* known once there are bytes */
-	const struct decoder *decoder; /* likewise; NULL until then */
+	struct trace_info info;        /* filled in when the first bytes arrive */
+	const struct decoder *decoder; /* NULL until the first bytes arrive */
 	struct names names;
 	uint32_t pid, tid; /* who ran at the last input_catch_up, or NO_PID */
-	/* The bytes from `used` on are the decoder's to take. They move only in input_more. */
+	/* The decoder has not yet consumed the bytes from `used` on. Only input_more moves the buffer. */
 	struct buf bytes;
 	size_t used;
-	uint64_t offset;    /* of the first of `bytes`, in the raw file */
-	uint64_t reference; /* the hardware's clock soon after them */
-	bool closed;        /* no more follow these without a break */
-	/* The rest is its own. */
-	const char *hole; /* why it is closed, if something is missing */
+	uint64_t offset;    /* where `bytes` begins in the raw file, such as pt.bin */
+	uint64_t reference; /* the hardware clock, read soon after these bytes were written */
+	bool closed;        /* the next bytes, if any, do not continue these */
+	/* The remaining fields are private to input.c. */
+	const char *hole; /* the message for the user, if `closed` is due to a loss */
 	bool ended;
 	void *state;
 	void (*free_state)(void *state);
-	struct segment segment; /* what is left of it */
-	uint64_t ring_end;      /* of the bytes taken, or 0 */
+	struct segment segment; /* the part of the current segment not yet copied to `bytes` */
+	uint64_t ring_end;      /* the AUX ring offset just past the bytes copied so far, or 0 */
 	struct holes holes;
-	uint64_t next_record_ns; /* no record is due before this */
+	uint64_t next_record_ns; /* no sideband record needs applying before this time */
 };
 
-/* The decoder's own memory: zeros at the first call, and the same thereafter. NULL without memory. */
+/*
+ * Memory for the decoder's state. The first call allocates it zeroed, and later calls return the same block. Returns
+ * NULL without memory.
+ */
 void *input_state(struct input *input, size_t size, void (*free_state)(void *state));
-/* Adds bytes or closes them; if they were closed, drops them and moves on. Returns any step but STEP_ROW. */
+/*
+ * Appends more bytes, or sets `closed` if the trace breaks or ends here. If `closed` was already set, it drops the old
+ * bytes and moves past the break. Returns any step but STEP_ROW, or -errno.
+ */
 int input_more(struct input *input);
-/* Moves the time forward, applying the records up to it. With NO_TIME, applies all that are known. 0 or -errno. */
+/*
+ * Advances the time, and applies the sideband records up to it, which may change the running thread and its mappings.
+ * With NO_TIME it applies all records read so far. Returns 0 or -errno.
+ */
 int input_catch_up(struct input *input, uint64_t time_ns);
-/* Names the thread that is running, where the trace itself knows better than the records. */
+/* Sets the running thread, for a trace that carries thread ids itself, as SPE's context packets do. */
 void input_set_thread(struct input *input, uint32_t tid);
 /* Adds a # line about the byte at `at` of `bytes`, and gives STEP_NOTE. */
 int input_note(struct input *input, size_t at, const char *format, ...) PRINTF(3, 4);

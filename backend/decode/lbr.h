@@ -4,5 +4,5 @@
 #include "backend/decode/branch.h"
 #include "backend/perfdata/sample.h"
 
-/* Index 0 is the newest. False for an entry that the hardware had not filled. */
+/* Reads one entry; index 0 is the newest. Returns whether the hardware had filled that entry. */
 bool lbr_entry(const struct sample *sample, size_t index, struct branch *branch);

@@ -20,7 +20,10 @@ static bool has_line(const struct source *source)
 	return source->state == STEP_ROW || source->state == STEP_NOTE;
 }
 
-/* The source to go on with, and the time up to which it is first. One that is busy may yet have the earliest row. */
+/*
+ * Picks the source with the earliest row, and sets the time up to which no other source comes before it. A source that
+ * is still looking for its next row goes first, since that row may be the earliest.
+ */
 static struct source *choose(const struct merge *merge, uint64_t *until_ns)
 {
 	struct source *first = NULL;
@@ -71,7 +74,7 @@ static unsigned run(struct source *source, uint64_t until_ns, unsigned most, str
 	return steps;
 }
 
-/* Closes the sources that have ended, and has those that waited try again. Gives the first error. */
+/* Closes the sources that have ended, and retries those that were waiting for data. Returns the first error. */
 static int review(struct merge *merge)
 {
 	for (size_t i = merge->sources.count; i-- > 0;) {

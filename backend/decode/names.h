@@ -1,11 +1,11 @@
-/* The symbol and dso fields of rows, remembered as finished text, since a trace keeps visiting the same code. */
+/* A cache of the symbol and dso columns as finished text. It pays because a trace keeps visiting the same code. */
 #pragma once
 
 #include "backend/symbols/symbols.h"
 
 struct name_slot;
 
-/* All zeros is an empty one. */
+/* names_fini is safe on a zeroed struct, and after names_init has failed. */
 struct names {
 	struct symbols *symbols;
 	const struct tasks *tasks;
@@ -17,8 +17,8 @@ struct names {
 
 int names_init(struct names *names, struct capture *capture, const struct tasks *tasks);
 void names_fini(struct names *names);
-/* Says whose addresses follow. Call it again after the tasks change. */
+/* Sets the process whose addresses will be looked up. Call it again whenever the tasks have changed. */
 void names_enter(struct names *names, uint32_t pid);
-/* Each adds one field and its tab. */
+/* Each appends one column and its tab. Without memory they set `out->failed`. */
 void names_add_symbol(struct names *names, uint64_t address, struct buf *out);
 void names_add_dso(struct names *names, uint64_t address, struct buf *out);

@@ -6,9 +6,9 @@
 
 struct pt_flow {
 	struct pt_walk walk;
-	struct opcode last;   /* the last instruction; where it led shows in the move after it */
-	struct branch queued; /* one move can settle that and be a branch too */
-	bool aborted;         /* a transaction was, so the next asynchronous branch goes to its handler */
+	struct opcode last;   /* the last instruction; only the next move shows its target */
+	struct branch queued; /* a second branch, when one move yields two */
+	bool aborted;         /* a transaction aborted, so the next asynchronous branch goes to its handler */
 };
 
 static void flow_free(void *flow)
@@ -38,7 +38,7 @@ int pt_next_instruction(struct input *input, uint64_t *ip)
 	return STEP_ROW;
 }
 
-/* The path has arrived at `to`, or with 0 has left the trace. */
+/* Execution has reached `to`. If that is 0, it has left the traced code. */
 static int arrive(struct pt_flow *flow, uint64_t to, struct branch *branch)
 {
 	struct opcode last = flow->last;

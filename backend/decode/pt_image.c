@@ -4,7 +4,7 @@
 
 #include <intel-pt.h>
 
-/* Mapped code and libipt's tables for it, beyond what is in use. Little of it is ever resident. */
+/* How much mapped code libipt may keep cached beyond what it is using. Little of it is ever resident. */
 #define CACHE_BYTES (256 * MIB)
 
 static bool apply(struct code_image *code, const struct code_section *section)
@@ -40,7 +40,10 @@ static int section_at(const struct code_image *code, uint64_t ip)
 	return 0;
 }
 
-/* The trace's clock may lag behind a mapping's record. A lone thread has no switches, so it is safe to look ahead. */
+/*
+ * The trace's last timestamp may be older than the MMAP record of code that is already running. A per-thread trace has
+ * no context switches that could be applied too early, so there it is safe to read records ahead.
+ */
 static void await_mapping(struct input *input, uint64_t ip)
 {
 	struct timeline *timeline = &input->timeline;
@@ -70,7 +73,7 @@ static int load(struct code_image *code, uint64_t ip)
 	return id > 0 && change(code, (struct code_section){ file.address, file.address + file.size, id }) ? id : 0;
 }
 
-/* libipt asks for what its image lacks. */
+/* libipt calls this for an address that is not in its image. */
 static int read_code(uint8_t *bytes, size_t size, const struct pt_asid *asid, uint64_t ip, void *context)
 {
 	struct code_image *code = context;

@@ -1,4 +1,7 @@
-/* The code that libipt reads: that of the input's running process, loaded as the trace reaches it. */
+/*
+ * Intel PT records only the outcomes of branches, so libipt must read the program's code to follow it. This gives
+ * libipt the code of the process that is running, and loads each part when the trace first reaches it.
+ */
 #pragma once
 
 #include "backend/decode/branch.h"
@@ -6,7 +9,7 @@
 
 #define OPCODE_SLOTS 4096
 
-/* What an instruction does to the flow. BRANCH_UNKNOWN if nothing. */
+/* Which kind of branch an instruction is. `kind` is BRANCH_UNKNOWN if it is no branch. */
 struct opcode {
 	uint64_t ip;
 	int section;
@@ -19,7 +22,7 @@ struct code_section {
 	int id; /* in the section cache */
 };
 
-/* With an id of 0, the image was emptied. */
+/* A section that was added to the image, after that many instructions. An id of 0 means that the image was emptied. */
 struct image_change {
 	uint64_t instructions;
 	struct code_section section;
@@ -31,24 +34,28 @@ struct code_image {
 	struct pt_image_section_cache *cache;
 	VEC(struct code_section) sections;
 	uint64_t space_key;
-	/* The owner counts `instructions` from the last PSB, so that the changes since then can be repeated. */
+	/*
+	 * A live trace may be decoded again from its last PSB (see pt_walk.h), and must then see the same code at the
+	 * same points. So pt_walk counts `instructions` since that PSB, and `changes` logs each change to the image
+	 * with that count. `repeated` is how many of those changes the current pass has applied.
+	 */
 	uint64_t instructions;
 	VEC(struct image_change) changes;
 	size_t repeated;
-	uint64_t missing;   /* the last address that had no code, */
-	const char *reason; /* and why */
+	uint64_t missing;   /* the last address for which no code was found */
+	const char *reason; /* why not, in words for the user */
 	bool failed;        /* memory ran out; libipt's callback cannot say so, so the next step does */
 	struct opcode opcodes[OPCODE_SLOTS];
 };
 
-/* Needs zeros. */
+/* `code` must be zeroed. Returns 0 or -ENOMEM; call code_image_fini in either case. */
 int code_image_init(struct code_image *code, struct input *input);
 void code_image_fini(struct code_image *code);
-/* Drops the code of any other address space than the input's. */
+/* Empties the image if the running process or its mappings have changed. */
 void code_image_follow(struct code_image *code);
-/* At a PSB: one that is new, or the last one `again`. */
+/* Call this when decoding starts at a PSB. `again` says that it is the same PSB as last time. */
 void code_image_start(struct code_image *code, bool again);
-/* Makes the image what it was when the count of instructions last stood where it does. */
+/* When decoding again, applies the logged changes that are due at the current instruction count. */
 void code_image_repeat(struct code_image *code);
-/* `section` is the id that libipt gave with the instruction, which may be 0. */
+/* Classifies the instruction at `ip`. `section` is the id that libipt gave with it, which may be 0. */
 const struct opcode *code_image_opcode(struct code_image *code, int section, uint64_t ip, bool is_64_bit);

@@ -5,18 +5,18 @@
 
 struct pt_packet_decoder;
 
-/* All zeros is a new one. */
+/* The state of one reader. Zero it to begin. */
 struct pt_packets {
 	/* The last packet. A run of padding counts as one. */
 	uint64_t offset;
 	const char *name;
 	struct buf payload; /* as text */
-	/* The rest is its own. */
+	/* The remaining fields are private to pt_packets.c. */
 	struct pt_packet_decoder *decoder;
 	uint64_t last_ip;
 	bool synced;
 };
 
-/* Gives an enum step, or -errno. */
+/* Reads the next packet into `packets`. Returns an enum step, or -errno. */
 int pt_packets_next(struct pt_packets *packets, struct input *input);
 void pt_packets_fini(struct pt_packets *packets);

@@ -5,7 +5,7 @@
 
 #define PSB_BYTES 16
 
-/* The offset of the first at or after `from`, or `size`. */
+/* The offset of the first PSB at or after `from`, or `size` if there is none. */
 size_t pt_find_psb(const uint8_t *bytes, size_t size, size_t from);
-/* Passes over the input's bytes up to the next. STEP_ROW once it is there; else as input_more. */
+/* Skips the input's bytes up to the next PSB. Returns STEP_ROW once it is there, and otherwise what input_more does. */
 int pt_skip_to_psb(struct input *input);

@@ -7,10 +7,13 @@
 #include <inttypes.h>
 
 #define TSC_BITS 56
-/* The longest period that the hardware can be given is half of this. */
+/* This is twice the longest PSB period that the hardware can be set to. */
 #define MAX_STRETCH_BYTES (128 * MIB)
 #define MAX_HEADER_BYTES (4 * KIB)
-/* Code can loop for ever without needing any trace. Real stretches of one byte hold far fewer. */
+/*
+ * A loop of direct jumps consumes no trace, so decoding it would never end. This limit stops it; real code runs far
+ * fewer instructions for each byte of trace.
+ */
 #define MAX_INSTRUCTIONS_PER_BYTE 16384
 
 int pt_walk_init(struct pt_walk *walk, struct input *input, bool by_instruction)
@@ -75,7 +78,7 @@ static int header_size(const uint8_t *psb, size_t size)
 	return status >= 0 && packet.type == ppt_psbend ? total : 0;
 }
 
-/* Packets hold the low bits of the counter, and the reference was read at about the same time. */
+/* TSC packets hold only the counter's low bits. The rest come from the reference, read at about the same time. */
 static uint64_t time_of(const struct input *input, uint64_t tsc)
 {
 	uint64_t near = input->reference +
@@ -235,7 +238,7 @@ static int next_block(struct pt_walk *walk, struct pt_block *block)
 	if (walk->code.instructions > walk->tried * MAX_INSTRUCTIONS_PER_BYTE ||
 	    (!block->ninsn && walk->status >= 0 && !(walk->status & (pts_event_pending | pts_eos))))
 		walk->status = -pte_bad_query;
-	/* The branch into code that is lacking was still taken, so an empty block says where it led. */
+	/* The branch was taken even though its target's code is missing, so return an empty block at the target. */
 	if (walk->code.instructions <= walk->given_instructions)
 		return walk->blocks && walk->status == -pte_nomap && !block->ninsn ? STEP_ROW : STEP_BUSY;
 	walk->given_instructions = walk->code.instructions;

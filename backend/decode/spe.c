@@ -72,7 +72,9 @@ int spe_next(struct spe_reader *reader, struct input *input)
 
 		if (!size)
 			return run_out(reader, input);
-		/* No record has a field twice, so this is the next one. */
+		/*
+		 * No record has a field twice, so this packet begins a new record, and the current one was cut short.
+		 */
 		if (packet.field < SPE_FIELDS && spe_has(record, packet.field))
 			return drop_cut_record(reader, input);
 		input->used += size;

@@ -27,7 +27,7 @@ enum spe_field {
 
 struct spe_packet {
 	enum spe_field field;
-	uint64_t value; /* an address is made whole, without its tag and state bits */
+	uint64_t value; /* an address is extended to 64 bits, without its tag and state bits */
 };
 
 struct spe_record {
@@ -40,5 +40,8 @@ static inline bool spe_has(const struct spe_record *record, enum spe_field field
 	return record->present >> field & 1;
 }
 
-/* Gives the packet's size, or 0 if the bytes end first. `offset` is their place in the trace, for alignment. */
+/*
+ * Parses one packet. Returns its size, or 0 if `bytes` holds only part of it. `offset` is the position of `bytes` in
+ * the trace, which alignment packets depend on.
+ */
 size_t spe_parse_packet(const uint8_t *bytes, size_t size, uint64_t offset, struct spe_packet *packet);

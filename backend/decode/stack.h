@@ -23,10 +23,10 @@ struct stack_source {
 	const struct tasks *tasks;
 };
 
-/* The stack is empty if the sample holds none. Otherwise it begins with the sampled address. */
+/* Fills `stack`, beginning with the sampled address. It is empty if the sample holds no stack. Returns 0 or -ENOMEM. */
 int stack_walk(struct stack *stack, const struct stack_source *source, const struct perf_event_attr *attr,
 	       const struct sample *sample);
-/* Adds the user frames that the sample's registers and copy of the stack give. */
+/* Appends the user frames, by DWARF unwinding from the sample's registers and its copy of the stack. */
 void stack_unwind(struct stack *stack, const struct stack_source *source, const struct sample *sample);
 
 static inline void stack_push(struct stack *stack, uint64_t address, bool kernel)

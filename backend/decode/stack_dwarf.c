@@ -11,7 +11,7 @@
 struct architecture {
 	int count, sp, fp;
 	uint8_t sampled_pc, sampled[MAX_REGISTERS]; /* the bit of each in sample_regs_user */
-	uint64_t address_mask;                      /* leaves out a pointer's signature */
+	uint64_t address_mask;                      /* strips pointer authentication bits */
 };
 
 static const struct architecture x86_64 = {
@@ -30,7 +30,7 @@ static const struct architecture arm64 = {
 
 struct registers {
 	uint64_t values[MAX_REGISTERS], known, pc;
-	bool interrupted; /* pc is where it stood, rather than where a call returns to */
+	bool interrupted; /* pc is the interrupted instruction, not a return address */
 };
 
 struct unwinder {
@@ -163,7 +163,7 @@ static bool step_by_rules(struct unwinder *unwinder, Dwarf_Frame *frame, struct 
 	return get_register(caller, (uint64_t)return_register, &caller->pc);
 }
 
-/* For code without rules, as a JIT's is. */
+/* For code without unwinding rules, such as a JIT compiler's. */
 static bool step_by_frame_pointer(const struct unwinder *unwinder, struct registers *caller)
 {
 	uint64_t fp, saved;
@@ -224,7 +224,7 @@ void stack_unwind(struct stack *stack, const struct stack_source *source, const 
 			set_register(&unwinder.now, i, value);
 	unwinder.base = unwinder.now.values[architecture->sp];
 	do {
-		/* A call may be its function's last instruction. */
+		/* A call may be its function's last instruction, so a return address can lie in the next function. */
 		value = unwinder.now.pc - !unwinder.now.interrupted;
 		stack_push(stack, value, false);
 	} while (sample->register_abi == PERF_SAMPLE_REGS_ABI_64 && stack->count < MAX_FRAMES &&

@@ -1,6 +1,9 @@
 #include "backend/decode/timeline_state.h"
 
-/* Past this, order gives way to bounded memory. Only a file with no order of its own comes near it. */
+/*
+ * Once this much is waiting to be sorted, records are returned even if an earlier one may still come, so that memory
+ * stays bounded. Only a file without FINISHED_ROUND records comes near it.
+ */
 #define MAX_WAITING_BYTES (512 * MIB)
 
 struct entry_time {
@@ -176,7 +179,7 @@ static bool list_entries(const struct timeline *timeline, struct run *run)
 		stamp = stamp_of(timeline, record, event, &valid);
 		if (valid && !concerns(timeline, record, &stamp))
 			continue;
-		/* One with no time of its own stays behind the one before. */
+		/* A record without a timestamp keeps its place after the previous record. */
 		stamp.time_ns = stamp.time_ns == NO_TIME ? previous : stamp.time_ns;
 		sorted &= stamp.time_ns >= previous;
 		previous = stamp.time_ns;
@@ -228,7 +231,7 @@ static int absorb(struct timeline *timeline, struct segment *segment)
 	}
 }
 
-/* Takes in one segment. With `aux`, AUX bytes and overruns are handed on there. */
+/* Reads one segment from the cursor. If `aux` is set, AUX bytes and overruns are returned there instead. */
 static int pull(struct timeline *timeline, struct segment *aux)
 {
 	struct segment segment;
@@ -313,7 +316,7 @@ static int next_item(struct timeline *timeline, struct item *item)
 	return take(timeline, item);
 }
 
-/* Sideband always is, since it gives later records their names. */
+/* Sideband is always selected, since later records need it for their names. */
 static bool is_selected(const struct selection *selection, const struct item *item)
 {
 	if (item->kind == ITEM_RECORD && record_is_sideband(item->header.type))

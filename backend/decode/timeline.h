@@ -1,6 +1,7 @@
 /*
- * A capture's records in time order, with the tasks as they stood at the last one taken. Every decoded view reads
- * through one of these, whether the capture is live, a snapshot or a recording. One thread at a time.
+ * Sorts a capture's records by time, and applies the sideband (COMM, MMAP, FORK and the like) on the way, so that the
+ * threads and mappings are always those at the time of the last record returned. Every decoded view reads through a
+ * timeline, whether the capture is live, a snapshot or a recording. One thread at a time may use it.
  */
 #pragma once
 
@@ -11,7 +12,7 @@
 enum item_kind {
 	ITEM_RECORD,
 	ITEM_MALFORMED,  /* too short for its event's layout, or of an event that is not declared */
-	ITEM_UNSELECTED, /* outside the selection, and to be passed over. It is given so that each call is short */
+	ITEM_UNSELECTED, /* outside the selection: skip it. It is returned so that no call takes long */
 	ITEM_OVERRUN,    /* this reader fell behind and missed `missed` records */
 };
 
@@ -27,7 +28,7 @@ struct item {
 };
 
 enum timeline_use {
-	TIMELINE_SAMPLES,  /* every record; AUX bytes are passed over */
+	TIMELINE_SAMPLES,  /* every record, but no AUX bytes */
 	TIMELINE_SIDEBAND, /* the same without the samples */
 	TIMELINE_TRACE,    /* one CPU's AUX bytes, and on request its records without the samples */
 };
@@ -47,5 +48,8 @@ const struct tasks *timeline_tasks(const struct timeline *timeline);
 /* How many of the capture's events the timeline has met so far. A live capture can declare more later. */
 size_t timeline_event_count(const struct timeline *timeline);
 
-/* The next record that concerns this CPU. 1, 0 at the end, -EAGAIN to wait for the wake job, or -errno. */
+/*
+ * Gets the next record. Returns 1, 0 at the end, or -errno. -EAGAIN means that there is none yet; the cursor's wake job
+ * is posted when there may be.
+ */
 int timeline_next(struct timeline *timeline, struct item *item);

@@ -8,7 +8,7 @@ struct run;
 struct timeline {
 	struct capture *capture;
 	struct cursor *cursor;
-	struct cursor *aux_cursor; /* only where the AUX bytes can be read apart from the records */
+	struct cursor *aux_cursor; /* for a recording, whose AUX bytes are read apart from its records */
 	struct selection selection;
 	enum timeline_use use;
 	struct tasks tasks;
@@ -32,7 +32,12 @@ void timeline_fini(struct timeline *timeline);
 
 /* The next SEGMENT_AUX, or a SEGMENT_OVERRUN for bytes that this reader missed. Returns as timeline_next. */
 int timeline_next_aux(struct timeline *timeline, struct segment *segment);
-/* The time of the next record, or UINT64_MAX if there is none before the end of the AUX bytes taken. 0 or -errno. */
+/*
+ * Gets the time of the next record, or UINT64_MAX if no record remains for the AUX bytes returned so far. Returns 0 or
+ * -errno.
+ */
 int timeline_peek_time(struct timeline *timeline, uint64_t *time_ns);
-/* Takes the next record if it is no later than this. 1, 0 if there is none, or -errno; it never waits. */
+/*
+ * Gets the next record if it is no later than `time_ns`. Returns 1, 0 if there is none, or -errno, but never -EAGAIN.
+ */
 int timeline_next_until(struct timeline *timeline, uint64_t time_ns, struct item *item);

@@ -11,11 +11,11 @@ struct trace_info {
 	const struct declared_event *event; /* the tracer's, or NULL */
 };
 
-/* False while the capture has no tracer. */
+/* Fills `info`, and returns whether the capture has a tracer and its AUXTRACE_INFO. A live one may get them later. */
 bool trace_info_read(struct capture *capture, struct trace_info *info);
-/* 0 for a word that an older record lacks. */
+/* One 64-bit word of AUXTRACE_INFO's private data, or 0 if the record is of an older, shorter kind. */
 uint64_t trace_info_word(const struct trace_info *info, size_t index);
-/* The tracer's config field whose mask is in that word. */
+/* A field of the tracer's attr.config. AUXTRACE_INFO holds the field's bit mask, in the word `mask_word`. */
 uint64_t trace_info_field(const struct trace_info *info, size_t mask_word);
-/* From a CPUID feature like "GenuineIntel,6,85,4". False if it names no Intel CPU. */
+/* Parses perf's CPUID string, such as "GenuineIntel,6,85,4". Returns whether it names an Intel CPU. */
 bool intel_cpu_of(const char *cpuid, unsigned *family, unsigned *model, unsigned *stepping);

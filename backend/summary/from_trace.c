@@ -7,7 +7,7 @@
 struct trace_source {
 	struct profile_source source;
 	struct trace_walk walk;
-	/* The running thread's open calls as nodes, under its name. Empty where the path has broken. */
+	/* The nodes of the running thread's name and of its open calls. Emptied at a break in the trace. */
 	VEC(uint32_t) path;
 	uint32_t tid;
 	uint64_t since_ns;
@@ -48,7 +48,7 @@ static void add_call(struct trace_source *trace, struct profile *profile)
 	uint64_t now = stamp.time_ns;
 	bool covered = scope_covers_row(&profile->scope, &stamp);
 
-	/* The time in which another thread ran is no one function's. */
+	/* Across a thread switch, the time since the last row cannot be charged to any one function. */
 	if (trace->tid != stamp.tid)
 		trace->path.count = 0;
 	if (covered && trace->path.count && trace->since_ns != NO_TIME && now > trace->since_ns) {

@@ -12,7 +12,7 @@ static uint32_t add_name(struct profile *profile, const char *name)
 	return offset;
 }
 
-/* Less a version such as @@GLIBC_2.17. A thread's name, which has no file, stays whole. */
+/* Leaves out a version suffix such as @@GLIBC_2.17. A thread's name, which has no dso, is kept whole. */
 static size_t unversioned_length(const struct location *location)
 {
 	const char *version = location->dso ? strstr(location->symbol, "@@") : NULL;

@@ -4,7 +4,7 @@
 #include "backend/summary/scope.h"
 #include "backend/symbols/symbols.h"
 
-/* Names are offsets in `names`, as the tables write them. */
+/* `name` and `dso` are offsets in the profile's `names`, where the text is escaped as in the tables. */
 struct profile_frame {
 	uint32_t name, dso;
 	bool kernel;
@@ -13,7 +13,7 @@ struct profile_frame {
 /* Node 0 is the root, and its children are threads' names. A child always comes after its parent. */
 struct profile_node {
 	uint32_t parent, frame;
-	uint64_t count, weight; /* its own: samples and their periods, or calls and their nanoseconds */
+	uint64_t count, weight; /* without its children: samples and periods, or calls and nanoseconds */
 };
 
 struct profile {
@@ -39,7 +39,7 @@ static inline uint64_t profile_value(const struct profile *profile, const struct
 	return profile->by_weight ? node->weight : node->count;
 }
 
-/* The node for a frame under a parent. Once the tree is as large as it may be, that is the parent itself. */
+/* Finds or adds the parent's child for this location. If the tree has reached its size limit, returns the parent. */
 uint32_t profile_child(struct profile *profile, uint32_t parent, const struct location *location);
 uint32_t profile_thread(struct profile *profile, const char *comm);
 
@@ -49,10 +49,10 @@ struct profile_source {
 	void (*free)(struct profile_source *source);
 };
 
-/* Each names the profile's subject and units. NULL without memory. */
+/* Each also sets the profile's subject and units. They return NULL without memory. */
 struct profile_source *profile_from_samples(struct profile *profile);
 struct profile_source *profile_from_trace(struct profile *profile);
 
 typedef void (*profile_writer)(const struct profile *profile, struct buf *out);
-/* A stream that adds up what is retained now, and then gives what `write` makes of it. */
+/* Opens a stream that builds a profile of what the capture holds now, and then gives the text that `write` makes. */
 struct stream *profile_open(struct scene *scene, const struct selection *selection, profile_writer write);

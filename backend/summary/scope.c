@@ -93,7 +93,10 @@ bool scope_takes(struct scope *scope, const struct item *item)
 	return item->kind == ITEM_RECORD && item->header.type == PERF_RECORD_SAMPLE;
 }
 
-/* Lost sideband can cost any stream its names. An overrun is another reader's loss. */
+/*
+ * Whether a gap affects this summary. Lost sideband does, since any row may lose its names. An overrun does not, since
+ * it was another reader that fell behind.
+ */
 static bool harms(const struct scope *scope, const struct gap *gap)
 {
 	bool in_trace = gap->aux || gap->of_tracer;

@@ -9,23 +9,23 @@ struct scope {
 	struct capture *capture;
 	struct selection selection;    /* its event is the sampled one, or NULL */
 	const struct decoder *decoder; /* if the capture has a trace that gives calls or operations */
-	bool shows_trace;              /* beside the samples */
-	uint64_t first_ns, last_ns;    /* of what was used */
-	uint64_t missed, errors;       /* beyond what the statistics say */
+	bool shows_trace;              /* the summary shows the trace as well as the samples */
+	uint64_t first_ns, last_ns;    /* the times of the earliest and latest rows used */
+	uint64_t missed, errors;       /* records that this reader missed, and its decoding errors */
 };
 
-/* Narrows the selection to the `window`, and to one sampled event. */
+/* Starts from the selection, and narrows it to the time set by the `window` command and to one sampled event. */
 void scope_init(struct scope *scope, struct scene *scene, const struct selection *selection);
 void scope_fini(struct scope *scope);
-/* Adds the sampled event's name, which mentions no kind of core if several are joined. */
+/* Appends the sampled event's name. If it is summed over several kinds of core, the name has no PMU prefix. */
 void scope_name_event(const struct scope *scope, struct buf *out);
-/* Whether something at this time is in the window. If so, the span grows to hold it. */
+/* Whether this time is selected. If so, `first_ns` and `last_ns` are widened to include it. */
 bool scope_covers(struct scope *scope, uint64_t time_ns);
 /* The same for a sample, a switch or a row of trace, whose task must be selected too. */
 bool scope_covers_row(struct scope *scope, const struct stamp *stamp);
-/* Whether the item is a selected sample. Counts what the reader missed. */
+/* Whether the item is a selected sample. Also counts overruns in `missed`, and malformed records in `errors`. */
 bool scope_takes(struct scope *scope, const struct item *item);
-/* "over 5.002 s", and any loss, in words. */
+/* Appends the time span and any loss in words, such as "over 5.002 s; lost 3 records". */
 void scope_describe(const struct scope *scope, struct buf *out);
-/* Why there is nothing to show, and what to write. */
+/* For an empty summary: a sentence that says why it is empty, and which command would fill it. */
 const char *scope_advice(const struct scope *scope);

@@ -80,7 +80,9 @@ static uint32_t track_of(uint32_t tid)
 	return tid == NO_PID ? 0 : tid;
 }
 
-/* Names its track whenever its name is news. */
+/*
+ * Finds or adds a thread's state. Whenever the thread's name has changed, also writes the events that name its track.
+ */
 static struct track_state *state_of(struct events_stream *events, const struct tasks *tasks, uint32_t pid, uint32_t tid)
 {
 	struct map_slot *slot = map_insert(&events->threads, track_of(tid));
@@ -179,7 +181,7 @@ static void add_call(struct events_stream *events, struct track_state *state, ui
 
 	state->last_ns = time_ns;
 	close_calls(out, state, track, call->stack->frames.count - !call->is_return);
-	/* More than one where the window begins inside calls. */
+	/* This opens several calls at once if the window begins in the middle of them. */
 	for (; state->open_calls < call->stack->frames.count; state->open_calls++) {
 		events->stream.text.failed |=
 			input_locate(events->walk.input, call->stack->frames.items[state->open_calls].entry,

@@ -1,4 +1,7 @@
-/* Code for a decoder. It maps what it is given, so it gets a copy, which nobody can shrink under it. */
+/*
+ * Code for the PT decoder. libipt maps the files that it is given, and a file that shrank under it would raise SIGBUS.
+ * So it gets private copies, made a window at a time.
+ */
 #include "backend/symbols/locate.h"
 #include "backend/symbols/reader.h"
 #include "files.h"

@@ -24,7 +24,7 @@ static void cut_parameters(char *text)
 	char *at = strrchr(text, ')');
 	int depth = 0;
 
-	/* What follows is a qualifier, unless this is something local to a function. */
+	/* Text after the parameters is a qualifier such as const, unless the name is local to a function. */
 	if (!at || at[1 + strspn(at + 1, " &abcdefghijklmnopqrstuvwxyz")])
 		return;
 	for (; at > text; at--) {
@@ -36,7 +36,10 @@ static void cut_parameters(char *text)
 	}
 }
 
-/* Only a template has one. It ends at the last space outside brackets, and before any operator's own name. */
+/*
+ * Only a template's name includes a return type. It ends at the last space that is outside brackets and before any
+ * operator's name.
+ */
 static void cut_return_type(char *text)
 {
 	const char *name = text;

@@ -5,5 +5,8 @@
 
 #include <elfutils/libdw.h>
 
-/* The rules for leaving the function at a user address, or NULL. Valid until the next call; the caller frees it. */
+/*
+ * The rules for unwinding one frame at a user address, or NULL if there are none. The caller frees the result, and must
+ * be done with it before the next call.
+ */
 Dwarf_Frame *symbols_frame(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address);

@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-/* The limits are on what no reader is using. */
+/* These limits count only the images that no reader is using. */
 #define IDLE_BYTES (64 * MIB)
 #define IDLE_IMAGES 256
 

@@ -1,4 +1,7 @@
-/* The names in one executable or kernel, in a bounded cache that all readers share. An image holds no descriptor. */
+/*
+ * An image is the symbol table of one executable or kernel. Images live in a bounded cache that all readers share, and
+ * keep no file open. For this folder only.
+ */
 #pragma once
 
 #include "backend/symbols/symbol_table.h"
@@ -10,7 +13,7 @@ struct image_segment {
 /* Never changes once it is loaded. */
 struct image {
 	uint64_t key;
-	uint64_t expires_ns; /* from then on nobody asks for this key; 0 for never */
+	uint64_t expires_ns; /* when the cache may drop it as out of date; 0 for never */
 	struct symbol_table table;
 	VEC(struct image_segment) segments;
 	/* The cache's lock guards these. */
@@ -20,7 +23,10 @@ struct image {
 
 typedef void (*image_loader)(struct image *image, void *context);
 
-/* A reference to the image with that key, which `load` fills if the cache lacks it. NULL without memory. */
+/*
+ * Returns a reference to the image with that key, calling `load` to fill it if it is not cached. Returns NULL without
+ * memory.
+ */
 struct image *image_get(uint64_t key, image_loader load, void *context);
 void image_put(struct image *image);
 /* A key that changes when the file does. */

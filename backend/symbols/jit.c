@@ -9,7 +9,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-/* Looking and reading take at most one part in this of a reader's time. */
+/* After checking the file, wait this many times as long as the check took before the next one. */
 #define PATIENCE 20
 
 /* START SIZE NAME */
@@ -30,7 +30,7 @@ static int open_map(const struct capture *capture, uint32_t pid)
 	if (!capture_recording(capture)) {
 		uint32_t own_pid;
 
-		/* In a container the process knows itself by another number. */
+		/* A process in a PID namespace names the file by its pid in that namespace. */
 		thread_namespaces(pid, &own_pid);
 		snprintf(path, sizeof(path), "/proc/%u/root/tmp/perf-%u.map", pid, own_pid);
 		fd = open_regular(path);

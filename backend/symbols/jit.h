@@ -1,4 +1,4 @@
-/* The names that a JIT compiler lists in /tmp/perf-PID.map. One reader's. All zeros is a new one. */
+/* The names that a JIT compiler lists in /tmp/perf-PID.map. Each reader has its own copy, which starts zeroed. */
 #pragma once
 
 #include "backend/capture/capture.h"
@@ -10,5 +10,5 @@ struct jit_map {
 	char name[32]; /* "" until the file is found */
 };
 
-/* Reads the file again if it has changed, though not at every call. */
+/* Reads the file again if it has changed. Checks are spaced out, so that they take little of the reader's time. */
 void jit_map_refresh(struct jit_map *map, const struct capture *capture, uint32_t pid);

@@ -10,7 +10,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* The list gives no sizes, and the last name before a hole must not claim all of it. */
+/* kallsyms gives no sizes, so this limits how far the last symbol before an unused range reaches. */
 #define LONGEST_FUNCTION (256 * KIB)
 #define RUNNING_LIST_NS (60 * NS_PER_S)
 
@@ -79,7 +79,10 @@ static const struct mapping *main_mapping(const struct space *space)
 	return NULL;
 }
 
-/* The mapping's name ends in that of a symbol, and its offset is where that symbol was. */
+/*
+ * Finds how far KASLR moved the kernel. The mapping's name ends in a symbol's name, as in [kernel.kallsyms]_text, and
+ * its offset is the address that this symbol had during the capture.
+ */
 static uint64_t find_shift(const struct symbol_table *table, const struct mapping *text)
 {
 	const char *reference = text->file->path + strlen(KERNEL_MAP_NAME);

@@ -1,4 +1,7 @@
-/* The kernel's names, from kallsyms, and its code, from /proc/kcore. One reader's. All zeros is a new one. */
+/*
+ * The kernel's names, from kallsyms, and its code, from /proc/kcore. Each reader has its own struct kernel, which
+ * starts zeroed. For this folder only.
+ */
 #pragma once
 
 #include "backend/symbols/image.h"
@@ -7,14 +10,14 @@
 struct kernel {
 	bool loaded;
 	bool failed;         /* there was no memory for the list */
-	struct image *image; /* NULL if there is no list for this kernel */
-	uint64_t shift;      /* from an address in the capture to that in the list */
+	struct image *image; /* NULL if we have no kallsyms for this kernel */
+	uint64_t shift;      /* add to a captured address to get that in kallsyms (KASLR) */
 	bool running;        /* the capture is of the kernel that runs now, at the same address */
 };
 
-/* `space` is the kernel's. Does nothing the second time. */
+/* Loads the kallsyms that fits the capture. `space` holds the kernel's mappings. Later calls do nothing. */
 void kernel_load(struct kernel *kernel, const struct capture *capture, const struct space *space);
-/* `mapping` may be NULL. Says how far the answer holds, as symbol_table_find does. */
+/* Names a kernel address. `mapping` may be NULL. `before` and `after` are set as by symbol_table_find. */
 void kernel_lookup(const struct kernel *kernel, const struct mapping *mapping, uint64_t address,
 		   struct location *location, uint64_t *before, uint64_t *after);
 /* Opens /proc/kcore, and finds the part of it that holds the address. A descriptor, or -errno. */

@@ -1,4 +1,4 @@
-/* Finding, on this machine, the very file that a process had mapped. */
+/* Opens the very file that a live process mapped, even if its path now means another. For this folder only. */
 #pragma once
 
 #include "backend/symbols/builds.h"

@@ -1,4 +1,4 @@
-/* Which file on this machine holds what a capture's mapping held. */
+/* Finds the file on this machine that matches a mapping in a capture. For this folder only. */
 #pragma once
 
 #include "backend/capture/capture.h"
@@ -8,9 +8,9 @@
 
 /* Mappings with the same key are of the same file. */
 uint64_t locate_key(const struct capture *capture, const struct mapping *mapping);
-/* The build id that a recording gives for the mapping. */
+/* Returns whether the capture records a build id for the file, and sets `id` to it. */
 bool locate_recorded_id(const struct capture *capture, const struct mapped_file *file, struct build_id *id);
-/* Each of these gives a descriptor, or -errno: ESTALE if only another build was found. */
+/* Each of these returns a descriptor or -errno. -ESTALE means that only a different build was found. */
 int locate_file(const struct capture *capture, const struct mapping *mapping);
 int locate_debug_file(const struct capture *capture, const struct mapping *mapping, int fd);
 /* A file of perf's build-id cache, such as "elf" or "kallsyms". */

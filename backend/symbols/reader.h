@@ -8,7 +8,7 @@ struct symbols {
 	struct capture *capture;
 	struct map images; /* by locate_key; NULL for a file that was not found */
 	struct map jits;   /* by pid */
-	struct map copies; /* of code */
+	struct map copies; /* copies of code for the PT decoder: see code.c */
 	struct map frames; /* unwinding tables, by their image's key */
 	uint64_t copied_bytes;
 	struct kernel kernel;
@@ -21,7 +21,7 @@ struct symbols {
 	} last;
 };
 
-/* NULL if the mapping's file was not found. Valid until the next call. */
+/* The symbols of the mapping's file, or NULL if that was not found. Valid until the next call. */
 const struct image *symbols_image(struct symbols *symbols, const struct mapping *mapping);
 void symbols_drop_copies(struct symbols *symbols);
 void symbols_drop_frames(struct symbols *symbols);

@@ -1,9 +1,12 @@
-/* Names by address. One thread fills and seals it; then any may search it. All zeros is an empty one. */
+/*
+ * A table of symbols, searched by address. It starts zeroed. One thread fills it and calls symbol_table_seal; after
+ * that any thread may search it. If memory runs out while it is filled, `names.failed` is set.
+ */
 #pragma once
 
 #include "base.h"
 
-/* In the order in which aliases are preferred. Among those of a JIT, the last added wins. */
+/* Of several symbols at one address, the one of highest rank is used. Among a JIT's, the last one added is. */
 enum symbol_rank { RANK_WEAK, RANK_LOCAL, RANK_GLOBAL, RANK_JIT };
 
 struct symbol {
@@ -23,8 +26,11 @@ struct symbol_table {
 void symbol_table_add(struct symbol_table *table, struct symbol symbol, const char *name, const char *module);
 void symbol_table_seal(struct symbol_table *table);
 void symbol_table_fini(struct symbol_table *table);
-/* Also says how many bytes before the address, and from it on, have the same answer. */
+/*
+ * Returns the symbol that holds the address, or NULL. The same answer holds for `*before` bytes below the address and
+ * `*after` bytes from it on, which lets callers cache it.
+ */
 struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address, uint64_t *before, uint64_t *after);
-/* Demangled. */
+/* The symbol's name, demangled. */
 const char *symbol_name(const struct symbol_table *table, struct symbol *symbol);
 const char *symbol_module(const struct symbol_table *table, const struct symbol *symbol);

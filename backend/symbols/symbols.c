@@ -45,7 +45,7 @@ void symbols_free(struct symbols *symbols)
 {
 	if (!symbols)
 		return;
-	/* The part that leaves may take with it the tasks that the last answer was for. */
+	/* The cached answer may refer to the caller's tasks, which may be freed next. */
 	symbols->last.tasks = NULL;
 	if (--symbols->refs)
 		return;

@@ -1,9 +1,15 @@
-/* From addresses to names and to code. One reader's view, used by one thread at a time, over a cache that all share. */
+/*
+ * Turns addresses into names and into code. Each reader has its own struct symbols, which one thread at a time may use.
+ * The symbol tables behind it are in a cache that all readers share.
+ */
 #pragma once
 
 #include "backend/capture/capture.h"
 
-/* The strings are raw, and valid until the next call on the same struct symbols. NULL for what is unknown. */
+/*
+ * What is known about an address. The strings are not escaped, are NULL if unknown, and are valid until the next call
+ * on the same struct symbols.
+ */
 struct location {
 	const char *symbol; /* demangled */
 	const char *dso;    /* the mapping's path, or a name like [kernel.kallsyms] */
@@ -21,13 +27,16 @@ struct code_file {
 
 struct symbols;
 
-/* The kernel decides at the open whether to show its addresses. Call this before giving up the right to see them. */
+/*
+ * Opens /proc/kallsyms and keeps it open. The kernel decides at open time whether to show real addresses, so call this
+ * before dropping privileges.
+ */
 void symbols_hold_kernel(void);
 
 struct symbols *symbols_new(struct capture *capture);
 /*
- * For another part of the same reader, such as the next CPU's decoder, so that code is copied once for all of them.
- * Gives a new one if `symbols` is NULL or of another capture. Each part calls symbols_free.
+ * Takes another reference, for another part of the same reader, such as the next CPU's decoder, so that code is copied
+ * only once. Returns a new struct if `symbols` is NULL or belongs to another capture. Each part calls symbols_free.
  */
 struct symbols *symbols_share(struct symbols *symbols, struct capture *capture);
 void symbols_free(struct symbols *symbols);

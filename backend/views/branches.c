@@ -8,7 +8,7 @@
 
 #define HEADER "time_ns\tcpu\ttid\tfrom\tto\tkind\tmispredicted\tcycles\tfrom_symbol\tto_symbol\n"
 
-/* With their tabs. */
+/* The text of the kind column, with its tab. */
 static const char *const kind_fields[] = {
 	[BRANCH_UNKNOWN] = "-\t",
 	[BRANCH_CONDITIONAL] = "cond\t",
@@ -55,7 +55,10 @@ static void trace_print(struct source *source, struct buf *out)
 	add_branch(&decoder->branch, input_names(source->input), out);
 }
 
-/* One for all CPUs, since a timeline puts samples in order. Its step is a whole sample. */
+/*
+ * The source of branches from samples' branch stacks (LBR). One serves all CPUs, since a timeline already sorts samples
+ * by time. Each step yields all the branches of one sample.
+ */
 struct stack_decoder {
 	struct source source;
 	struct timeline *timeline;
@@ -65,7 +68,10 @@ struct stack_decoder {
 	bool has_branches;
 };
 
-/* Whether the capture has branches, but from a tracer alone. Reading on would then only rush that tracer's decoders. */
+/*
+ * Whether no event samples branch stacks, so that this source can end. If it kept reading a live capture, it would make
+ * room for new trace faster than the trace's decoders can follow.
+ */
 static bool only_traces(struct stack_decoder *decoder)
 {
 	struct capture *capture = timeline_capture(decoder->timeline);

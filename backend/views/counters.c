@@ -7,7 +7,10 @@
 static const char *const headings[COLUMNS] = { "event",      "value",   "raw",  "enabled_ns",
 					       "running_ns", "time_ns", "unit", "group" };
 
-/* Folds the CPUs' readings into the first of each row. Each was scaled by its own times. */
+/*
+ * Adds up each row's readings over the CPUs, into the first of them. Each has already been scaled for multiplexing by
+ * its own times.
+ */
 static bool sum_rows(reading_list *readings)
 {
 	struct reading *rows = NULL;

@@ -65,7 +65,10 @@ static void add_item(struct dsos_stream *dsos, const struct item *item)
 		add_mapping(dsos, mapping, false);
 }
 
-/* Last, because modules may be announced before the kernel whose list names them. */
+/*
+ * This comes last, because a module's MMAP record may precede that of the kernel, which is needed to choose the
+ * kallsyms.
+ */
 static void add_kernel(struct dsos_stream *dsos)
 {
 	const struct space *space = tasks_space(timeline_tasks(dsos->timeline), NO_PID);

@@ -155,7 +155,10 @@ static void add_row(struct samples_stream *samples, const struct sample *sample,
 	buf_char(out, '\n');
 }
 
-/* A leader that reads its group stands for a sample of each member, weighed by how far that has counted since. */
+/*
+ * With PERF_SAMPLE_READ, a sample of a group's leader gives a row for each member. Its period is how much that member
+ * has counted since the previous sample.
+ */
 static void add_members(struct samples_stream *samples, const struct item *item, const struct sample *sample)
 {
 	const struct perf_event_attr *attr = &item->event->attr.pe;

@@ -4,17 +4,22 @@
 #include "backend/decode/input.h"
 #include "backend/scene/contents.h"
 
-/* `kind` is CURSOR_ALL to follow the capture, or CURSOR_RETAINED for what it holds now. */
+/*
+ * Opens a timeline of the selection. `kind` is CURSOR_ALL to keep following a live capture, or CURSOR_RETAINED to read
+ * only what it holds now. Returns 0, or -ENOMEM with `*timeline` set to NULL.
+ */
 int select_timeline(struct timeline **timeline, struct scene *scene, const struct selection *selection,
 		    enum timeline_use use, enum cursor_kind kind, struct job *wake);
-/* The same for the trace of one of the selection's lanes. */
+/* The same for the hardware trace of one lane, which is a CPU, or a thread in a per-thread recording. */
 int select_trace(struct input **input, struct scene *scene, const struct selection *selection, int lane,
 		 enum cursor_kind kind, struct job *wake);
 /* The lanes that the selection covers. 0 or -ENOMEM. */
 int select_lanes(struct scene *scene, const struct selection *selection, lane_list *lanes);
 
-/* How one table makes rows of one lane's trace: a struct of `size` bytes that begins with a struct input, and starts as
- * zeros. */
+/*
+ * How a table makes rows from one lane's trace. In the callbacks, `source->input` is the trace, and `source->context`
+ * points to `size` bytes, zeroed at first, for the table's own state.
+ */
 struct trace_table {
 	size_t size;
 	int (*step)(struct source *source);
@@ -25,7 +30,7 @@ struct trace_table {
 /* Adds a decoder for each lane of the selection. */
 void merge_add_decoders(struct stream *stream, const struct trace_table *type, struct scene *scene,
 			const struct selection *selection, struct job *wake);
-/* A table of those alone. NULL without memory. */
+/* Opens a table whose only sources are those decoders. Returns NULL without memory. */
 struct stream *merge_open_decoders(const char *header, const struct trace_table *type, struct scene *scene,
 				   const struct selection *selection, struct job *wake);
 void decoder_free(struct source *source);

@@ -43,7 +43,7 @@ void stats_show(struct scene *scene, int cpu, struct buf *out)
 
 	capture_stats(capture, cpu, &stats);
 	capture_put(capture);
-	/* A frozen scene's files have fixed sizes. */
+	/* A snapshot's or a recording's files must not change size between reads. */
 	if (scene_kind(scene) != SCENE_LIVE)
 		stats.values[STAT_READERS] = 0;
 	buf_printf(out, "state %s\n", run_state_names[scene_state(scene, cpu)]);
