@@ -2,6 +2,7 @@
  */
 #include "tests/unit/captures.h"
 
+#include "backend/capture/producer.h"
 #include "backend/decode/decoders.h"
 
 static const struct {
