@@ -25,8 +25,8 @@ struct engine {
 	 */
 	void (*forget_now)(void *state, int fd);
 	void (*forget_later)(void *state, uint64_t ticket);
-	/* A deadline of 0 is none. */
-	size_t (*wait)(void *state, uint64_t deadline_ns, struct readiness ready[ENGINE_BATCH]);
+	/* Gives how many are ready, or -errno. A deadline of 0 is none. */
+	int (*wait)(void *state, uint64_t deadline_ns, struct readiness ready[ENGINE_BATCH]);
 };
 
 extern const struct engine engine_io_uring, engine_epoll;

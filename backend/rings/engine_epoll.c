@@ -25,7 +25,7 @@ static void epoll_engine_forget(void *state, int fd)
 	epoll_ctl(*(int *)state, EPOLL_CTL_DEL, fd, NULL);
 }
 
-static size_t epoll_engine_wait(void *state, uint64_t deadline_ns, struct readiness ready[ENGINE_BATCH])
+static int epoll_engine_wait(void *state, uint64_t deadline_ns, struct readiness ready[ENGINE_BATCH])
 {
 	uint64_t left_ms = (deadline_ns - min_u64(deadline_ns, now_ns()) + NS_PER_MS - 1) / NS_PER_MS;
 	struct epoll_event events[ENGINE_BATCH];
@@ -34,7 +34,7 @@ static size_t epoll_engine_wait(void *state, uint64_t deadline_ns, struct readin
 
 	for (int i = 0; i < count; i++)
 		ready[i] = (struct readiness){ events[i].data.u64, events[i].events, false };
-	return count < 0 ? 0 : (size_t)count;
+	return count < 0 ? -errno : count;
 }
 
 const struct engine engine_epoll = {

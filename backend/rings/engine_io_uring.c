@@ -57,20 +57,19 @@ static void uring_forget(void *state, uint64_t ticket)
 	io_uring_submit(state);
 }
 
-static size_t uring_wait(void *state, uint64_t deadline_ns, struct readiness ready[ENGINE_BATCH])
+static int uring_wait(void *state, uint64_t deadline_ns, struct readiness ready[ENGINE_BATCH])
 {
 	uint64_t left = deadline_ns - min_u64(deadline_ns, now_ns());
 	struct __kernel_timespec timeout = { (long long)(left / NS_PER_S), (long long)(left % NS_PER_S) };
 	struct io_uring_cqe *cqe;
-	size_t count = 0;
+	int result = io_uring_wait_cqes(state, &cqe, 1, deadline_ns ? &timeout : NULL, NULL), count = 0;
 
-	io_uring_wait_cqes(state, &cqe, 1, deadline_ns ? &timeout : NULL, NULL);
 	for (; count < ENGINE_BATCH && io_uring_cq_ready(state) && !io_uring_peek_cqe(state, &cqe); count++) {
 		ready[count] = (struct readiness){ cqe->user_data, cqe->res < 0 ? POLLERR : (unsigned)cqe->res,
 						   !(cqe->flags & IORING_CQE_F_MORE) };
 		io_uring_cqe_seen(state, cqe);
 	}
-	return count;
+	return count || result >= 0 || result == -ETIME ? count : result;
 }
 
 const struct engine engine_io_uring = {

@@ -2,6 +2,7 @@
 
 #include "backend/base/map.h"
 #include "backend/rings/engine.h"
+#include "error_log.h"
 #include "machine.h"
 #include "workers.h"
 
@@ -135,6 +136,20 @@ static void settle_in(const struct loop *loop)
 	sched_setaffinity(0, sizeof(near), &near);
 }
 
+/* An engine that keeps failing must not make the loop spin. Its timers go on, and with them the drains. */
+static void rest_after_failure(int error, int *last_error)
+{
+	struct error err;
+
+	if (error != *last_error) {
+		error_format(&err, -error, "%s cannot wait: %s; rings are drained only by timers", engine->name,
+			     strerror(-error));
+		error_log_add("a drain loop", NULL, &err);
+	}
+	*last_error = error;
+	nanosleep(&(struct timespec){ .tv_nsec = 10 * NS_PER_MS }, NULL);
+}
+
 static void *loop_main(void *argument)
 {
 	struct readiness ready[ENGINE_BATCH];
@@ -146,16 +161,18 @@ static void *loop_main(void *argument)
 	if (error)
 		return NULL;
 	settle_in(loop);
-	for (size_t count = 0;;) {
+	for (int count = 0;;) {
 		uint64_t deadline;
 
 		pthread_mutex_lock(&loop->lock);
-		for (size_t i = 0; i < count; i++)
+		for (int i = 0; i < count; i++)
 			dispatch(loop, &ready[i]);
 		run_deadlines(loop);
 		deadline = loop->deadline_ns;
 		pthread_mutex_unlock(&loop->lock);
 		count = engine->wait(loop->state, deadline, ready);
+		if (count < 0 && count != -EINTR)
+			rest_after_failure(count, &error);
 	}
 }
 
