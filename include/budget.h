@@ -1,6 +1,6 @@
 /*
  * The memory budget: one limit (the mount option memory=) for all rings, backlogs and snapshots. Memory is either used,
- * promised (reserved for later use) or free. Safe from any thread.
+ * promised (reserved for later use) or free. resident.h holds all other memory to the same limit. Safe from any thread.
  */
 #pragma once
 
@@ -9,6 +9,7 @@
 void budget_init(uint64_t limit_bytes);
 uint64_t budget_limit(void);
 uint64_t budget_used(void);
+uint64_t budget_promised(void);
 /* What is neither used nor promised. */
 uint64_t budget_room(void);
 

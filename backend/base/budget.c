@@ -1,5 +1,7 @@
 #include "budget.h"
 
+#include "resident.h"
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t limit = UINT64_MAX, used, promised;
 
@@ -19,6 +21,12 @@ uint64_t budget_used(void)
 	return used;
 }
 
+uint64_t budget_promised(void)
+{
+	GUARD(&lock);
+	return promised;
+}
+
 static uint64_t room(void)
 {
 	return limit - min_u64(limit, used + promised);
@@ -32,6 +40,9 @@ uint64_t budget_room(void)
 
 int budget_take(uint64_t bytes)
 {
+	/* Room in the budget may be filled by memory that is only measured. */
+	if (bytes > budget_room() || resident_admit(bytes))
+		return -ENOMEM;
 	GUARD(&lock);
 	if (bytes > room())
 		return -ENOMEM;
