@@ -6,6 +6,8 @@
 #define PIPE_HEADER_BYTES 16
 #define OLD_HEADER_BYTES offsetof(struct file_header, features)
 #define EVENT_TYPE_BYTES 72
+/* perf pads each string of a feature to 64 bytes, so a whole file ends in some zeros too. */
+#define USUAL_FEATURE_ZEROS 256
 
 static bool in_file(const struct recording *recording, struct section section)
 {
@@ -132,7 +134,7 @@ static void read_feature_bits(const struct recording *recording, const struct fi
 			bits[i] = bits[i] << 32 | bits[i] >> 32;
 }
 
-/* Those that a cut has taken are simply missing. */
+/* Those that a cut or a tail of zeros has taken are simply missing. */
 static int read_features(struct recording *recording, const struct file_header *header, struct error *err)
 {
 	uint64_t bits[4], at = recording->data.offset + recording->data.size, total = 0;
@@ -144,12 +146,13 @@ static int read_features(struct recording *recording, const struct file_header *
 
 		if (!(bits[feature / 64] >> feature % 64 & 1))
 			continue;
-		recording->cut |= recording_read(recording, at, entry, sizeof(entry)) != 0;
+		recording->cut |= at >= recording->zeros_from || recording_read(recording, at, entry, sizeof(entry));
 		if (recording->cut)
 			return 0;
 		at += sizeof(entry);
 		section = section_at(recording, entry);
-		recording->cut |= !in_file(recording, section);
+		recording->cut |= !in_file(recording, section) ||
+				  section.offset + section.size > recording->zeros_from + USUAL_FEATURE_ZEROS;
 		if (recording->cut || (feature >= FEATURE_COUNT && feature != FEATURE_SIMPLEPERF_INFO) ||
 		    feature == FEATURE_AUX_INDEX)
 			continue;
@@ -219,6 +222,42 @@ static int read_file_header(struct recording *recording, uint64_t size, struct e
 	return 0;
 }
 
+static int find_zero_tail(struct recording *recording, struct error *err)
+{
+	uint8_t block[16 * KIB];
+	size_t kept = 0;
+
+	for (recording->zeros_from = recording->size; recording->zeros_from && !kept; recording->zeros_from += kept) {
+		kept = min_u64(recording->zeros_from, sizeof(block));
+		recording->zeros_from -= kept;
+		if (recording_read(recording, recording->zeros_from, block, kept))
+			return error_in_file(err, recording->zeros_from, "it cannot be read");
+		if (!block[0] && !memcmp(block, block + 1, kept - 1))
+			kept = 0;
+		while (kept && !block[kept - 1])
+			kept--;
+	}
+	return 0;
+}
+
+/* The program that unpacks a file which begins like this, or NULL. */
+static const char *packer_of(const uint8_t *start)
+{
+	static const struct {
+		const char *magic, *program;
+	} packers[] = {
+		{ "\x1f\x8b", "gzip" },
+		{ "\x28\xb5\x2f\xfd", "zstd" },
+		{ "\3757zXZ", "xz" },
+		{ "BZh", "bzip2" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(packers); i++)
+		if (!memcmp(start, packers[i].magic, strlen(packers[i].magic)))
+			return packers[i].program;
+	return NULL;
+}
+
 int header_read(struct recording *recording, struct error *err)
 {
 	uint8_t start[PIPE_HEADER_BYTES];
@@ -226,11 +265,13 @@ int header_read(struct recording *recording, struct error *err)
 
 	if (recording_read(recording, 0, start, sizeof(start)))
 		return error_in_file(err, recording->size, "it is too short for a perf.data header, ending");
-	if (load_u32(start) == ZSTD_MAGICNUMBER)
-		return error_in_file(err, 0, "it must be unpacked with zstd -d first, by the magic number");
+	if (packer_of(start))
+		return error_set(err, EINVAL, "it is compressed; unpack it with %s -d first", packer_of(start));
 	recording->swapped = load_u64(start) == __builtin_bswap64(magic);
 	if (recorded_u64(recording, start) != magic)
 		return error_in_file(err, 0, "it is no perf.data from perf 3.2 or later: PERFILE2 is not");
+	if (find_zero_tail(recording, err))
+		return error_result(err);
 	size = recorded_u64(recording, start + 8);
 	recording->piped = size == PIPE_HEADER_BYTES;
 	if (!recording->piped)

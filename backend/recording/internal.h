@@ -28,6 +28,7 @@ struct block {
 struct recording {
 	int fd;
 	uint64_t size;
+	uint64_t zeros_from; /* every byte from here to the end of the file is zero */
 	struct section data;
 	bool piped, swapped, compressed, unfinished, cut;
 	bool lanes_decided;

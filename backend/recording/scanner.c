@@ -6,6 +6,9 @@
 #define LARGEST_RECORD (64 * KIB)
 /* Stack dumps full of zeros reach a few hundred to one. */
 #define MAX_INFLATION 4096
+#define SECTOR_BYTES 512
+/* Whole records often end in a field or two that are zero, such as the CPU's number. */
+#define USUAL_RECORD_ZEROS 16
 
 int recording_read(const struct recording *recording, uint64_t offset, void *bytes, size_t size)
 {
@@ -49,6 +52,24 @@ static void to_our_order(const struct recording *recording, struct perf_event_he
 		return;
 	memcpy(record, &header, sizeof(header));
 	record_swap(recording, record);
+}
+
+/*
+ * After a crash, the blocks of a file that never reached the disk read as zeros. The record in which those zeros begin
+ * has a good header and wrong fields. It cannot be told for certain from a whole record that ends in zeros of its own,
+ * so it is given up if they are unusually many, or if a sector begins among them.
+ */
+static bool is_torn(const struct recording *recording, uint64_t end)
+{
+	return end < recording->size &&
+	       end > min_u64(recording->zeros_from + USUAL_RECORD_ZEROS, round_up(recording->zeros_from, SECTOR_BYTES));
+}
+
+/* A writer that was killed may leave zeros where it had not got to yet, and a crash may leave them in any file. */
+static bool is_unwritten(const struct recording *recording, const uint8_t *record, uint64_t offset)
+{
+	return offset + offsetof(struct perf_event_header, size) >= recording->zeros_from ||
+	       (!load_u64(record) && (recording->piped || recording->unfinished));
 }
 
 static int end_early(struct scanner *scanner)
@@ -137,19 +158,18 @@ static int cut_plain(struct scanner *scanner, struct stretch *stretch, size_t fi
 		struct perf_event_header header = header_at(recording, record);
 		uint64_t payload;
 
-		/* A writer that was killed may leave zeros where it had not got to yet. */
-		if (header.size < HEADER_BYTES && !stretch->size &&
-		    (load_u64(record) || !(recording->piped || recording->unfinished)))
+		if (header.size < HEADER_BYTES && !stretch->size && !is_unwritten(recording, record, scanner->at))
 			return error_in_file(err, scanner->at, "a record of type %u has the size %u", header.type,
 					     header.size);
 		if (header.size < HEADER_BYTES || header.size > filled - stretch->size ||
 		    (is_compressed(header.type) && stretch->size))
 			break;
+		payload = payload_bytes(recording, header, record);
+		if (payload > left - stretch->size - header.size ||
+		    is_torn(recording, scanner->at + stretch->size + header.size + payload))
+			break;
 		if (is_compressed(header.type))
 			return begin_inflating(scanner, header, stretch, err);
-		payload = payload_bytes(recording, header, record);
-		if (payload > left - stretch->size - header.size)
-			break;
 		to_our_order(recording, header, record);
 		stretch->size += header.size;
 		stretch->payload = (struct section){ scanner->at + stretch->size, payload };

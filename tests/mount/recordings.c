@@ -129,12 +129,40 @@ UnmountedTest(recordings, that_were_cut_short_or_never_finished_are_served_to_th
 	}
 }
 
+/* What a file gives once `damage` has been done to a copy of it. */
+static const char *served_after(const char *damage)
+{
+	const char *served;
+
+	sh("cd $TMP && cp whole damaged && %s", damage);
+	mount_file("$TMP/damaged");
+	assert_has(slurp("gaps"), "cut_short");
+	assert_number(samples_by_perf("perf.data"), ==, number("stats", "samples"));
+	served = sh("cat stats gaps; cksum < samples");
+	unmount();
+	return served;
+}
+
+UnmountedTest(recordings, with_a_tail_of_zeros_are_served_like_cut_ones)
+{
+	static const char *const forms[] = { "", "pipe" };
+
+	for (size_t i = 0; i < sizeof(forms) / sizeof(*forms); i++) {
+		sh("forge-recording %s samples=500 > $TMP/whole", forms[i]);
+		for (int at = 4096; at < 4096 + 3 * 512; at += 512)
+			assert_same(served_after(text("truncate -s %d damaged && truncate -r whole damaged", at)),
+				    served_after(text("truncate -s %d damaged", at)));
+	}
+}
+
 UnmountedTest(recordings, that_cannot_be_read_are_refused_with_the_cause_and_the_offset)
 {
 	static const char *const cases[][2] = {
 		{ "true", "too short" },
 		{ "seq 100", "PERFILE2 is not at offset 0" },
-		{ "forge-recording | zstd", "zstd -d" },
+		{ "forge-recording | zstd", "unpack it with zstd -d" },
+		{ "forge-recording | gzip", "unpack it with gzip -d" },
+		{ "forge-recording | xz", "unpack it with xz -d" },
 		{ "forge-recording | head -c 150",
 		  "list of events, of 144 bytes, is larger than the file or than 256M at offset 104" },
 		{ "forge-recording pipe samples=0; printf '\\11\\0\\0\\0\\0\\0\\4\\0'",
