@@ -6,7 +6,7 @@ LINT_FIND = find fs backend include tests contrib .ci -path tests/guest -prune -
 LINT_C = $(shell $(LINT_FIND) -name '*.[ch]' -print)
 LINT_SHELL = $(shell $(LINT_FIND) -print | xargs grep -lE '^.(!/bin/(ba)?sh| shellcheck shell=)')
 
-.PHONY: test check lint lint-format lint-tidy lint-shell lint-man lint-layers
+.PHONY: test check check-in-guests check-beside-guests lint lint-format lint-tidy lint-shell lint-man lint-layers
 lint: lint-format lint-shell lint-man lint-layers lint-tidy lint-guest
 
 lint-format:
@@ -29,19 +29,25 @@ test:
 	$(MAKE) -j$(JOBS) all mount-tests check-unit
 	$(MAKE) check-mount
 
-# Each step is a make of its own: pkg-config has no answers before the first, and the suites must not overlap.
+# Each step is a make of its own, since pkg-config has no answers before the first. A guest keeps only one core busy, so
+# the steps that mount nothing run beside the guests. The suites that mount must have the machine to themselves.
 CHECK_PLAIN = WERROR=-Werror BUILD=$(BUILD)/check GUEST=$(BUILD)/guest
 CHECK_SANITIZED = WERROR=-Werror BUILD=$(BUILD)/sanitized SANITIZE=address,undefined
 check:
 	contrib/install-deps check
-	$(MAKE) $(CHECK_PLAIN) -j$(JOBS) all mount-tests
-	$(MAKE) $(CHECK_PLAIN) lint
-	$(MAKE) $(CHECK_PLAIN) -j$(JOBS) check-unit
+	$(MAKE) $(CHECK_PLAIN) -j$(JOBS) all mount-tests check-unit
+	$(MAKE) -j2 --output-sync=recurse check-in-guests check-beside-guests
 	$(MAKE) $(CHECK_PLAIN) check-mount
-	$(MAKE) $(CHECK_SANITIZED) -j$(JOBS) all mount-tests check-unit
 	$(MAKE) $(CHECK_SANITIZED) check-mount
 	$(MAKE) $(CHECK_PLAIN) check-faults
 	$(MAKE) $(CHECK_PLAIN) check-races
-	$(MAKE) $(CHECK_PLAIN) check-fuzz
+
+check-in-guests:
 	$(MAKE) $(CHECK_PLAIN) check-guest
-	$(MAKE) $(CHECK_PLAIN) -j$(JOBS) check-arm64-short
+	$(MAKE) $(CHECK_PLAIN) lint-guest
+	$(MAKE) $(CHECK_PLAIN) check-arm64-short
+
+check-beside-guests:
+	$(MAKE) $(CHECK_PLAIN) lint-format lint-shell lint-man lint-layers lint-tidy
+	$(MAKE) $(CHECK_SANITIZED) all mount-tests check-unit
+	$(MAKE) $(CHECK_PLAIN) check-fuzz
