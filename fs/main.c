@@ -1,5 +1,6 @@
 #include "budget.h"
 #include "fs/access.h"
+#include "fs/mount_point.h"
 #include "fs/privileges.h"
 #include "fs/script.h"
 #include "fs/session.h"
@@ -27,7 +28,6 @@ static int fork_daemon(int *ready, struct error *err)
 	close(ends[!!child]);
 	if (!child) {
 		*ready = ends[1];
-		setsid();
 		return 0;
 	}
 	if (read(ends[0], &byte, 1) == 1)
@@ -37,10 +37,15 @@ static int fork_daemon(int *ready, struct error *err)
 	_exit(EXIT_FAILURE);
 }
 
+/*
+ * The new session must wait until now. Autofs knows the automounter by its process group, and makes anyone else who
+ * touches the folder wait for the mount, which would be ourselves.
+ */
 static void detach(int ready)
 {
 	int null SCOPED(fd_close) = open("/dev/null", O_RDWR | O_CLOEXEC);
 
+	setsid();
 	for (int fd = 0; fd <= STDERR_FILENO && null >= 0; fd++)
 		dup2(null, fd);
 	if (write(ready, "", 1) < 0)
@@ -127,13 +132,25 @@ static int run(const struct options *options, struct error *err)
 	return result;
 }
 
+/* mount(8) repeats the options of fstab at a remount, so ours cannot be refused. */
+static int remount(const struct options *options, struct error *err)
+{
+	if (mount_point_remount(options, err))
+		return error_result(err);
+	if (options->own_option)
+		fprintf(stderr, "tracefs: a remount changes only generic options; to change %s=, unmount first\n",
+			options->own_option);
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	struct options options;
 	struct error err;
 	SCOPED_BUF(text);
 
-	if (options_parse(argc, argv, &options, &err) || (options.action == ACTION_MOUNT && run(&options, &err))) {
+	if (options_parse(argc, argv, &options, &err) || (options.action == ACTION_MOUNT && run(&options, &err)) ||
+	    (options.action == ACTION_REMOUNT && remount(&options, &err))) {
 		fprintf(stderr, "tracefs: %s\n", err.text);
 		return EXIT_FAILURE;
 	}

@@ -3,6 +3,7 @@
 #include "events.h"
 
 #include <getopt.h>
+#include <sys/mount.h>
 
 #define MAX_LOOPS_OPTION 64
 
@@ -63,10 +64,15 @@ static const char **text_of(struct options *options, const struct mount_option *
 	return (const char **)(void *)((char *)options + option->field);
 }
 
+bool source_is_live(const char *source)
+{
+	return !strcmp(source, "none") || !strcmp(source, "tracefs");
+}
+
 static int check_source(struct options *options, struct error *err)
 {
-	options->live = !strcmp(options->source, "none") || !strcmp(options->source, "tracefs");
-	options->read_only |= !options->live;
+	options->live = source_is_live(options->source);
+	options->flags |= options->live ? 0 : MS_RDONLY;
 	for (const struct mount_option *option = mount_options; option->name; option++)
 		if (option->source == (options->live ? FOR_RECORDING : FOR_LIVE) && *text_of(options, option))
 			return error_set(err, EINVAL, "%s= is for %s", option->name,
@@ -75,13 +81,59 @@ static int check_source(struct options *options, struct error *err)
 	return 0;
 }
 
-/* What mount(8) and fstab pass to every filesystem. The mount is always nosuid and nodev. */
-static bool is_generic(const char *name)
+#define ATIME_FLAGS (MS_NOATIME | MS_RELATIME | MS_STRICTATIME)
+
+/* The generic options that the kernel keeps for a mount. Of two that disagree, the later one holds. */
+static bool set_flag(struct options *options, const char *name)
+{
+	static const struct {
+		const char *name;
+		unsigned long clears, sets;
+	} flags[] = {
+		{ "ro", 0, MS_RDONLY },
+		{ "rw", MS_RDONLY, 0 },
+		{ "noexec", 0, MS_NOEXEC },
+		{ "exec", MS_NOEXEC, 0 },
+		{ "nosymfollow", 0, MS_NOSYMFOLLOW },
+		{ "symfollow", MS_NOSYMFOLLOW, 0 },
+		{ "nodiratime", 0, MS_NODIRATIME },
+		{ "diratime", MS_NODIRATIME, 0 },
+		{ "noatime", ATIME_FLAGS, MS_NOATIME },
+		{ "atime", MS_NOATIME, 0 },
+		{ "relatime", MS_STRICTATIME, MS_RELATIME },
+		{ "strictatime", ATIME_FLAGS, MS_STRICTATIME },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(flags); i++) {
+		if (strcmp(name, flags[i].name) != 0)
+			continue;
+		options->flags = (options->flags & ~flags[i].clears) | flags[i].sets;
+		return true;
+	}
+	return false;
+}
+
+static bool set_context(struct options *options, const char *option)
+{
+	static const char *const names[COUNT_OF(options->contexts)] = { "context=", "fscontext=", "defcontext=",
+									"rootcontext=" };
+
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		if (!has_prefix(option, names[i]))
+			continue;
+		options->contexts[i] = option;
+		return true;
+	}
+	return false;
+}
+
+/* The rest of what mount(8) and fstab pass to every filesystem. The mount is always nosuid and nodev. */
+static bool is_ignored(const char *name)
 {
 	static const char *const generic[] = {
-		"rw",      "dev",     "suid",     "exec",   "atime",   "diratime",    "relatime", "auto",     "user",
-		"users",   "owner",   "defaults", "nofail", "_netdev", "strictatime", "lazytime", "sync",     "async",
-		"dirsync", "comment", "subtype",  "fsname", "silent",  "loud",        "mand",     "iversion",
+		"dev",     "suid",        "relatime", "auto",     "user",   "users",   "owner",    "defaults", "nofail",
+		"_netdev", "strictatime", "lazytime", "sync",     "async",  "dirsync", "comment",  "subtype",  "fsname",
+		"silent",  "loud",        "mand",     "iversion", "helper", "uhelper", "seclabel", "nogroup",
 	};
 
 	for (size_t i = 0; i < COUNT_OF(generic); i++)
@@ -90,8 +142,31 @@ static bool is_generic(const char *name)
 	return has_prefix_nocase(name, "x-") || !*name;
 }
 
-static int set_option(struct options *options, char *value, struct error *err)
+/* For a remount, mount(8) repeats what the mount table shows, and FUSE shows these. */
+static bool is_from_mount_table(const char *name)
 {
+	return !strcmp(name, "user_id") || !strcmp(name, "group_id") || !strcmp(name, "allow_other");
+}
+
+/* Like strsep at a comma, but not at one between double quotes, where an SELinux context has its own. */
+static char *next_option(char **rest)
+{
+	char *option = *rest, *end = option;
+
+	if (!option)
+		return NULL;
+	for (bool quoted = false; *end && (quoted || *end != ','); end++)
+		quoted = *end == '"' ? !quoted && strchr(end + 1, '"') : quoted;
+	*rest = *end ? end + 1 : NULL;
+	*end = '\0';
+	return option;
+}
+
+/* Sets `table_option` to the name of an option that only a remount may have. */
+static int set_option(struct options *options, char *value, const char **table_option, struct error *err)
+{
+	if (set_context(options, value))
+		return 0;
 	const char *name = strsep(&value, "=");
 	struct suggestions near = { .wanted = name };
 
@@ -101,13 +176,21 @@ static int set_option(struct options *options, char *value, struct error *err)
 			continue;
 		if (!value || !*value)
 			return error_set(err, EINVAL, "the option %s needs a value: %s=%s", name, name, option->value);
+		options->own_option = option->name;
 		if (option->set)
 			return option->set(options, value, err);
 		*text_of(options, option) = value;
 		return 0;
 	}
-	options->read_only = !strcmp(name, "ro") || (options->read_only && strcmp(name, "rw") != 0);
-	if (!strcmp(name, "ro") || is_generic(name))
+	if (is_from_mount_table(name)) {
+		*table_option = name;
+		return 0;
+	}
+	if (!strcmp(name, "remount")) {
+		options->action = options->action == ACTION_MOUNT ? ACTION_REMOUNT : options->action;
+		return 0;
+	}
+	if (set_flag(options, name) || is_ignored(name))
 		return 0;
 	error_format(err, EINVAL, "unknown option '%.64s'", name);
 	suggestions_append(&near, err);
@@ -117,6 +200,7 @@ static int set_option(struct options *options, char *value, struct error *err)
 int options_parse(int argc, char **argv, struct options *options, struct error *err)
 {
 	static const struct option longs[] = { { "help", 0, NULL, 'h' }, { "version", 0, NULL, 'V' }, { 0 } };
+	const char *table_option = NULL;
 
 	*options = (struct options){ .sysfs = "/sys" };
 	opterr = 0;
@@ -128,17 +212,20 @@ int options_parse(int argc, char **argv, struct options *options, struct error *
 		options->foreground |= flag == 'f';
 		if (flag == 'h' || flag == 'V')
 			options->action = flag == 'h' ? ACTION_HELP : ACTION_VERSION;
-		for (char *rest = flag == 'o' ? optarg : NULL, *option; (option = strsep(&rest, ","));)
-			if (set_option(options, option, err))
+		for (char *rest = flag == 'o' ? optarg : NULL, *option; (option = next_option(&rest));)
+			if (set_option(options, option, &table_option, err))
 				return error_result(err);
 	}
-	if (options->action != ACTION_MOUNT)
+	if (options->action == ACTION_HELP || options->action == ACTION_VERSION)
 		return 0;
+	if (table_option && options->action == ACTION_MOUNT)
+		return error_set(err, EINVAL, "unknown option '%s'; group= and readers= let other users in",
+				 table_option);
 	if (argc - optind != 2)
 		return error_set(err, EINVAL, "usage: tracefs [-f] SOURCE DIR [-o OPTIONS]; try --help");
 	options->source = argv[optind];
 	options->mountpoint = argv[optind + 1];
-	return check_source(options, err);
+	return options->action == ACTION_MOUNT ? check_source(options, err) : 0;
 }
 
 void options_help(struct buf *out)

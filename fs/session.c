@@ -1,16 +1,12 @@
 #include "fs/session.h"
 
 #include "fs/access.h"
+#include "fs/mount_point.h"
 #include "fs/privileges.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/mount.h>
-#include <sys/sysmacros.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define MAX_THREADS 64
@@ -63,44 +59,10 @@ static void *serve(void *argument)
 	return NULL;
 }
 
-/* fusermount3 has the right to unmount that an ordinary user, or a daemon that has given it up, lacks. */
-static void detach_mount(const char *path)
+static void add_escaped(struct buf *flags, const char *text)
 {
-	const char *const helper[] = { "fusermount3", "-uzq", "--", path, NULL };
-	pid_t child;
-
-	if (umount2(path, MNT_DETACH) && !posix_spawnp(&child, helper[0], NULL, NULL, (char *const *)helper, environ))
-		waitpid(child, NULL, 0);
-}
-
-/* A daemon that was killed leaves a mount that answers nothing. */
-static void remove_dead_mount(const char *path)
-{
-	struct statx status;
-
-	if (statx(AT_FDCWD, path, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &status) && errno == ENOTCONN)
-		detach_mount(path);
-}
-
-/* After a lazy unmount, the path may be somebody else's mount by now. */
-static void unmount(void)
-{
-	struct statx status;
-
-	if (!statx(AT_FDCWD, mountpoint, AT_STATX_DONT_SYNC, 0, &status) &&
-	    makedev(status.stx_dev_major, status.stx_dev_minor) == device)
-		detach_mount(mountpoint);
-}
-
-static int find_mountpoint(const char *given, char path[PATH_MAX], struct error *err)
-{
-	struct stat status;
-
-	remove_dead_mount(given);
-	if (!realpath(given, path) || stat(path, &status))
-		return error_set(err, errno, "cannot mount on %.200s: %s", given, strerror(errno));
-	return S_ISDIR(status.st_mode) ? 0
-				       : error_set(err, ENOTDIR, "cannot mount on %.200s: it is not a folder", given);
+	for (const char *c = text; *c; c++)
+		buf_printf(flags, strchr(",\\", *c) ? "\\%c" : "%c", *c);
 }
 
 static int mount_session(const struct options *options, const char *path, struct error *err)
@@ -109,10 +71,17 @@ static int mount_session(const struct options *options, const char *path, struct
 	struct fuse_args args = FUSE_ARGS_INIT(COUNT_OF(argv), (char **)argv);
 	SCOPED_BUF(flags);
 
-	buf_printf(&flags, "subtype=tracefs,nosuid,nodev,%s%s,fsname=", options->read_only ? "ro" : "rw",
+	buf_printf(&flags, "subtype=tracefs,nosuid,nodev,%s%s,fsname=", options->flags & MS_RDONLY ? "ro" : "rw",
 		   access_is_shared() ? ",allow_other" : "");
-	for (const char *c = options->source; *c; c++)
-		buf_printf(&flags, strchr(",\\", *c) ? "\\%c" : "%c", *c);
+	add_escaped(&flags, options->source);
+	for (size_t i = 0; i < COUNT_OF(options->contexts); i++) {
+		if (!options->contexts[i])
+			continue;
+		buf_char(&flags, ',');
+		add_escaped(&flags, options->contexts[i]);
+	}
+	if (flags.failed)
+		return error_oom(err);
 	argv[2] = buf_text(&flags);
 	fuse_set_log_func(keep_message);
 	session = fuse_session_new(&args, &operations, sizeof(operations), NULL);
@@ -146,11 +115,12 @@ static int start_serving(struct error *err)
 
 int session_start(const struct options *options, struct error *err)
 {
-	if (find_mountpoint(options->mountpoint, mountpoint, err) || mount_session(options, mountpoint, err))
+	if (mount_point_find(options->mountpoint, mountpoint, err) || mount_session(options, mountpoint, err))
 		return error_result(err);
-	if (!privileges_reduce(options, true, err) && !start_serving(err))
+	if (!mount_point_set_flags(mountpoint, options->flags, err) && !privileges_reduce(options, true, err) &&
+	    !start_serving(err))
 		return 0;
-	detach_mount(mountpoint);
+	mount_point_detach(mountpoint);
 	return error_result(err);
 }
 
@@ -180,5 +150,5 @@ void session_run(void)
 	} else {
 		wait_for_readers();
 	}
-	unmount();
+	mount_point_detach_own(mountpoint, device, fuse_session_fd(session));
 }

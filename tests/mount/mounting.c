@@ -84,6 +84,57 @@ UnmountedTest(mounting, is_nosuid_and_nodev_whatever_was_asked)
 	assert_has(sh("findmnt -n -o VFS-OPTIONS $MNT"), "nosuid,nodev");
 }
 
+static const char *mount_flags(void)
+{
+	return sh("printf %%s $(findmnt -n -o VFS-OPTIONS $MNT)");
+}
+
+UnmountedTest(mounting, generic_options_become_flags_of_the_mount)
+{
+	install_copy();
+	mount_by("mount -n -t fuse.tracefs none $MNT -o nosymfollow,noexec,noatime,nodiratime,sync,lazytime,x-a=b");
+	assert_same(mount_flags(), "rw,nosuid,nodev,noexec,noatime,nodiratime,nosymfollow");
+	assert_does_the_main_job();
+}
+
+UnmountedTest(mounting, a_remount_changes_flags_and_keeps_the_capture)
+{
+	install_copy();
+	mount_with("readers=0");
+	control("$HIT");
+	sh("mount -n -o remount,ro,nosymfollow,suid $MNT");
+	assert_same(mount_flags(), "ro,nosuid,nodev,relatime,nosymfollow");
+	assert_number(open_errno("control", O_WRONLY), ==, EROFS);
+	workload("calls=7");
+	assert_has(sh("mount -n -o remount,rw,symfollow,memory=1G $MNT 2>&1"), "to change memory=, unmount first");
+	assert_same(mount_flags(), "rw,nosuid,nodev,relatime");
+	control("stop");
+	assert_number(count("counters", "$HIT"), ==, 7);
+	assert_has(sh_fails("exec 3> control; mount -n -o remount,ro $MNT"), "open for writing");
+	assert_has(sh_fails("\"$TRACEFS\" none $TMP -o remount,ro"), "no tracefs is mounted there");
+}
+
+UnmountedTest(mounting, a_remount_leaves_a_recording_read_only)
+{
+	sh("forge-recording > forged");
+	mount_by("\"$TRACEFS\" forged $MNT");
+	sh("\"$TRACEFS\" none $MNT -o remount,rw,noexec");
+	assert_same(mount_flags(), "ro,nosuid,nodev,noexec,relatime");
+}
+
+UnmountedTest(mounting, a_daemon_that_ends_late_leaves_its_successor_mounted)
+{
+	struct job *old = job_start("echo $$ > pid; exec \"$TRACEFS\" -f none $MNT");
+
+	eventually(is_mounted());
+	assert_same(value("$MNT/status", "state"), "idle");
+	sh("kill -STOP $(cat pid) && umount -ncl $MNT");
+	mount_with("rw");
+	sh("kill -CONT $(cat $TMP/pid)");
+	job_finish(old);
+	check(is_mounted(), "the old daemon removed the new mount");
+}
+
 UnmountedTest(mounting, in_the_foreground_it_ends_with_the_mount)
 {
 	struct job *daemon = job_start("exec \"$TRACEFS\" -f tracefs $MNT");
