@@ -8,13 +8,22 @@ GUEST_SUITES ?= $(if $(ONLY),$(GUEST_ALL),$(filter-out $(GUEST_SLOW),$(GUEST_ALL
 GUEST_TOOLS := $(addprefix $(GUEST)/bin/,play pt-subject pt-truth spin stamps) $(BUILD)/tests/tools/workload
 TRACEFS ?= $(BUILD)/tracefs
 
-.PHONY: check-guest check-guest-all check-scale check-arm64 lint-guest
+.PHONY: check-guest check-guest-all check-scale check-systemd check-arm64 lint-guest
 
 check-guest-all:
 	$(MAKE) check-guest GUEST_SUITES='$(GUEST_ALL)'
 
 check-scale:
 	GUEST_CPUS=64 $(MAKE) check-guest GUEST_SUITES='$(wildcard tests/guest/scale/*.sh)'
+
+$(GUEST)/systemd/vmlinuz:
+	tests/guest/fetch kernel amd64 amd64 $(@D) autofs4
+
+check-systemd: $(TRACEFS) $(GUEST)/systemd/vmlinuz
+	@test -x /usr/lib/systemd/systemd || { echo 'check-systemd needs the package systemd' >&2; exit 1; }
+	@TRACEFS=$(TRACEFS) TOOLS='$(wildcard contrib/examples/*)' BUSYBOX=/bin/busybox ROOT=/ GUEST_CPUS=2 \
+		INIT=tests/guest/systemd/init KERNEL=$(GUEST)/systemd MODULES= LOG=$(GUEST)/systemd/console.log \
+		ONLY='$(ONLY)' tests/guest/boot amd64 guest/systemd/units.sh
 
 # The tools take no sanitizer: their paths are single-stepped, and their instructions counted.
 GUEST_CFLAGS = -D_GNU_SOURCE -std=gnu11 -O2 -g $(WARNINGS)
