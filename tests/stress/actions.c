@@ -18,7 +18,7 @@ static const char *const changed[] = { ".", "instances/a", "instances/b" };
 static const char *const watched[] = { ".", "instances/a", "instances/b", "instances/ledger" };
 static const char *const snapshots[] = { "snapshots/x", "snapshots/y", "snapshots/trigger-1", "snapshots/trigger-2" };
 
-static void allow(int error, bool expected, const char *action, const char *path)
+void allow(int error, bool expected, const char *action, const char *path)
 {
 	if (error && error != ENOENT && error != ENODEV && !expected)
 		errx(1, "%s, %s: %s", path, action, strerror(error));
@@ -38,6 +38,7 @@ void change_something(void)
 		SMALL "trigger " HIT " 200 stop",
 		SMALL "sample " HIT "; spool NAME size=1M keep=2",
 		SMALL "spool NAME size=1M keep=2 zstd",
+		SMALL "aux 32K; stack off; target all; sample intel_pt//u," HIT,
 		"spool off",
 		"trigger off",
 		"add context-switches",
@@ -85,23 +86,29 @@ static void read_a_while(int fd, const char *path)
 	}
 }
 
-void read_something(void)
+void read_some_of(const char *path, long stall_us)
 {
-	static const char *const files[] = {
-		"perf.data", "cpu0/perf.data", "cpu1/perf.data", "samples", "cpu1/samples", "dsos",      "folded",
-		"flame.svg", "profile.pb.gz",  "timeline.json",  "notices", "intervals",    "status",    "stats",
-		"gaps",      "counters",       "cpu0/counters",  "control", "metrics.prom", "error_log",
-	};
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/%s/%s", PICK(watched), below(4) ? "." : PICK(snapshots), PICK(files));
 	int fd = open(path, O_RDONLY | (below(2) ? O_NONBLOCK : 0));
 
 	allow(fd < 0 ? errno : 0, errno == EINTR, "open", path);
 	if (fd < 0)
 		return;
+	usleep(stall_us);
 	read_a_while(fd, path);
 	close(fd);
+}
+
+void read_something(void)
+{
+	static const char *const files[] = {
+		"perf.data", "cpu0/perf.data", "cpu1/perf.data", "samples", "cpu1/samples", "dsos",      "folded",
+		"flame.svg", "profile.pb.gz",  "timeline.json",  "notices", "intervals",    "status",    "stats",
+		"gaps",      "counters",       "cpu0/counters",  "control", "metrics.prom", "error_log", "cpu0/pt.bin",
+	};
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s/%s", PICK(watched), below(4) ? "." : PICK(snapshots), PICK(files));
+	read_some_of(path, 0);
 }
 
 void make_or_remove_something(void)

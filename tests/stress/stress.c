@@ -59,6 +59,10 @@ static struct actor actors[] = {
 	{ make_or_remove_something, .name = "mkdirs and rmdirs" },
 	{ audit_a_capture, .name = "audited captures" },
 	{ stop_and_start, .name = "audited stops" },
+	{ change_a_trace, .name = "changes of a trace" },
+	{ change_a_trace, .name = "changes of a trace" },
+	{ read_a_trace, .name = "readers of a trace" },
+	{ read_a_trace, .name = "readers of a trace" },
 };
 
 static void *act(void *argument)
@@ -95,12 +99,14 @@ static void interrupt_readers(void)
 {
 	usleep(TICK_US);
 	for (size_t i = 0; i < COUNT_OF(actors); i++)
-		if (actors[i].step == read_something && actors[i].thread && !below(4))
+		if ((actors[i].step == read_something || actors[i].step == read_a_trace) && actors[i].thread &&
+		    !below(4))
 			pthread_kill(actors[i].thread, SIGUSR1);
 }
 
 static void run_round(long seconds)
 {
+	begin_tracing();
 	acting = true;
 	for (size_t i = 0; i < COUNT_OF(actors); i++) {
 		actors[i].seed = below(RAND_MAX);
@@ -115,6 +121,7 @@ static void run_round(long seconds)
 			interrupt_readers();
 		actors[i].thread = 0;
 	}
+	end_tracing();
 	tidy_up();
 }
 

@@ -29,5 +29,14 @@ void change_something(void);
 void read_something(void);
 void make_or_remove_something(void);
 void audit_a_capture(void);
+/* With the stand-in tracer of tracer.c, these make the instance "traced", use it, and remove it. */
+void begin_tracing(void);
+void change_a_trace(void);
+void read_a_trace(void);
+void end_tracing(void);
+/* Ends the program at an error, unless it is `expected` or a file has gone. */
+void allow(int error, bool expected, const char *action, const char *path);
+/* Opens a file, waits, and reads some of it. */
+void read_some_of(const char *path, long stall_us);
 /* Removes all that those have left. */
 void tidy_up(void);
