@@ -2,10 +2,12 @@
 #include "fs/access.h"
 
 #include "budget.h"
+#include "errand.h"
 #include "error_log.h"
 
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -27,10 +29,21 @@ static void log_refusal(const struct node *node, const char *name, const struct 
 	error_log_add(buf_text(&path), NULL, err);
 }
 
+/* A path that one of our threads follows can lead into this mount, by a link or through a stacked filesystem. */
+static bool is_our_own(fuse_req_t request)
+{
+	return fuse_req_ctx(request)->pid > 0 && !tgkill(getpid(), fuse_req_ctx(request)->pid, 0);
+}
+
+static bool is_interrupted(void *request)
+{
+	return fuse_req_interrupted(request);
+}
+
 /* Finds an inode's node, and checks that the caller may access it in this way. */
 static int reach(fuse_req_t request, fuse_ino_t inode, bool changes, struct node *node, struct credentials *user)
 {
-	int result = node_of_inode(inode, node);
+	int result = is_our_own(request) ? -EDEADLK : node_of_inode(inode, node);
 
 	return result ? result : access_check(request, node, changes, user);
 }
@@ -207,17 +220,23 @@ static void op_open(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info 
 static void op_read(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, struct fuse_file_info *info)
 {
 	(void)inode;
+	/* A stream parks its requests, and sees to their signals itself. */
+	errands_heed(node_is_blob(&handle_of(info)->node) ? is_interrupted : NULL, request);
 	handle_of(info)->ops->read(handle_of(info), request, size, (uint64_t)offset, info->flags & O_NONBLOCK);
+	errands_heed(NULL, NULL);
 }
 
 static void op_write(fuse_req_t request, fuse_ino_t inode, const char *bytes, size_t size, off_t offset,
 		     struct fuse_file_info *info)
 {
 	struct handle *handle = handle_of(info);
-	int result = handle->ops->write ? handle->ops->write(handle, request, bytes, size) : -EBADF;
+	int result;
 
 	(void)inode;
 	(void)offset;
+	errands_heed(is_interrupted, request);
+	result = handle->ops->write ? handle->ops->write(handle, request, bytes, size) : -EBADF;
+	errands_heed(NULL, NULL);
 	if (result)
 		fuse_reply_err(request, -result);
 	else

@@ -13,12 +13,13 @@
 struct parked {
 	fuse_req_t request;
 	size_t size;
-	bool nonblocking, interruptible;
+	bool nonblocking;
 };
 
 struct stream_handle {
 	struct handle handle;
 	struct job job;
+	struct job interrupt;     /* apart from `job`, so that a signal is answered however long that takes */
 	pthread_mutex_t entering; /* held by a request that leaves the serving to the job */
 	pthread_mutex_t serving;  /* held while the stream is used, which can be long */
 	struct stream *stream;
@@ -85,49 +86,56 @@ static void reply_data(struct stream_handle *file, const struct parked *read)
 	__atomic_fetch_add(&replies, 1, __ATOMIC_RELAXED);
 }
 
-/* False if the read has to go on waiting. */
-static bool answer(struct stream_handle *file, struct parked *read, bool its_turn)
+/* Takes a read off the list, which makes it the caller's to answer. Needs `lock`. */
+static struct parked unpark(struct stream_handle *file, size_t index)
 {
-	bool interrupted = read->interruptible && fuse_req_interrupted(read->request);
-	int result = its_turn && !interrupted ? fill(file, read->size + (read->size >= SPLIT_READ_BYTES)) : -EAGAIN;
-	bool ready = its_turn && !interrupted && (stream_pending(file->stream) || file->end <= 0);
+	struct parked read = file->parked.items[index];
 
-	if (!ready && !interrupted && (result == -EBUSY || !read->nonblocking)) {
-		if (result == -EBUSY)
-			job_post(&file->job);
-		if (!read->interruptible)
-			fuse_req_interrupt_func(read->request, on_interrupt, &file->job);
-		read->interruptible = true;
-		return false;
-	}
+	vec_remove(&file->parked, index, 1);
 	/* This also waits for a callback that is under way. */
-	if (read->interruptible)
-		fuse_req_interrupt_func(read->request, NULL, NULL);
-	if (!ready)
-		fuse_reply_err(read->request, interrupted ? EINTR : EAGAIN);
-	else if (!stream_pending(file->stream) && file->end < 0)
-		fuse_reply_err(read->request, -file->end);
-	else
-		reply_data(file, read);
-	return true;
+	fuse_req_interrupt_func(read.request, NULL, NULL);
+	return read;
+}
+
+static void answer_interrupted(struct job *job)
+{
+	struct stream_handle *file = CONTAINER_OF(job, struct stream_handle, interrupt);
+
+	GUARD(&file->lock);
+	for (size_t i = file->parked.count; i--;)
+		if (fuse_req_interrupted(file->parked.items[i].request))
+			fuse_reply_err(unpark(file, i).request, EINTR);
 }
 
 static void serve_reads(struct stream_handle *file)
 {
+	int result = 0;
+
 	GUARD(&file->lock);
-	for (size_t i = 0; i < file->parked.count;) {
-		struct parked read = file->parked.items[i];
-		bool answered;
+	while (file->parked.count) {
+		struct parked read = file->parked.items[0];
 
 		file->readable = false;
 		pthread_mutex_unlock(&file->lock);
-		answered = answer(file, &read, !i);
+		result = fill(file, read.size + (read.size >= SPLIT_READ_BYTES));
 		pthread_mutex_lock(&file->lock);
-		if (answered)
-			vec_remove(&file->parked, i, 1);
+		/* A signal may have taken that read away meanwhile. Then the next one gets the data. */
+		if (!file->parked.count || (!stream_pending(file->stream) && file->end > 0))
+			break;
+		read = unpark(file, 0);
+		pthread_mutex_unlock(&file->lock);
+		if (!stream_pending(file->stream) && file->end < 0)
+			fuse_reply_err(read.request, -file->end);
 		else
-			file->parked.items[i++] = read;
+			reply_data(file, &read);
+		pthread_mutex_lock(&file->lock);
 	}
+	/* The first read that is left waits for the decoder even if it is non-blocking, since there is data to come. */
+	if (result == -EBUSY && file->parked.count)
+		job_post(&file->job);
+	for (size_t i = file->parked.count; i-- > (result == -EBUSY);)
+		if (file->parked.items[i].nonblocking)
+			fuse_reply_err(unpark(file, i).request, EAGAIN);
 }
 
 /* Needs `serving`. */
@@ -193,7 +201,7 @@ static bool answer_from_decoded(struct stream_handle *file, const struct parked 
 static void stream_read(struct handle *handle, fuse_req_t request, size_t size, uint64_t offset, bool nonblocking)
 {
 	struct stream_handle *file = CONTAINER_OF(handle, struct stream_handle, handle);
-	struct parked read = { request, size, nonblocking, false };
+	struct parked read = { request, size, nonblocking };
 	bool queued;
 
 	(void)offset;
@@ -202,6 +210,8 @@ static void stream_read(struct handle *handle, fuse_req_t request, size_t size, 
 		return;
 	pthread_mutex_lock(&file->lock);
 	queued = vec_push(&file->parked, read);
+	if (queued)
+		fuse_req_interrupt_func(request, on_interrupt, &file->interrupt);
 	pthread_mutex_unlock(&file->lock);
 	if (queued)
 		serve_soon(file, false);
@@ -231,6 +241,7 @@ static void stream_handle_free(struct job *job)
 	pthread_mutex_unlock(&file->entering);
 	pthread_mutex_lock(&file->serving);
 	pthread_mutex_unlock(&file->serving);
+	job_cancel(&file->interrupt);
 	stream_free(file->stream);
 	/* A decoder fragments the heap, so give the free pages back to the kernel. */
 	if (job->pool == POOL_HEAVY)
@@ -259,6 +270,7 @@ int stream_handle_open(struct node *node, struct handle **handle, struct error *
 	if (!file)
 		return error_oom(err);
 	*file = (struct stream_handle){ .job = { .run = serve_job, .released = stream_handle_free },
+					.interrupt.run = answer_interrupted,
 					.entering = PTHREAD_MUTEX_INITIALIZER,
 					.serving = PTHREAD_MUTEX_INITIALIZER,
 					.lock = PTHREAD_MUTEX_INITIALIZER,

@@ -30,7 +30,7 @@ typedef void (*line_visitor)(void *context, char *line);
  */
 void visit_lines(int fd, line_visitor visit, void *context);
 
-/* Opens a regular file that is not inside our own mount. A descriptor, or -errno. */
+/* Opens a regular file that is not inside our own mount. A descriptor, or -errno. It can wait: see errand.h. */
 int open_regular(const char *path);
 /* Names the device of our own mount. open_regular refuses its files, since reading one could deadlock the daemon. */
 void open_regular_exclude(uint64_t device);

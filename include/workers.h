@@ -30,6 +30,12 @@ void job_cancel(struct job *job);
 /* Like job_cancel without the wait, so a job may call it on itself. */
 void job_release(struct job *job);
 
+/*
+ * Says that this thread begins or ends a long wait. If it is a worker, its pool may have one more thread meanwhile, so
+ * that other jobs are not held up.
+ */
+void worker_step_aside(bool aside);
+
 /* Starts a detached thread with a name of at most 15 bytes. */
 int thread_start(const char *name, void *(*run)(void *), void *argument);
 

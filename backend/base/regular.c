@@ -19,8 +19,9 @@ int open_regular(const char *path)
 	int handle SCOPED(fd_close) = user_open(AT_FDCWD, path, O_PATH, 0);
 	struct statx file;
 
+	/* Our own mount answers our threads with EDEADLK. */
 	if (handle < 0)
-		return handle;
+		return handle == -EDEADLK ? -EINVAL : handle;
 	if (statx(handle, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &file))
 		return -errno;
 	if (!S_ISREG(file.stx_mode) ||

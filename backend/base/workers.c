@@ -21,6 +21,8 @@ static struct pool pools[] = {
 	[POOL_HEAVY] = { .name = "tracefs-decode", .most = 32, .posted = PTHREAD_COND_INITIALIZER },
 };
 
+static __thread struct pool *own_pool;
+
 struct thread_launch {
 	const char *name;
 	void *(*run)(void *);
@@ -104,10 +106,13 @@ static void *worker_main(void *argument)
 {
 	struct pool *pool = argument;
 
+	own_pool = pool;
 	if (pool == &pools[POOL_HEAVY])
 		setpriority(PRIO_PROCESS, (id_t)gettid(), HEAVY_NICE);
 	GUARD(&lock);
 	for (bool woken = true; pool->first || woken;) {
+		if (pool->threads > pool->most)
+			break;
 		if (pool->first) {
 			pool->idle--;
 			run_first(pool);
@@ -120,9 +125,29 @@ static void *worker_main(void *argument)
 			woken = cond_wait_until(&pool->posted, &lock, now_ns() + IDLE_NS) || pool->threads == 1;
 		}
 	}
+	/* A thread that leaves because the pool has shrunk may have taken the wake-up of a job. */
+	if (pool->first)
+		pthread_cond_signal(&pool->posted);
 	pool->idle--;
 	pool->threads--;
 	return NULL;
+}
+
+static void grow(struct pool *pool)
+{
+	if (pool->waiting > pool->idle && pool->threads < pool->most && !thread_start(pool->name, worker_main, pool)) {
+		pool->threads++;
+		pool->idle++;
+	}
+}
+
+void worker_step_aside(bool aside)
+{
+	if (!own_pool)
+		return;
+	GUARD(&lock);
+	own_pool->most += aside ? 1 : -1;
+	grow(own_pool);
 }
 
 /* True if an idle thread should be woken. */
@@ -135,10 +160,7 @@ static bool submit(struct pool *pool, struct job *job)
 	if (job->running)
 		return false;
 	enqueue(pool, job);
-	if (pool->waiting > pool->idle && pool->threads < pool->most && !thread_start(pool->name, worker_main, pool)) {
-		pool->threads++;
-		pool->idle++;
-	}
+	grow(pool);
 	return true;
 }
 

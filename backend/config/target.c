@@ -1,7 +1,9 @@
 /* Whom to observe: reading the words of `target`, and finding what they name. */
 #include "backend/config/target.h"
 
+#include "backend/base/map.h"
 #include "credentials.h"
+#include "errand.h"
 #include "files.h"
 
 #include <fcntl.h>
@@ -39,18 +41,39 @@ static int open_cgroup_folder(const char *root, const char *path)
 	return fd;
 }
 
-int cgroup_open(const char *path, struct error *err)
+struct cgroup_search {
+	char path[PATH_MAX];
+	int fd;
+};
+
+static void find_cgroup(void *data)
 {
 	/* A full path, or one as /proc/PID/cgroup shows it, under whichever hierarchy has perf_event. */
 	static const char *const roots[] = { "", "/sys/fs/cgroup/perf_event", "/sys/fs/cgroup/unified",
 					     "/sys/fs/cgroup" };
+	struct cgroup_search *search = data;
 
-	for (size_t i = path[0] == '/' ? 0 : 1; i < COUNT_OF(roots); i++) {
-		int fd = open_cgroup_folder(roots[i], path);
+	for (size_t i = search->path[0] == '/' ? 0 : 1; i < COUNT_OF(roots) && search->fd < 0; i++)
+		search->fd = open_cgroup_folder(roots[i], search->path);
+}
 
-		if (fd >= 0)
-			return fd;
-	}
+static void discard_cgroup(void *data)
+{
+	fd_close(&((struct cgroup_search *)data)->fd);
+}
+
+int cgroup_open(const char *path, struct error *err)
+{
+	const struct errand errand = { find_cgroup, discard_cgroup, .key = hash_bytes(path, strlen(path), 0) };
+	struct cgroup_search search = { .fd = -1 };
+	int result;
+
+	snprintf(search.path, sizeof(search.path), "%s", path);
+	result = errand_run(&errand, &search, sizeof(search));
+	if (result)
+		return errand_explain(result, path, err);
+	if (search.fd >= 0)
+		return search.fd;
 	return error_at(err, path, ESRCH,
 			"%.200s is not a cgroup that can be opened, as it stands or under /sys/fs/cgroup", path);
 }

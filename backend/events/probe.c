@@ -5,8 +5,10 @@
  * pointer again in the target at each fork. The cost of our way is that a definition can outlive a daemon that is
  * killed; the next daemon removes it, in probes_sweep.
  */
+#include "backend/base/map.h"
 #include "backend/events/resolve.h"
 #include "backend/machine/elf_file.h"
+#include "errand.h"
 #include "machine.h"
 
 #include <ctype.h>
@@ -53,56 +55,91 @@ static void undefine(const char *name)
 	write_definition(line);
 }
 
-static int define(struct event *event, int fd, const char *symbol, uint64_t offset, bool on_return, struct error *err)
+/* What the errand that opens the file needs, and what it gives back. */
+struct placing {
+	char path[MAX_NAME_BYTES], symbol[MAX_NAME_BYTES], text[MAX_NAME_BYTES];
+	uint64_t extra;
+	bool on_return;
+	struct probe *probe; /* NULL after a failure */
+	struct error err;
+};
+
+static void define(struct placing *placing, int fd, uint64_t offset)
 {
 	char prefix[48], line[256], *slash;
 	struct probe *probe = malloc(sizeof(*probe));
 	int result;
 
-	if (!probe)
-		return error_oom(err);
+	if (!probe) {
+		(void)error_oom(&placing->err);
+		return;
+	}
 	group_prefix(prefix);
 	snprintf(probe->name, sizeof(probe->name), "%s%d/p%d_%.32s", prefix, getpid(),
-		 __atomic_add_fetch(&serial, 1, __ATOMIC_RELAXED), symbol);
+		 __atomic_add_fetch(&serial, 1, __ATOMIC_RELAXED), placing->symbol);
 	slash = strchr(probe->name, '/');
 	for (char *c = slash + 1; *c; c++)
 		*c = isalnum((unsigned char)*c) ? *c : '_';
 	/* The file is named by its descriptor, so that the probe is set in the same file whose symbols we read. */
-	snprintf(line, sizeof(line), "%c:%s /proc/thread-self/fd/%d:0x%" PRIx64 "\n", on_return ? 'r' : 'p',
+	snprintf(line, sizeof(line), "%c:%s /proc/thread-self/fd/%d:0x%" PRIx64 "\n", placing->on_return ? 'r' : 'p',
 		 probe->name, fd, offset);
 	result = write_definition(line);
 	if (result) {
 		free(probe);
-		return error_at(err, event->text,
-				result == -ENOENT  ? ENODEV
-				: result == -EROFS ? EACCES
-						   : -result,
-				"the kernel's uprobe_events refused the probe: %s", strerror(-result));
+		(void)error_at(&placing->err, placing->text,
+			       result == -ENOENT  ? ENODEV
+			       : result == -EROFS ? EACCES
+						  : -result,
+			       "the kernel's uprobe_events refused the probe: %s", strerror(-result));
+		return;
 	}
-	event->probe = probe;
-	snprintf(line, sizeof(line), "%.*s:%s", (int)(slash - probe->name), probe->name, slash + 1);
-	return tracepoint_resolve(event, line, err);
+	placing->probe = probe;
+}
+
+static void place(void *data)
+{
+	struct placing *placing = data;
+	int fd SCOPED(fd_close) = elf_open_named(placing->path, &placing->err);
+	uint64_t offset, size;
+
+	if (fd >= 0 && (parse_u64(placing->symbol, &offset) ||
+			!elf_locate_function(fd, placing->path, placing->symbol, &offset, &size, &placing->err)))
+		define(placing, fd, offset + placing->extra);
+}
+
+static void unplace(void *data)
+{
+	probe_free(((struct placing *)data)->probe);
 }
 
 int probe_resolve(struct event *event, const char *spec, bool on_return, struct error *err)
 {
 	char copy[MAX_NAME_BYTES], *displacement = copy, *path, *symbol;
-	int fd SCOPED(fd_close) = -1;
-	uint64_t offset, size, extra = 0;
+	struct placing placing = { .on_return = on_return };
 	int result;
 
 	snprintf(copy, sizeof(copy), "%s", spec);
 	path = strsep(&displacement, ":");
 	symbol = strsep(&displacement, "+");
-	if (path[0] != '/' || !symbol || !*symbol || (displacement && !parse_u64(displacement, &extra)))
+	if (path[0] != '/' || !symbol || !*symbol || (displacement && !parse_u64(displacement, &placing.extra)))
 		return error_at(err, spec, EINVAL, "write a probe as uprobe:/FULL/PATH:SYMBOL[+BYTES]");
 	if (machine_tracing() < 0)
 		return tracing_unreachable(event->text, err);
-	fd = elf_open_named(path, err);
-	if (fd < 0)
-		return fd;
-	result = parse_u64(symbol, &offset) ? 0 : elf_locate_function(fd, path, symbol, &offset, &size, err);
-	return result ? result : define(event, fd, symbol, offset + extra, on_return, err);
+	snprintf(placing.path, sizeof(placing.path), "%s", path);
+	snprintf(placing.symbol, sizeof(placing.symbol), "%s", symbol);
+	snprintf(placing.text, sizeof(placing.text), "%s", event->text);
+	result = errand_run(&(struct errand){ place, unplace, .key = hash_bytes(path, strlen(path), 0) }, &placing,
+			    sizeof(placing));
+	if (result)
+		return errand_explain(result, path, err);
+	if (!placing.probe) {
+		*err = placing.err;
+		return error_result(err);
+	}
+	event->probe = placing.probe;
+	snprintf(copy, sizeof(copy), "%s", placing.probe->name);
+	copy[strcspn(copy, "/")] = ':';
+	return tracepoint_resolve(event, copy, err);
 }
 
 void probe_free(struct probe *probe)

@@ -84,7 +84,7 @@ static bool write_feature(const struct body *body, int feature, struct buf *out)
 	if (feature == FEATURE_TRACING_DATA)
 		return tracing_data_write(body->capture, capture_event_count(body->capture), out);
 	if (feature == FEATURE_BUILD_ID) {
-		build_ids_write(body->capture, out);
+		build_ids_write(body->capture, !body->ids_later, out);
 		return out->size;
 	}
 	if (feature != FEATURE_AUX_INDEX)
@@ -112,7 +112,7 @@ void file_end(const struct body *body, const struct buf *compression, struct fil
 
 int export_file(struct capture *capture, int cpu, struct blob **finished)
 {
-	struct body body = { .capture = capture, .indexes = true };
+	struct body body = { .capture = capture, .indexes = true, .ids_later = true };
 	struct file_header header;
 	uint8_t *header_bytes;
 	struct blob *blob;
@@ -128,7 +128,7 @@ int export_file(struct capture *capture, int cpu, struct blob **finished)
 	result = add_data(cpu, &body, blob);
 	header.data.size = blob_size(blob) - header.data.offset;
 	file_end(&body, &(struct buf){ 0 }, &header, &end);
-	blob_add_buf(blob, &end);
+	result = result < 0 ? result : build_ids_defer(capture, header.features[0], &end, blob);
 	memcpy(header_bytes, &header, sizeof(header));
 	body_fini(&body);
 	return blob_finish(blob, result, finished);

@@ -6,6 +6,7 @@
 
 /* Writes the data section, which is the same in both formats. */
 struct body {
+	bool ids_later; /* see build_ids_defer */
 	struct capture *capture;
 	uint64_t newest_ns, round_ns, released_ns;
 	VEC(struct segment) piece; /* AUX segments that wait for the rest of their piece */
@@ -27,7 +28,10 @@ bool feature_write(struct capture *capture, int feature, struct buf *out);
 bool tracing_data_write(struct capture *capture, size_t count, struct buf *out);
 /* Adds the ids by which an event's records name it, and gives how many. */
 size_t event_ids_write(struct capture *capture, size_t index, struct buf *out);
-void build_ids_write(struct capture *capture, struct buf *out);
+/* Without `look` it opens no file, and writes a table at least as long as the true one. */
+void build_ids_write(struct capture *capture, bool look, struct buf *out);
+/* Moves a file's end, written with `ids_later`, to the blob. Its build ids are looked up when it is first read. */
+int build_ids_defer(struct capture *capture, uint64_t features, struct buf *bytes, struct blob *blob);
 
 int export_recording(const struct recording *recording, int lane, struct blob **blob);
 /* Adds the pipe format's records that say what a file's header and feature sections would. */

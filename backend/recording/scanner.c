@@ -1,5 +1,6 @@
 /* Cutting the data into stretches of whole records. */
 #include "backend/recording/internal.h"
+#include "errand.h"
 
 #include <unistd.h>
 
@@ -12,14 +13,9 @@
 
 int recording_read(const struct recording *recording, uint64_t offset, void *bytes, size_t size)
 {
-	for (size_t done = 0; done < size;) {
-		ssize_t got = pread(recording->fd, (char *)bytes + done, size - done, (off_t)(offset + done));
+	int result = errand_read(recording->fd, offset, bytes, size);
 
-		if (got <= 0)
-			return -EIO;
-		done += (size_t)got;
-	}
-	return 0;
+	return result == -ETIMEDOUT ? -EIO : result;
 }
 
 static struct perf_event_header header_at(const struct recording *recording, const uint8_t *bytes)

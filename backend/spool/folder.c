@@ -1,5 +1,6 @@
 #include "backend/spool/folder.h"
 
+#include "errand.h"
 #include "files.h"
 #include "spool.h"
 
@@ -38,7 +39,7 @@ static void find_last_number(struct spool_folder *folder)
 	}
 }
 
-int spool_folder_open(struct spool_folder *folder, const struct spool_settings *settings, struct error *err)
+static int open_folder(struct spool_folder *folder, const struct spool_settings *settings, struct error *err)
 {
 	int trial SCOPED(fd_close) = -1;
 
@@ -52,6 +53,40 @@ int spool_folder_open(struct spool_folder *folder, const struct spool_settings *
 				strerror(-trial));
 	find_last_number(folder);
 	return 0;
+}
+
+struct opening {
+	struct spool_folder folder;
+	struct spool_settings settings;
+	int result;
+	struct error err;
+};
+
+static void run_opening(void *data)
+{
+	struct opening *opening = data;
+
+	opening->result = open_folder(&opening->folder, &opening->settings, &opening->err);
+}
+
+static void discard_opening(void *data)
+{
+	spool_folder_close(&((struct opening *)data)->folder);
+}
+
+/* This is part of a write to control, which must not hang if the disk does. */
+int spool_folder_open(struct spool_folder *folder, const struct spool_settings *settings, struct error *err)
+{
+	struct opening opening = { .folder.fd = -1, .settings = *settings };
+	int result = errand_run(&(struct errand){ run_opening, discard_opening, .key = (uintptr_t)root }, &opening,
+				sizeof(opening));
+
+	*folder = result ? (struct spool_folder){ .fd = -1 } : opening.folder;
+	if (result)
+		return errand_explain(result, root, err);
+	if (opening.result)
+		*err = opening.err;
+	return opening.result;
 }
 
 void spool_folder_close(struct spool_folder *folder)

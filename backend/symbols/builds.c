@@ -1,5 +1,6 @@
 #include "backend/symbols/builds.h"
 
+#include "backend/symbols/fetch.h"
 #include "backend/symbols/locate.h"
 #include "backend/symbols/reader.h"
 #include "files.h"
@@ -9,15 +10,24 @@ uint64_t symbols_file_key(const struct symbols *symbols, const struct mapping *m
 	return locate_key(symbols->capture, mapping);
 }
 
-int symbols_find_file(struct symbols *symbols, const struct mapping *mapping, struct build_id *id)
+static void read_build_id(int fd, int debug_fd, void *id)
 {
-	int fd SCOPED(fd_close) = locate_file(symbols->capture, mapping);
 	Elf *elf SCOPED(elf_release) = elf_read(fd);
 
-	locate_recorded_id(symbols->capture, mapping->file, id);
-	if (!id->size)
-		elf_build_id(elf, id);
-	return fd < 0 ? fd : 0;
+	(void)debug_fd;
+	elf_build_id(elf, id);
+}
+
+int symbols_find_file(struct symbols *symbols, const struct mapping *mapping, struct build_id *id)
+{
+	/* The debug file is looked for too, since the tables have no names if that search stalls. */
+	static const struct file_use use = { read_build_id, NULL, sizeof(*id), true };
+	struct build_id own = { 0 };
+	int result = fetch_mapped(symbols->capture, mapping, &use, &own);
+
+	if (!locate_recorded_id(symbols->capture, mapping->file, id) || !id->size)
+		*id = own;
+	return result;
 }
 
 int symbols_find_kernel(struct symbols *symbols, const struct tasks *tasks, const struct mapping *mapping,
@@ -32,15 +42,16 @@ int symbols_find_kernel(struct symbols *symbols, const struct tasks *tasks, cons
 	kernel_load(&symbols->kernel, symbols->capture, tasks_space(tasks, NO_PID));
 	if (kernel->failed)
 		return -ENOMEM;
+	if (kernel->error)
+		return kernel->error;
 	/* A list from another boot can be shifted to fit the kernel, but not its modules. */
 	return kernel->image && kernel->image->table.symbols.count && (is_main || !kernel->shift) ? 0 : -ENOENT;
 }
 
-int live_file_build_id(const struct mapping *mapping, struct build_id *id)
+int live_file_build_id(struct capture *capture, const struct mapping *mapping, struct build_id *id)
 {
-	int fd SCOPED(fd_close) = live_file_open(mapping);
-	Elf *elf SCOPED(elf_release) = elf_read(fd);
+	static const struct file_use use = { read_build_id, NULL, sizeof(*id), false };
 
-	elf_build_id(elf, id);
-	return fd < 0 ? fd : 0;
+	*id = (struct build_id){ 0 };
+	return fetch_mapped(capture, mapping, &use, id);
 }

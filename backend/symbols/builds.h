@@ -23,6 +23,6 @@ int symbols_find_kernel(struct symbols *symbols, const struct tasks *tasks, cons
  * The build id of the file that a live capture's process mapped; its size is 0 if the file has none. Returns 0, or
  * -errno if that file can no longer be opened.
  */
-int live_file_build_id(const struct mapping *mapping, struct build_id *id);
+int live_file_build_id(struct capture *capture, const struct mapping *mapping, struct build_id *id);
 /* The build id of the running kernel. Returns 0, or -ENOENT if the kernel shows none. */
 int live_kernel_build_id(struct build_id *id);

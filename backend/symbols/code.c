@@ -2,9 +2,11 @@
  * Code for the PT decoder. libipt maps the files that it is given, and a file that shrank under it would raise SIGBUS.
  * So it gets private copies, made a window at a time.
  */
-#include "backend/symbols/locate.h"
+#include "backend/symbols/builds.h"
+#include "backend/symbols/fetch.h"
 #include "backend/symbols/reader.h"
 #include "files.h"
+#include "resident.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -29,6 +31,8 @@ void symbols_drop_copies(struct symbols *symbols)
 		free(slot->pointer);
 	}
 	map_fini(&symbols->copies);
+	resident_add_mapped(-(int64_t)symbols->copied_bytes);
+	symbols->copied_bytes = 0;
 }
 
 static uint64_t copy_bytes(int to, int from, uint64_t offset, uint64_t size)
@@ -46,25 +50,48 @@ static uint64_t copy_bytes(int to, int from, uint64_t offset, uint64_t size)
 	return done;
 }
 
-static struct code_copy *copy_new(struct symbols *symbols, uint64_t key, int from, const struct image_segment *window)
-{
-	bool room = symbols->copies.count < MAX_COPIES && symbols->copied_bytes < MAX_COPIED_BYTES;
-	struct code_copy *copy = room && from >= 0 ? calloc(1, sizeof(*copy)) : NULL;
+struct copying {
+	struct image_segment window;
+	int fd;
+	uint64_t size;
+};
 
-	symbols->failed |= room && from >= 0 && !copy;
-	if (!copy)
+static void copy_window(int from, int debug_fd, void *result)
+{
+	struct copying *copying = result;
+
+	(void)debug_fd;
+	copying->fd = memfd_create("code", MFD_CLOEXEC);
+	if (copying->fd >= 0)
+		copying->size = copy_bytes(copying->fd, from, copying->window.offset, copying->window.size);
+}
+
+static void discard_window(void *result)
+{
+	fd_close(&((struct copying *)result)->fd);
+}
+
+static bool has_room(const struct symbols *symbols)
+{
+	return symbols->copies.count < MAX_COPIES && symbols->copied_bytes < MAX_COPIED_BYTES;
+}
+
+static struct code_copy *keep_copy(struct symbols *symbols, uint64_t key, struct copying *copying)
+{
+	struct code_copy *copy = copying->size && !resident_admit(copying->size)
+					 ? map_add_zeroed(&symbols->copies, key, sizeof(*copy))
+					 : NULL;
+
+	if (!copy) {
+		symbols->failed |= copying->size > 0;
+		discard_window(copying);
 		return NULL;
-	copy->fd = memfd_create("code", MFD_CLOEXEC);
-	copy->size = copy->fd < 0 ? 0 : copy_bytes(copy->fd, from, window->offset, window->size);
-	snprintf(copy->path, sizeof(copy->path), "/proc/self/fd/%d", copy->fd);
-	if (copy->size && map_set_pointer(&symbols->copies, key, copy)) {
-		symbols->copied_bytes += copy->size;
-		return copy;
 	}
-	symbols->failed |= copy->size > 0;
-	fd_close(&copy->fd);
-	free(copy);
-	return NULL;
+	*copy = (struct code_copy){ .fd = copying->fd, .size = copying->size };
+	snprintf(copy->path, sizeof(copy->path), "/proc/self/fd/%d", copy->fd);
+	symbols->copied_bytes += copy->size;
+	resident_add_mapped((int64_t)copy->size);
+	return copy;
 }
 
 static struct image_segment window_of(struct image_segment whole, uint64_t address)
@@ -96,10 +123,15 @@ static const char *file_code(struct symbols *symbols, const struct mapping *mapp
 
 	if (!image)
 		return "its file is missing, or is another build";
-	if (!copy) {
-		int fd SCOPED(fd_close) = locate_file(symbols->capture, mapping);
+	if (!copy && has_room(symbols)) {
+		static const struct file_use use = { copy_window, discard_window, sizeof(struct copying), false };
+		struct copying copying = { window, -1, 0 };
+		int error = fetch_mapped(symbols->capture, mapping, &use, &copying);
 
-		copy = copy_new(symbols, key, fd, &window);
+		symbols->failed |= error == -ENOMEM;
+		if (error == -ETIMEDOUT)
+			return "its file did not come in time";
+		copy = keep_copy(symbols, key, &copying);
 	}
 	return describe(copy, &window, address, code);
 }
@@ -119,7 +151,13 @@ static const char *kernel_code(struct symbols *symbols, const struct space *spac
 		return "the kernel's code cannot be read from /proc/kcore";
 	window = window_of(window, address);
 	copy = map_pointer(&symbols->copies, window.address);
-	return describe(copy ? copy : copy_new(symbols, window.address, fd, &window), &window, address, code);
+	if (!copy && has_room(symbols)) {
+		struct copying copying = { window, -1, 0 };
+
+		copy_window(fd, -1, &copying);
+		copy = keep_copy(symbols, window.address, &copying);
+	}
+	return describe(copy, &window, address, code);
 }
 
 int symbols_code(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,

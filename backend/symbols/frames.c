@@ -1,8 +1,9 @@
 #include "backend/symbols/frames.h"
 
-#include "backend/symbols/locate.h"
+#include "backend/symbols/builds.h"
+#include "backend/symbols/fetch.h"
 #include "backend/symbols/reader.h"
-#include "files.h"
+#include "resident.h"
 
 #define MAX_TABLES 512
 
@@ -13,16 +14,21 @@ struct frame_tables {
 	Dwarf *dwarf;
 };
 
+static void tables_fini(void *result)
+{
+	struct frame_tables *tables = result;
+
+	dwarf_cfi_end(tables->eh_frame);
+	dwarf_end(tables->dwarf);
+	elf_release(&tables->elf);
+	elf_release(&tables->debug);
+}
+
 void symbols_drop_frames(struct symbols *symbols)
 {
 	map_each(slot, &symbols->frames) {
-		struct frame_tables *tables = slot->pointer;
-
-		dwarf_cfi_end(tables->eh_frame);
-		dwarf_end(tables->dwarf);
-		elf_release(&tables->elf);
-		elf_release(&tables->debug);
-		free(tables);
+		tables_fini(slot->pointer);
+		free(slot->pointer);
 	}
 	map_fini(&symbols->frames);
 }
@@ -35,10 +41,9 @@ static Dwarf *open_debug_frame(Elf *elf)
 	return elf_section(elf, ".debug_frame", &header) ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
 }
 
-static void tables_load(struct frame_tables *tables, const struct capture *capture, const struct mapping *mapping)
+static void tables_load(int fd, int debug_fd, void *result)
 {
-	int fd SCOPED(fd_close) = locate_file(capture, mapping);
-	int debug_fd SCOPED(fd_close) = fd < 0 ? fd : locate_debug_file(capture, mapping, fd);
+	struct frame_tables *tables = result;
 
 	tables->elf = elf_read(fd);
 	tables->debug = elf_read(debug_fd);
@@ -52,6 +57,7 @@ static void tables_load(struct frame_tables *tables, const struct capture *captu
 
 static struct frame_tables *tables_of(struct symbols *symbols, const struct mapping *mapping, uint64_t key)
 {
+	static const struct file_use use = { tables_load, tables_fini, sizeof(struct frame_tables), true };
 	struct frame_tables *tables = map_pointer(&symbols->frames, key);
 
 	if (tables)
@@ -59,9 +65,13 @@ static struct frame_tables *tables_of(struct symbols *symbols, const struct mapp
 	if (symbols->frames.count >= MAX_TABLES)
 		symbols_drop_frames(symbols);
 	tables = map_add_zeroed(&symbols->frames, key, sizeof(*tables));
-	symbols->failed |= !tables;
-	if (tables)
-		tables_load(tables, symbols->capture, mapping);
+	symbols->failed |= !tables || fetch_mapped(symbols->capture, mapping, &use, tables) == -ENOMEM;
+	/* libdw allocates without asking. */
+	if (tables && resident_admit(0)) {
+		tables_fini(tables);
+		*tables = (struct frame_tables){ 0 };
+		symbols->failed = true;
+	}
 	return tables;
 }
 

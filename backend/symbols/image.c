@@ -1,6 +1,7 @@
 #include "backend/symbols/image.h"
 
 #include "backend/base/map.h"
+#include "resident.h"
 
 #include <sys/stat.h>
 
@@ -16,6 +17,40 @@ static void image_free(struct image *image)
 	symbol_table_fini(&image->table);
 	vec_fini(&image->segments);
 	free(image);
+}
+
+static uint64_t image_bytes(const struct image *image)
+{
+	return image->table.names.size + image->table.symbols.capacity * sizeof(struct symbol);
+}
+
+/* Frees the oldest image that no reader uses. The caller asks again while it needs more. */
+static uint64_t shrink(struct resident_cache *cache, uint64_t wanted)
+{
+	struct image **oldest = NULL, *image;
+	uint64_t freed = 0;
+
+	(void)cache;
+	(void)wanted;
+	if (pthread_mutex_trylock(&cache_lock))
+		return 0;
+	for (struct image **link = &newest; *link; link = &(*link)->older)
+		oldest = (*link)->refs ? oldest : link;
+	if (oldest) {
+		image = *oldest;
+		*oldest = image->older;
+		freed = sizeof(*image) + image_bytes(image);
+		image_free(image);
+	}
+	pthread_mutex_unlock(&cache_lock);
+	return freed;
+}
+
+static void register_cache(void)
+{
+	static struct resident_cache cache = { .shrink = shrink };
+
+	resident_add_cache(&cache);
 }
 
 /* Takes a reference to the image with that key, adding `fresh` if there is none. */
@@ -39,11 +74,14 @@ static struct image *cache_take(uint64_t key, struct image *fresh)
 
 struct image *image_get(uint64_t key, image_loader load, void *context)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct image *image = cache_take(key, NULL), *fresh = image ? NULL : calloc(1, sizeof(*fresh));
 
 	if (!fresh)
 		return image;
-	/* Outside the lock, so that a slow disk holds up only the reader that needs it. */
+	pthread_once(&once, register_cache);
+	/* Outside the lock, so that a slow disk holds up no other file. Errands for one file take turns, so it loads
+	 * once. */
 	fresh->key = key;
 	load(fresh, context);
 	symbol_table_seal(&fresh->table);
@@ -61,7 +99,7 @@ void image_put(struct image *image)
 	if (!image || --image->refs)
 		return;
 	for (struct image **link = &newest; (image = *link);) {
-		uint64_t own = image->table.names.size + image->table.symbols.capacity * sizeof(struct symbol);
+		uint64_t own = image_bytes(image);
 		bool expired = image->expires_ns && image->expires_ns <= now;
 
 		if (!image->refs && (expired || bytes + own > IDLE_BYTES || count == IDLE_IMAGES)) {

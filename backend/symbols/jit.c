@@ -3,6 +3,7 @@
 #include "backend/recording/recording.h"
 #include "backend/symbols/image.h"
 #include "backend/symbols/locate.h"
+#include "errand.h"
 #include "files.h"
 
 #include <fcntl.h>
@@ -39,21 +40,58 @@ static int open_map(const struct capture *capture, uint32_t pid)
 	return fd < 0 && (*root || capture_is_of_this_host(capture)) ? open_regular(path) : fd;
 }
 
-void jit_map_refresh(struct jit_map *map, const struct capture *capture, uint32_t pid)
+static void load_map(struct image *image, void *fd)
 {
-	uint64_t began_ns = now_ns(), key;
+	/* The file keeps growing, so a copy that no reader uses is not worth keeping. */
+	image->expires_ns = 1;
+	visit_lines(*(int *)fd, add_line, &image->table);
+}
+
+struct look {
+	struct capture *capture;
+	uint32_t pid;
+	struct image *image;
+	int error;
+};
+
+static void look_at_map(void *data)
+{
+	struct look *look = data;
+	int fd SCOPED(fd_close) = open_map(look->capture, look->pid);
+
+	look->image = fd < 0 ? NULL : image_get(image_key(fd, 2), load_map, &fd);
+	look->error = fd < 0 ? fd : look->image ? 0 : -ENOMEM;
+}
+
+static void look_fini(void *data)
+{
+	struct look *look = data;
+
+	image_put(look->image);
+	capture_put(look->capture);
+}
+
+int jit_map_refresh(struct jit_map *map, struct capture *capture, uint32_t pid)
+{
+	uint64_t began_ns = now_ns(), place = hash_bytes("jit", 3, 0);
+	int error;
 
 	if (began_ns < map->next_look_ns)
-		return;
-	int fd SCOPED(fd_close) = open_map(capture, pid);
+		return 0;
+	struct look look = { capture_get(capture), pid, NULL, 0 };
 
-	key = image_key(fd, 0);
-	if (fd >= 0 && key != map->key) {
-		map->key = key;
-		snprintf(map->name, sizeof(map->name), "/tmp/perf-%u.map", pid);
-		symbol_table_fini(&map->table);
-		visit_lines(fd, add_line, &map->table);
-		symbol_table_seal(&map->table);
+	error = errand_run(&(struct errand){ look_at_map, look_fini, place + pid, place }, &look, sizeof(look));
+	if (!error) {
+		struct image *found = look.image;
+
+		if (found) {
+			look.image = map->image;
+			map->image = found;
+			snprintf(map->name, sizeof(map->name), "/tmp/perf-%u.map", pid);
+		}
+		error = look.error;
+		look_fini(&look);
 	}
 	map->next_look_ns = began_ns + min_u64(PATIENCE * (now_ns() - began_ns), 10 * NS_PER_S);
+	return error;
 }

@@ -4,6 +4,7 @@
 #include "backend/recording/recording.h"
 #include "backend/symbols/locate.h"
 #include "credentials.h"
+#include "errand.h"
 #include "files.h"
 
 #include <ctype.h>
@@ -101,24 +102,53 @@ static uint64_t find_shift(const struct symbol_table *table, const struct mappin
 	return 0;
 }
 
-void kernel_load(struct kernel *kernel, const struct capture *capture, const struct space *space)
-{
-	const struct mapping *text;
-	const char *given;
+struct search {
+	struct capture *capture;
+	const char *given; /* by kallsyms=; the capture owns it */
 	struct build_id id;
+	struct kernel kernel;
+};
 
+static void find_list(void *data)
+{
+	struct search *search = data;
+
+	if (search->given)
+		use_list(&search->kernel, open_regular(search->given), 0);
+	else if (search->kernel.running)
+		use_running_list(&search->kernel);
+	else
+		use_list(&search->kernel, locate_cached(search->capture, &search->id, "kallsyms"), 0);
+}
+
+static void discard_search(void *data)
+{
+	struct search *search = data;
+
+	image_put(search->kernel.image);
+	capture_put(search->capture);
+}
+
+void kernel_load(struct kernel *kernel, struct capture *capture, const struct space *space)
+{
 	if (kernel->loaded)
 		return;
+	const struct errand errand = { find_list, discard_search, .key = hash_bytes("kallsyms", 8, 0) };
+	const struct mapping *text = main_mapping(space);
+	struct search search = { .capture = capture_get(capture) };
+
+	search.given = capture_recording(capture) ? recording_kallsyms(capture_recording(capture)) : NULL;
 	kernel->loaded = true;
-	text = main_mapping(space);
-	given = capture_recording(capture) ? recording_kallsyms(capture_recording(capture)) : NULL;
-	kernel->running = !given && capture_is_of_this_kernel(capture);
-	if (given)
-		use_list(kernel, open_regular(given), 0);
-	else if (kernel->running)
-		use_running_list(kernel);
-	else if (text && locate_recorded_id(capture, text->file, &id))
-		use_list(kernel, locate_cached(capture, &id, "kallsyms"), 0);
+	kernel->running = !search.given && capture_is_of_this_kernel(capture);
+	search.kernel = *kernel;
+	if (text)
+		locate_recorded_id(capture, text->file, &search.id);
+	kernel->error = errand_run(&errand, &search, sizeof(search));
+	kernel->failed = kernel->error == -ENOMEM;
+	if (kernel->error)
+		return;
+	*kernel = search.kernel;
+	capture_put(capture);
 	if (kernel->image && text)
 		kernel->shift = find_shift(&kernel->image->table, text);
 	kernel->running &= !kernel->shift;

@@ -10,13 +10,14 @@
 struct kernel {
 	bool loaded;
 	bool failed;         /* there was no memory for the list */
+	int error;           /* -errno if the list did not come in time */
 	struct image *image; /* NULL if we have no kallsyms for this kernel */
 	uint64_t shift;      /* add to a captured address to get that in kallsyms (KASLR) */
 	bool running;        /* the capture is of the kernel that runs now, at the same address */
 };
 
 /* Loads the kallsyms that fits the capture. `space` holds the kernel's mappings. Later calls do nothing. */
-void kernel_load(struct kernel *kernel, const struct capture *capture, const struct space *space);
+void kernel_load(struct kernel *kernel, struct capture *capture, const struct space *space);
 /* Names a kernel address. `mapping` may be NULL. `before` and `after` are set as by symbol_table_find. */
 void kernel_lookup(const struct kernel *kernel, const struct mapping *mapping, uint64_t address,
 		   struct location *location, uint64_t *before, uint64_t *after);

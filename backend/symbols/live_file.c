@@ -39,13 +39,16 @@ int live_file_open(const struct mapping *mapping)
 	const struct mapped_file *file = mapping->file;
 	char path[PATH_MAX + 64];
 	int fd = open_unchanged(file, file->path, false);
+	int first = fd;
 
 	/* In a container, the path means something else to us. */
 	snprintf(path, sizeof(path), "/proc/%u/root%s", file->pid, file->path);
 	fd = fd < 0 ? open_unchanged(file, path, false) : fd;
 	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, file->pid, mapping->start,
 		 mapping->end);
-	return fd < 0 ? open_unchanged(file, path, true) : fd;
+	fd = fd < 0 ? open_unchanged(file, path, true) : fd;
+	/* The process is often gone, so the plain path gives the more telling reason. */
+	return fd < 0 ? first : fd;
 }
 
 int live_kernel_build_id(struct build_id *id)

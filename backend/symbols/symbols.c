@@ -1,3 +1,4 @@
+#include "backend/symbols/fetch.h"
 #include "backend/symbols/jit.h"
 #include "backend/symbols/locate.h"
 #include "backend/symbols/reader.h"
@@ -35,7 +36,7 @@ static void drop_images(struct symbols *symbols)
 static void drop_jits(struct symbols *symbols)
 {
 	map_each(slot, &symbols->jits) {
-		symbol_table_fini(&((struct jit_map *)slot->pointer)->table);
+		image_put(((struct jit_map *)slot->pointer)->image);
 		free(slot->pointer);
 	}
 	map_fini(&symbols->jits);
@@ -58,23 +59,34 @@ void symbols_free(struct symbols *symbols)
 	free(symbols);
 }
 
+static void read_image(int fd, int debug_fd, void *image)
+{
+	*(struct image **)image = image_of_elf(fd, debug_fd);
+}
+
+static void discard_image(void *image)
+{
+	image_put(*(struct image **)image);
+}
+
 const struct image *symbols_image(struct symbols *symbols, const struct mapping *mapping)
 {
+	static const struct file_use use = { read_image, discard_image, sizeof(struct image *), true };
 	uint64_t key = locate_key(symbols->capture, mapping);
 	struct map_slot *slot = map_find(&symbols->images, key);
+	struct image *image = NULL;
+	int error;
 
 	if (slot)
 		return slot->pointer;
 	if (symbols->images.count >= MAX_MAPPED_FILES)
 		drop_images(symbols);
-	int fd SCOPED(fd_close) = locate_file(symbols->capture, mapping);
-	int debug_fd SCOPED(fd_close) = fd < 0 ? fd : locate_debug_file(symbols->capture, mapping, fd);
-
 	slot = map_insert(&symbols->images, key);
-	if (slot && fd >= 0)
-		slot->pointer = image_of_elf(fd, debug_fd);
-	symbols->failed |= !slot || (fd >= 0 && !slot->pointer);
-	return slot ? slot->pointer : NULL;
+	error = slot ? fetch_mapped(symbols->capture, mapping, &use, &image) : -ENOMEM;
+	symbols->failed |= error == -ENOMEM || (!error && !image);
+	if (slot)
+		slot->pointer = image;
+	return image;
 }
 
 bool mapping_is_anonymous(const struct mapping *mapping)
@@ -96,11 +108,10 @@ static void look_in_jit(struct symbols *symbols, uint32_t pid, uint64_t address,
 		if (!jit)
 			return;
 	}
-	jit_map_refresh(jit, symbols->capture, pid);
-	symbols->failed |= jit->table.names.failed;
-	symbol = symbol_table_find(&jit->table, address, before, after);
+	symbols->failed |= jit_map_refresh(jit, symbols->capture, pid) == -ENOMEM;
+	symbol = jit->image ? symbol_table_find(&jit->image->table, address, before, after) : NULL;
 	if (symbol) {
-		location->symbol = symbol_name(&jit->table, symbol);
+		location->symbol = symbol_name(&jit->image->table, symbol);
 		location->dso = jit->name;
 	} else {
 		*before = 0;

@@ -1,6 +1,8 @@
 /* perf's address filters: ACTION START [/ SIZE] [@ FILE], where START and SIZE may be symbols. */
+#include "backend/base/map.h"
 #include "backend/machine/elf_file.h"
 #include "backend/tracers/tracer.h"
+#include "errand.h"
 #include "files.h"
 
 #include <fcntl.h>
@@ -93,7 +95,7 @@ static bool is_action(const char *word)
 	       !strcasecmp(word, "tracestop");
 }
 
-int address_filter_translate(const char *text, struct buf *out, struct error *err)
+static int translate_all(const char *text, struct buf *out, struct error *err)
 {
 	SCOPED_BUF(copy);
 	char *rest, *word;
@@ -118,4 +120,42 @@ int address_filter_translate(const char *text, struct buf *out, struct error *er
 			return error_result(err);
 	}
 	return buf_text(out)[0] ? 0 : error_oom(err);
+}
+
+struct translation {
+	char *text;
+	struct buf out;
+	int result;
+	struct error err;
+};
+
+static void translate(void *data)
+{
+	struct translation *translation = data;
+
+	translation->result = translate_all(translation->text, &translation->out, &translation->err);
+}
+
+static void translation_fini(void *data)
+{
+	struct translation *translation = data;
+
+	free(translation->text);
+	buf_fini(&translation->out);
+}
+
+/* A filter may name files, so the work is an errand. */
+int address_filter_translate(const char *text, struct buf *out, struct error *err)
+{
+	const struct errand errand = { translate, translation_fini, .key = hash_bytes(text, strlen(text), 0) };
+	struct translation translation = { .text = strdup(text) };
+	int result = translation.text ? errand_run(&errand, &translation, sizeof(translation)) : -ENOMEM;
+
+	if (result)
+		return errand_explain(result, strchr(text, '@') ? strchr(text, '@') + 1 : text, err);
+	buf_append(out, &translation.out);
+	if (translation.result)
+		*err = translation.err;
+	translation_fini(&translation);
+	return translation.result;
 }

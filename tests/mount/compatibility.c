@@ -59,7 +59,7 @@ UnmountedTest(compatibility, tables_keep_their_columns_in_order)
 		{ "gaps", "time_ns cpu stream offset size cause" },
 		{ "notices", "time_ns kind detail" },
 		{ "intervals", "time_ns cpu event delta running_share" },
-		{ "dsos", "path build_id found" },
+		{ "dsos", "path build_id found reason" },
 		{ "samples", "time_ns cpu pid tid comm event period ip symbol dso stack fields" },
 		{ "branches", "time_ns cpu tid from to kind mispredicted cycles from_symbol to_symbol" },
 		{ "spe",
