@@ -168,5 +168,5 @@ MountTest(compatibility, refusals_keep_their_errnos)
 	check(mkdir("new", 0700) && errno == EPERM, "%m");
 	assert_number(open_errno("snapshots/1/control", O_WRONLY), ==, EROFS);
 	assert_words(manual(5, "SH ERRORS", TAGS),
-		     "EINVAL ECANCELED ENODEV EACCES ESRCH ENOMEM E2BIG EMFILE EEXIST EPERM EROFS EBUSY");
+		     "EINVAL ECANCELED ENODEV EACCES ESRCH ENOMEM E2BIG EMFILE EEXIST EPERM EROFS EBUSY ETIMEDOUT");
 }
