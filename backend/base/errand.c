@@ -62,7 +62,6 @@ static void trip_put(struct trip *trip)
 static void *trip_main(void *argument)
 {
 	struct trip *trip = argument, **link = &under_way;
-	bool abandoned;
 
 	ACTING_FOR(&trip->user);
 	RANKED(trip->rank);
@@ -71,17 +70,17 @@ static void *trip_main(void *argument)
 	pthread_mutex_unlock(&lock);
 	trip->errand.run(trip->data);
 
-	pthread_mutex_lock(&lock);
+	GUARD(&lock);
 	while (*link != trip)
 		link = &(*link)->next;
 	*link = trip->next;
 	trip->done = true;
-	abandoned = trip->abandoned;
 	pthread_cond_broadcast(&trip->ended);
-	pthread_mutex_unlock(&lock);
-	if (abandoned && trip->errand.discard)
+	if (trip->abandoned && trip->errand.discard) {
+		pthread_mutex_unlock(&lock);
 		trip->errand.discard(trip->data);
-	GUARD(&lock);
+		pthread_mutex_lock(&lock);
+	}
 	trip_put(trip);
 	return NULL;
 }
@@ -125,6 +124,7 @@ static int await_turn(uint64_t key)
 	for (struct trip *trip = under_way; trip;) {
 		int result;
 
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a listed trip has the reference of its own thread. */
 		if (trip->errand.key != key) {
 			trip = trip->next;
 			continue;
