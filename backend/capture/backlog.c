@@ -1,5 +1,6 @@
 /* Appending records to a backlog. */
 #include "backend/capture/lane_memory.h"
+#include "backend/perfdata/gap_note.h"
 #include "budget.h"
 
 #define SMALLEST_CHUNK (4 * KIB)
@@ -85,8 +86,16 @@ void backlog_publish(struct backlog *backlog)
 
 void backlog_commit(struct backlog *backlog, size_t size, uint64_t time_ns, const struct stats *counts)
 {
+	struct segment *segment;
+
 	GUARD(&backlog->lane->capture->lock);
-	backlog_push(backlog, SEGMENT_RECORDS, size, time_ns)->count = counts->values[STAT_RECORDS];
+	segment = backlog_push(backlog, SEGMENT_RECORDS, size, time_ns);
+	segment->count = counts->values[STAT_RECORDS];
+	segment->tells_loss = counts->incomplete;
+	if (segment->tells_loss)
+		record_each(record, segment->data, size)
+			segment->count -= record_may_tell_loss(record);
+	backlog->lane->records += segment->count;
 	for (int key = STAT_RECORDS; key < STAT_COUNT; key++)
 		backlog->lane->stats.values[key] += counts->values[key];
 	publish_quietly(backlog);
@@ -114,7 +123,7 @@ int backlog_append_note(struct backlog *backlog, const struct buf *record)
 		backlog_adopt(backlog, chunk);
 	}
 	memcpy(backlog->current->bytes + backlog->filled, record->data, record->size);
-	backlog_push(backlog, SEGMENT_RECORDS, record->size, record_trailer(record->data).time);
+	backlog_push(backlog, SEGMENT_RECORDS, record->size, record_trailer(record->data).time)->tells_loss = true;
 	backlog_publish(backlog);
 	return 0;
 }

@@ -59,7 +59,10 @@ uint64_t backlog_chunk_bytes(uint64_t limit);
  * `force` it may use the overflow.
  */
 uint8_t *backlog_claim(struct backlog *backlog, size_t least, bool force, size_t *room);
-/* Publishes records written at the start of the claimed room, and adds `counts` to the lane's statistics. */
+/*
+ * Publishes records written at the start of the claimed room, and adds `counts` to the lane's statistics. The caller
+ * sets counts->incomplete if any of them is a LOST, LOST_SAMPLES or AUX record.
+ */
 void backlog_commit(struct backlog *backlog, size_t size, uint64_t time_ns, const struct stats *counts);
 /*
  * Publishes a record that we made to report a loss. It may go a little beyond even the overflow, since losses come when

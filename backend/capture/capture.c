@@ -1,4 +1,5 @@
 #include "backend/capture/internal.h"
+#include "backend/output/text_log.h"
 
 struct capture *capture_new(void)
 {
@@ -33,6 +34,7 @@ void capture_put(struct capture *capture)
 	vec_fini(&capture->events);
 	vec_fini(&capture->lanes);
 	journal_fini(&capture->journal);
+	text_log_put(capture->notices);
 	map_fini(&capture->event_ids);
 	if (capture->recording)
 		capture->operations->free(capture->recording);

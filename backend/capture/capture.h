@@ -35,6 +35,7 @@ void declared_event_free(struct declared_event *event);
 
 struct capture;
 struct recording;
+struct text_log;
 
 struct capture *capture_new(void);
 struct capture *capture_get(struct capture *capture);
@@ -55,6 +56,8 @@ int capture_add_event(struct capture *capture, const struct declared_event *mode
 void capture_set_mode(struct capture *capture, bool overwrite, uint32_t traced_tid);
 /* Names the tracer, and the event that carries the sideband. NULL or 0 keeps the present one. */
 void capture_set_sources(struct capture *capture, const struct tracer *tracer, uint64_t sideband_id);
+/* Has the first loss, and the first after each reset, announced in this log. */
+void capture_set_notices(struct capture *capture, struct text_log *notices);
 /* Shows readers the events that were declared since the last call. */
 void capture_publish_events(struct capture *capture);
 /* Forgets the events that were declared and not yet published, as after a command that failed. */

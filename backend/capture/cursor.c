@@ -40,6 +40,17 @@ void cursor_follow(struct cursor *cursor, struct lane *lane)
 		add_track(cursor, &lane->backlogs[BACKLOG_SAMPLES]);
 	if (cursor->kind != CURSOR_SAMPLES)
 		add_track(cursor, &lane->backlogs[BACKLOG_TRACE]);
+	if (cursor->ledger.accounts.count && !cursor->failed)
+		cursor->failed = ledger_follow(&cursor->ledger, lane) < 0;
+}
+
+void cursor_tell_losses(struct cursor *cursor)
+{
+	GUARD(&cursor->capture->lock);
+	cursor->failed |= ledger_follow(&cursor->ledger, cursor->capture->common) < 0;
+	vec_each(track, &cursor->tracks)
+		if (!holds_trace((*track)->backlog))
+			cursor->failed |= ledger_follow(&cursor->ledger, (*track)->backlog->lane) < 0;
 }
 
 void cursor_end_if_stopped(struct cursor *cursor)
@@ -92,6 +103,9 @@ bool cursor_go_on(struct cursor *cursor)
 		return false;
 	behind = cursor->end_seq != capture->seq;
 	cursor->end_seq = UNKNOWN;
+	cursor->ledger_closed = false;
+	if (capture->overwrite)
+		ledger_restart(&cursor->ledger);
 	/* It may have been started and stopped again in the meantime. */
 	if (behind)
 		cursor_end_if_stopped(cursor);
@@ -149,6 +163,7 @@ void cursor_close(struct cursor *cursor)
 	if (cursor->in_file.playback)
 		capture->operations->end_playback(cursor->in_file.playback);
 	vec_fini(&cursor->tracks);
+	ledger_fini(&cursor->ledger);
 	free(cursor);
 	capture_put(capture);
 }
@@ -229,6 +244,8 @@ static void take_segment(struct track *track, struct segment *segment)
 		segment->ring_offset += skipped;
 		segment->opens_piece = true;
 	}
+	if (track->cursor->ledger.accounts.count)
+		ledger_see(&track->cursor->ledger, track->backlog->lane, segment);
 	track_advance(track);
 }
 
@@ -254,6 +271,8 @@ static int take_batch(struct cursor *cursor, const struct batch *batch, struct s
 			return -ENOMEM;
 		segment->data = segment->chunk->bytes;
 		segment->size = batch->size;
+		if (cursor->ledger.accounts.count)
+			ledger_see(&cursor->ledger, NULL, segment);
 	} else {
 		vec_each(track, &cursor->tracks)
 			segment->time_ns = min_u64(segment->time_ns, (*track)->stall_ns);
@@ -297,6 +316,32 @@ static void take_overrun(struct track *track, struct segment *segment)
 		lane_add_gap(track->backlog->lane, &skipped);
 }
 
+/* Gives what the ledger has to say before the segment numbered `seq`, or at the end if there is none. 0 if nothing. */
+static int take_losses(struct cursor *cursor, uint64_t seq, struct segment *segment)
+{
+	bool ends = seq == UNKNOWN && cursor->end_seq != UNKNOWN;
+	SCOPED_BUF(records);
+
+	/* A flight recorder's spool that is turned off while it runs has written nothing to add to. */
+	if (!cursor->ledger.accounts.count || !cursor->events || cursor->ledger_closed ||
+	    (cursor->capture->overwrite && !cursor->end_seq))
+		return 0;
+	if (ends)
+		ledger_close(&cursor->ledger, cursor->end_seq,
+			     cursor->capture->overwrite && cursor->kind == CURSOR_LASTING, &records);
+	else
+		ledger_tell(&cursor->ledger, seq, &records);
+	cursor->ledger_closed = ends;
+	if (!records.size && !records.failed)
+		return 0;
+	*segment = (struct segment){ .kind = SEGMENT_LOSSES, .cpu = ALL_CPUS, .size = (uint32_t)records.size };
+	segment->chunk = records.failed ? NULL : chunk_copy(records.data, records.size);
+	if (!segment->chunk)
+		return -ENOMEM;
+	segment->data = segment->chunk->bytes;
+	return 1;
+}
+
 static int take_next(struct cursor *cursor, struct segment *segment)
 {
 	const struct capture *capture = cursor->capture;
@@ -304,10 +349,14 @@ static int take_next(struct cursor *cursor, struct segment *segment)
 	const struct batch *batch = described ? journal_find(&capture->journal, cursor->journal_seq) : NULL;
 	uint64_t track_seq, batch_seq = batch && batch->seq <= cursor->end_seq ? batch->seq : UNKNOWN;
 	struct track *track = earliest_track(cursor, &track_seq);
+	int losses;
 
 	/* The state that the journal starts from goes before all data, however late it was folded together. */
 	if (batch && batch->is_base && !cursor->journal_seq)
 		batch_seq = 0;
+	losses = take_losses(cursor, min_u64(track_seq, batch_seq), segment);
+	if (losses)
+		return losses;
 	if (described && cursor->events < capture->published_events &&
 	    (!cursor->events ||
 	     capture->events.items[cursor->events]->seq <= min_u64(min_u64(track_seq, batch_seq), cursor->end_seq)))

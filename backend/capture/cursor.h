@@ -17,6 +17,8 @@ void cursor_close(struct cursor *cursor);
 /* Returns 1 with a segment, 0 at the end, -EAGAIN if there is nothing yet, or another -errno. */
 int cursor_next(struct cursor *cursor, struct segment *segment);
 
+/* For a reader that writes a perf.data: adds SEGMENT_LOSSES, so that the copy has every gap. Call it before reading. */
+void cursor_tell_losses(struct cursor *cursor);
 /* Lets a CURSOR_LASTING that ended at a stop read the next run. Returns whether more can still come. */
 bool cursor_go_on(struct cursor *cursor);
 /* Makes it end for good after what is now published. Any thread may call this. */

@@ -40,6 +40,8 @@ static bool copy_lane(struct lane *copy, const struct lane *lane)
 	copy->aux_floor = lane->aux_floor;
 	copy->aux_clean = lane->aux_clean;
 	copy->stats = lane->stats;
+	copy->gap_serial = lane->gap_serial;
+	memcpy(copy->gap_totals, lane->gap_totals, sizeof(copy->gap_totals));
 	vec_each(gap, &lane->gaps)
 		if (!vec_push(&copy->gaps, *gap))
 			return false;
@@ -52,6 +54,7 @@ static bool copy_capture(struct capture *copy, const struct capture *capture)
 
 	copy->seq = capture->seq;
 	copy->sealed = true;
+	copy->lost_sideband = capture->lost_sideband;
 	copy->sideband_id = capture->sideband_id;
 	copy->tracer = capture->tracer;
 	copy->traced_tid = capture->traced_tid;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/capture/cursor.h"
+#include "backend/capture/ledger.h"
 #include "backend/capture/producer.h"
 
 /* A cursor's place in one backlog. It holds a reference to the backlog's lane. */
@@ -23,6 +24,8 @@ struct cursor {
 	size_t events;        /* taken so far */
 	uint64_t end_seq;     /* the last to take, or UNKNOWN */
 	bool failed;
+	struct ledger ledger;           /* has no accounts unless the reader makes a copy */
+	bool ledger_closed;             /* for this end_seq */
 	struct playback_reader in_file; /* used only if the capture is a recording */
 	struct waiter waiter;
 	struct cursor *next; /* in the capture */

@@ -25,6 +25,9 @@ struct lane {
 	struct job *on_growth;
 	struct stats stats;
 	gap_list gaps;
+	struct gap_total gap_totals[GAP_CAUSES][2]; /* by cause, for the records and for the trace */
+	uint64_t gap_serial;                        /* counts the changes to those two */
+	uint64_t records;                           /* the sum of its segments' counts, since the last reset */
 };
 
 /* Also reserves a place in the capture's list, so that capture_add_lane cannot fail. */

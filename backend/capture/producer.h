@@ -43,6 +43,8 @@ struct capture {
 	uint64_t stopped_ns;        /* when a lane last stopped */
 	VEC(struct lane *) lanes;   /* in CPU order */
 	struct lane *common;        /* holds only the statistics and gaps that belong to no lane */
+	struct text_log *notices;   /* where the first loss is announced, or NULL */
+	bool loss_announced, lost_sideband;
 	struct journal journal;
 	struct cursor *cursors;
 	struct waiter *waiters, *sleepers; /* readers that wait for data; recorders that wait for readers */

@@ -10,6 +10,7 @@ enum segment_kind {
 	SEGMENT_EVENTS,   /* declares `count` events, from the index `offset` */
 	SEGMENT_TICK,     /* no later segment has a record older than `time_ns` */
 	SEGMENT_OVERRUN,  /* this reader missed `count` records, and `reference` AUX bytes from `offset` */
+	SEGMENT_LOSSES,   /* whole records that tell of gaps; only after cursor_tell_losses */
 };
 
 /* Whoever gets one from cursor_next owns a reference to its chunk, and drops it with segment_fini. */
@@ -21,11 +22,12 @@ struct segment {
 	uint8_t kind;
 	/* A piece is what the hardware published at once: no packet crosses its ends. */
 	bool opens_piece, closes_piece;
+	bool tells_loss;      /* some of its records may say that data was lost */
 	uint64_t seq;         /* the order of publication, across the capture */
 	uint64_t offset;      /* in its lane's stream of that kind */
 	uint64_t ring_offset; /* what AUX records call that offset; only in a recording does it differ */
 	uint64_t file_offset; /* of a recording's AUX bytes, which are read when a cursor comes to them */
-	uint64_t count;       /* of records */
+	uint64_t count;       /* of records, without LOST, LOST_SAMPLES and AUX */
 	uint64_t time_ns;     /* of its newest record, or when its AUX bytes were drained */
 	uint64_t reference;   /* the hardware's clock when its AUX bytes were drained */
 	uint64_t stall_ns;    /* if the lane is behind its ring, the time of the oldest record left there */

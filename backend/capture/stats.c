@@ -1,5 +1,8 @@
 /* The statistics and the gaps: the account of everything kept and lost. */
 #include "backend/capture/internal.h"
+#include "backend/output/text_log.h"
+
+#include <inttypes.h>
 
 #define MAX_GAPS 16384
 /* Rows about other streams may be added while a tracer stands still. */
@@ -38,8 +41,37 @@ static bool continues(const struct gap *last, const struct gap *gap)
 	       gap->cause < GAP_FLUSH;
 }
 
-static void count_gap(struct stats *stats, const struct gap *gap)
+void capture_set_notices(struct capture *capture, struct text_log *notices)
 {
+	GUARD(&capture->lock);
+	if (!capture->notices)
+		capture->notices = text_log_get(notices);
+}
+
+static void announce_loss(struct capture *capture, const struct gap *gap)
+{
+	SCOPED_BUF(line);
+
+	if (!capture->notices || capture->loss_announced)
+		return;
+	buf_printf(&line, "%" PRIu64 "\tloss\t%s", now_ns(), gap_cause_name(gap->cause));
+	if (gap->cpu >= 0)
+		buf_printf(&line, " cpu=%d", gap->cpu);
+	buf_char(&line, '\n');
+	text_log_add(capture->notices, &line);
+	capture->loss_announced = !line.failed;
+}
+
+static void count_gap(struct lane *lane, const struct gap *gap)
+{
+	struct gap_total *total = &lane->gap_totals[gap->cause][gap->aux];
+	struct stats *stats = &lane->stats;
+
+	lane->gap_serial++;
+	total->times++;
+	total->size += gap->size == UNKNOWN ? 0 : gap->size;
+	if (gap->cause < GAP_FLUSH)
+		announce_loss(lane->capture, gap);
 	stats->incomplete |= gap->cause < GAP_FLUSH;
 	if ((gap->cause == GAP_LOST_RECORDS || gap->cause == GAP_LOST_SIDEBAND) && gap->size != UNKNOWN)
 		stats->values[STAT_LOST_RECORDS] += gap->size;
@@ -72,9 +104,10 @@ static struct gap *row_of_jump(struct lane *lane, const struct gap *gap)
 static void add_to_jump(struct lane *lane, struct gap *row, const struct gap *gap)
 {
 	if (row->cause == GAP_UNDRAINED && gap->cause == GAP_UNDRAINED) {
+		count_gap(lane, gap);
 		row->size += gap->size;
 	} else if (gap->cause == GAP_UNDRAINED || (row->cause >= GAP_FLUSH && gap->cause < GAP_FLUSH)) {
-		count_gap(&lane->stats, gap);
+		count_gap(lane, gap);
 		row->cause = gap->cause;
 		row->size = gap->size;
 	}
@@ -82,16 +115,16 @@ static void add_to_jump(struct lane *lane, struct gap *row, const struct gap *ga
 
 void lane_add_gap(struct lane *lane, const struct gap *gap)
 {
-	struct gap *row = row_of_jump(lane, gap);
+	struct gap *row = row_of_jump(lane, gap), listed = *gap;
 
 	if (row) {
 		add_to_jump(lane, row, gap);
 		return;
 	}
-	count_gap(&lane->stats, gap);
+	count_gap(lane, gap);
 	/* Names may now be wrong on every CPU. */
 	if (gap->cause == GAP_LOST_SIDEBAND)
-		lane->capture->common->stats.incomplete = true;
+		lane->capture->common->stats.incomplete = lane->capture->lost_sideband = true;
 	/* An overrun alternates between the two streams, so look two rows back. */
 	for (size_t i = lane->gaps.count; i > 0 && i + 2 > lane->gaps.count; i--) {
 		struct gap *last = &lane->gaps.items[i - 1];
@@ -101,7 +134,11 @@ void lane_add_gap(struct lane *lane, const struct gap *gap)
 			return;
 		}
 	}
-	if ((lane->gaps.count == MAX_GAPS || !vec_push(&lane->gaps, *gap)) && lane->gaps.count) {
+	listed.serial = lane->gap_serial;
+	listed.seq = lane->capture->seq;
+	if ((lane->gaps.count == MAX_GAPS || !vec_push(&lane->gaps, listed)) && lane->gaps.count) {
+		lane->gap_totals[GAP_MORE][vec_last(&lane->gaps)->aux].times +=
+			vec_last(&lane->gaps)->cause != GAP_MORE;
 		vec_last(&lane->gaps)->cause = GAP_MORE;
 		vec_last(&lane->gaps)->size = UNKNOWN;
 	}
@@ -200,6 +237,12 @@ void lane_set_ring_stats(struct lane *lane, const uint64_t values[STAT_RECORDS])
 void lane_reset(struct lane *lane)
 {
 	GUARD(&lane->capture->lock);
+	for (struct cursor *cursor = lane->capture->cursors; cursor; cursor = cursor->next)
+		ledger_rebase(&cursor->ledger, lane);
+	memset(lane->gap_totals, 0, sizeof(lane->gap_totals));
+	if (lane == lane->capture->common)
+		lane->capture->loss_announced = lane->capture->lost_sideband = false;
+	lane->records = 0;
 	lane->stats = (struct stats){ 0 };
 	vec_fini(&lane->gaps);
 	lane->names_expired = false;

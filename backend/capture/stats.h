@@ -6,6 +6,7 @@
 /* Stands for a size, an offset or an index that is not known. */
 #define UNKNOWN UINT64_MAX
 
+struct buf;
 struct capture;
 struct segment;
 
@@ -40,6 +41,7 @@ struct stats {
 	bool incomplete;
 };
 
+/* Files store these numbers, so they must never change. */
 enum gap_cause {
 	GAP_LOST_RECORDS,
 	GAP_LOST_SIDEBAND,
@@ -60,6 +62,8 @@ enum gap_cause {
 	GAP_STOPPED,
 };
 
+#define GAP_CAUSES (GAP_STOPPED + 1)
+
 /* One place where data is missing. `offset` is in the lane's trace if `aux` is set, and otherwise in its records. */
 struct gap {
 	uint64_t time_ns, offset, size;
@@ -67,11 +71,20 @@ struct gap {
 	bool aux;
 	enum gap_cause cause;
 	bool of_tracer; /* the lost records came from the tracer's ring, so none was a sample */
+	/* When the row was listed: the lane's count of changes to its gaps, and the capture's sequence number. */
+	uint64_t serial, seq;
+};
+
+/* All the gaps of one cause in one stream, even those that have no row of their own. */
+struct gap_total {
+	uint64_t times, size;
 };
 
 typedef VEC(struct gap) gap_list;
 
 const char *gap_cause_name(enum gap_cause cause);
+/* Adds the record by which a perf.data file tells of this gap. */
+void gap_write_note(const struct gap *gap, struct buf *out);
 
 /* Counts, as an overrun, a segment that a spool took and could not write. */
 void capture_note_unwritten(struct capture *capture, const struct segment *segment);

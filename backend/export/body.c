@@ -108,7 +108,7 @@ void body_add(struct body *body, struct segment *segment, struct stream *out)
 			body_flush(body, out);
 		return;
 	}
-	if (segment->kind == SEGMENT_RECORDS || segment->kind == SEGMENT_SIDEBAND) {
+	if (segment->kind == SEGMENT_RECORDS || segment->kind == SEGMENT_SIDEBAND || segment->kind == SEGMENT_LOSSES) {
 		align(body, segment, 0, out);
 		share(body, segment, out);
 		body->newest_ns = max_u64(body->newest_ns, segment->time_ns);

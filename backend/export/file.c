@@ -68,6 +68,8 @@ static int add_data(int cpu, struct body *body, struct blob *blob)
 	struct segment segment;
 	int result = -ENOMEM;
 
+	if (cursor)
+		cursor_tell_losses(cursor);
 	for (size_t i = 0; (event = capture_event(body->capture, i)); i++)
 		buf_append(&out.text, &event->trace_info);
 	body->written = blob_size(blob) + out.text.size;

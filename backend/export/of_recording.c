@@ -200,6 +200,22 @@ static void add_features(struct exporter *export, struct file_header *header, st
 	blob_add_sourced(blob, export->data_size, entries);
 }
 
+/* The copy is a well-formed file, so it has to say that its source was not. */
+static void add_cut(struct capture *capture, struct blob *blob)
+{
+	gap_list gaps = { 0 };
+	SCOPED_BUF(notes);
+
+	/* No lane has this number, so these are the gaps that belong to none. */
+	notes.failed = capture_gaps(capture, INT32_MAX, &gaps) < 0;
+	vec_each(gap, &gaps)
+		if (gap->cause == GAP_CUT_SHORT)
+			gap_write_note(gap, &notes);
+	if (notes.size || notes.failed)
+		blob_add_buf(blob, &notes);
+	vec_fini(&gaps);
+}
+
 int export_recording(const struct recording *recording, int lane, struct blob **finished)
 {
 	struct blob *blob;
@@ -215,6 +231,7 @@ int export_recording(const struct recording *recording, int lane, struct blob **
 	header_bytes = export ? file_begin(recording_capture(recording), &header, blob) : NULL;
 	if (!header_bytes)
 		return blob_finish(blob, -ENOMEM, finished);
+	add_cut(recording_capture(recording), blob);
 	export->source.read = read_made;
 	export->data_offset = blob_size(blob);
 	export->data_size = extent.data_bytes;

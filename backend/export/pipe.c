@@ -137,6 +137,7 @@ struct stream *export_pipe(struct cursor *cursor)
 		cursor_close(cursor);
 		return NULL;
 	}
+	cursor_tell_losses(cursor);
 	pipe->cursor = cursor;
 	pipe->stream = (struct stream){ .fill = pipe_fill, .close = pipe_close };
 	pipe->body.capture = cursor_capture(pipe->cursor);

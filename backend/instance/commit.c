@@ -199,6 +199,7 @@ void instance_commit(struct instance *instance, struct setup *setup)
 		hand_over_rings(&old->cpus[cpu], &setup->cpus[cpu]);
 	if (old->capture != setup->capture)
 		capture_seal(old->capture);
+	capture_set_notices(setup->capture, instance->notices);
 	open_capture(setup);
 	if (!setup->restarts)
 		capture_end_stopped_readers(setup->capture);

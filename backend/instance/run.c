@@ -184,14 +184,42 @@ static void flush_cpus(struct setup *setup, const struct cpuset *cpus)
 		drain_run(setup->cpus[cpu].drain, DRAIN_AS_ROOM_ALLOWS);
 }
 
-static void reset_cpu(struct cpu_setup *cpu_setup)
+/* False if the CPU samples nothing. */
+static bool switch_samplers(struct cpu_setup *cpu_setup, bool on)
 {
+	bool switched = false;
+
+	vec_each(group, &cpu_setup->groups) {
+		const struct group_plan *plan = &(*group)->plan;
+
+		if (plan->sampled && plan->role != ROLE_SIDEBAND && plan->role != ROLE_TRACER &&
+		    plan->role != ROLE_TRIGGER) {
+			event_group_switch(*group, on);
+			switched = true;
+		}
+	}
+	return switched;
+}
+
+/*
+ * Sampling is off meanwhile. A hit between reading the counts and emptying the rings would otherwise be on one side of
+ * the reset in `counters`, and on the other in `stats`.
+ */
+static void reset_cpu(const struct setup *setup, struct cpu_setup *cpu_setup)
+{
+	bool paused = cpu_setup->running && !setup->awaiting_exec && switch_samplers(cpu_setup, false);
+
+	/* The reset removes this row, but the copies that are being written still get it. */
+	if (paused)
+		lane_note_gap(cpu_setup->lane, GAP_REOPENED, false, 0, UNKNOWN, now_ns());
 	cpu_read(cpu_setup);
 	drain_run(cpu_setup->drain, DRAIN_TO_EMPTY);
 	vec_each(group, &cpu_setup->groups)
 		if ((*group)->plan.role != ROLE_TRIGGER)
 			event_group_zero(*group);
 	lane_reset(cpu_setup->lane);
+	if (paused)
+		switch_samplers(cpu_setup, true);
 }
 
 static void flush_and_reset(struct instance *instance, const struct change *change)
@@ -207,7 +235,7 @@ static void flush_and_reset(struct instance *instance, const struct change *chan
 	cpuset_each(cpu, &setup->active) {
 		all &= cpuset_has(&change->reset, cpu);
 		if (cpuset_has(&change->reset, cpu))
-			reset_cpu(&setup->cpus[cpu]);
+			reset_cpu(setup, &setup->cpus[cpu]);
 	}
 	if (all)
 		lane_reset(capture_common_lane(setup->capture));

@@ -1,6 +1,8 @@
 /* The one pass over a recording at mount. It keeps a few words for each stretch, and none for a record. */
 #include "backend/recording/internal.h"
 
+#include "backend/perfdata/gap_note.h"
+
 #define MAX_LANES 65536
 #define MAX_PIECES ((size_t)1 << 22)
 #define AUX_SEGMENT_BYTES MIB
@@ -30,6 +32,7 @@ int record_owner(const struct recording *recording, const uint8_t *record, struc
 	struct perf_event_header header = record_header(record);
 	const struct recorded_event *event = header.type < RECORD_ATTR ? recorded_event_of(recording, record) : NULL;
 	struct auxtrace_record aux;
+	struct gap_note note;
 	int lane;
 
 	*stamp = (struct stamp){ NO_TIME, NO_PID, NO_PID, NO_CPU };
@@ -39,6 +42,9 @@ int record_owner(const struct recording *recording, const uint8_t *record, struc
 		return lane_number(recording,
 				   lane_number(recording, aux.cpu) == ALL_CPUS ? aux.index % MAX_CPUS : aux.cpu);
 	}
+	/* Lost sideband harms every lane. */
+	if (gap_note_read(record, &note))
+		return note.cause == GAP_LOST_SIDEBAND ? ALL_CPUS : lane_number(recording, (uint32_t)note.cpu);
 	/* perf stops at a type or an id that it does not know. */
 	if (!event || !record_stamp(&event->attr.pe, record, stamp) || header.type > PERF_RECORD_AUX_OUTPUT_HW_ID)
 		return is_kept_as_it_is(header.type) ? ALL_CPUS : NO_OWNER;
@@ -134,6 +140,8 @@ static void note_losses(struct indexer *indexer, struct lane *lane, const uint8_
 			   .cause = GAP_LOST_RECORDS };
 	struct aux_record aux;
 
+	if (record_is_echo(record))
+		return;
 	if (header.type == PERF_RECORD_LOST && header.size >= sizeof(struct lost_record)) {
 		indexer->lost += gap.size = load_u64(record + offsetof(struct lost_record, lost));
 	} else if (header.type == PERF_RECORD_LOST_SAMPLES && header.size >= HEADER_BYTES + 8 &&
@@ -161,12 +169,32 @@ static void note_losses(struct indexer *indexer, struct lane *lane, const uint8_
 		lane_add_gap(lane, &gap);
 }
 
+static int take_gap_note(struct indexer *indexer, const struct gap_note *note, struct error *err)
+{
+	struct lane *lane = lane_for(indexer, lane_number(indexer->recording, (uint32_t)note->cpu));
+	/* A cause that a later release added is still a loss. */
+	enum gap_cause cause = note->cause < GAP_CAUSES ? (enum gap_cause)note->cause : GAP_MORE;
+	struct gap gap = { note->time_ns, note->offset, note->size, .aux = note->aux != 0, .cause = cause };
+	size_t rows;
+
+	if (!lane)
+		return error_oom(err);
+	gap.cpu = lane->cpu;
+	rows = lane->gaps.count;
+	lane_add_gap(lane, &gap);
+	lane->stats.values[STAT_OVERRUNS] += cause == GAP_OVERRUN && lane->gaps.count > rows;
+	return 0;
+}
+
 static int note_user_record(struct indexer *indexer, struct lane *lane, const uint8_t *record,
 			    const struct stretch *stretch, uint64_t offset, struct error *err)
 {
 	struct recording *recording = indexer->recording;
 	struct perf_event_header header = record_header(record);
+	struct gap_note note;
 
+	if (gap_note_read(record, &note))
+		return take_gap_note(indexer, &note, err);
 	if (header.type == RECORD_AUXTRACE && header.size >= sizeof(struct auxtrace_record))
 		return add_aux(indexer, lane, record, stretch, err);
 	if (header.type == RECORD_AUXTRACE_INFO && header.size >= HEADER_BYTES + 8)
@@ -290,7 +318,7 @@ static void finish(struct indexer *indexer)
 	vec_sort(&capture->lanes, compare_lanes);
 	vec_each(lane, &capture->lanes)
 		vec_each(gap, &(*lane)->gaps)
-			gap->offset = gap->aux ? raw_offset(*lane, gap->offset) : gap->offset;
+			gap->offset = gap->aux && gap->offset != UNKNOWN ? raw_offset(*lane, gap->offset) : gap->offset;
 	if (recording->cut)
 		lane_add_gap(capture->common, &end);
 	end.cause = GAP_LOST_RECORDS;

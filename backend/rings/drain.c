@@ -6,6 +6,8 @@
  */
 #include "backend/rings/internal.h"
 
+#include "backend/perfdata/gap_note.h"
+
 #define POURING_BYTES (128 * KIB)
 #define ANNOUNCE_BYTES MIB
 
@@ -39,6 +41,9 @@ uint64_t record_adopt(const struct recorder *recorder, struct mapped_ring *ring,
 		ring->lost_streamed += untold;
 		store_u64(lost, untold);
 		store_u64(record + offsetof(struct lost_record, id), load_u64(id));
+		/* A copy learns of lost sideband from a note, which names the cause. */
+		if (ring->shape.kind == RING_SIDEBAND)
+			memcpy(trailer + offsetof(struct live_trailer, reserved), &(uint32_t){ ECHO_MARK }, 4);
 	}
 	return load_u64(time);
 }
@@ -123,6 +128,7 @@ static void count_rare(struct drain *drain, struct mapped_ring *ring, uint8_t *r
 {
 	uint8_t *body = record + HEADER_BYTES;
 
+	counts->incomplete |= record_may_tell_loss(record);
 	switch (record_header(record).type) {
 	case PERF_RECORD_LOST:
 		mapped_ring_settle_lost(ring, drain->lane, (int64_t)at, time_ns);

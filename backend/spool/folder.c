@@ -89,6 +89,44 @@ int spool_folder_open(struct spool_folder *folder, const struct spool_settings *
 	return opening.result;
 }
 
+static int open_root(const struct spool_folder *folder)
+{
+	ACTING_FOR(&folder->user);
+	return user_open(AT_FDCWD, root, O_PATH | O_DIRECTORY, 0);
+}
+
+/* The open descriptor keeps the old folder's inode number from being used again. */
+static bool is_open_folder(const struct spool_folder *folder, int fd)
+{
+	struct stat ours, named;
+
+	return !fstat(folder->fd, &ours) && !fstat(fd, &named) && ours.st_dev == named.st_dev &&
+	       ours.st_ino == named.st_ino;
+}
+
+bool spool_folder_is_stale(const struct spool_folder *folder)
+{
+	int fd SCOPED(fd_close) = open_root(folder);
+
+	return fd < 0 ? fd == -ENOENT || fd == -ENOTDIR : !is_open_folder(folder, fd);
+}
+
+int spool_folder_refresh(struct spool_folder *folder)
+{
+	int fd SCOPED(fd_close) = open_root(folder);
+
+	if (fd < 0 || is_open_folder(folder, fd))
+		return fd < 0 ? fd : 0;
+	fd_close(&folder->fd);
+	folder->fd = fd;
+	fd = -1;
+	/* Files of those names in the new folder are not ours to remove. */
+	folder->finished.count = 0;
+	ACTING_FOR(&folder->user);
+	find_last_number(folder);
+	return 1;
+}
+
 void spool_folder_close(struct spool_folder *folder)
 {
 	fd_close(&folder->fd);

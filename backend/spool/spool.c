@@ -1,5 +1,6 @@
 #include "backend/spool/spooling.h"
 
+#include "backend/perfdata/gap_note.h"
 #include "backend/spool/context.h"
 #include "backend/spool/folder.h"
 #include "backend/spool/spool_file.h"
@@ -8,6 +9,7 @@
 #include <inttypes.h>
 
 #define RETRY_NS NS_PER_S
+#define CHECK_NS (NS_PER_S / 10)
 #define COMPRESSED_STEP (256 * KIB)
 
 struct spool {
@@ -21,7 +23,9 @@ struct spool {
 	struct spool_folder folder;
 	struct context context;
 	struct spool_file file;
+	struct spool_debt debt;
 	bool open, has_data, lagging;
+	uint64_t checked_ns; /* when the folder was last looked at */
 	uint64_t least_size; /* however much it has to repeat, a file takes some data of its own */
 	uint64_t retry_ns;
 	int last_error;
@@ -38,7 +42,8 @@ static void report(struct spool *spool, int error)
 
 	spool->retry_ns = now_ns() + RETRY_NS;
 	error_format(&err, error, "cannot write %s: %s; what is not written counts as an overrun in stats and gaps",
-		     spool->folder.settings.name, strerror(error));
+		     spool->folder.settings.name,
+		     error == ENOENT ? "its file or the spool= folder was removed" : strerror(error));
 	if (error != spool->last_error)
 		error_log_add("spool", NULL, &err);
 	spool->last_error = error;
@@ -54,7 +59,7 @@ static void end_file(struct spool *spool, struct capture *capture)
 	if (!spool->open)
 		return;
 	spool->open = spool->has_data = spool->lagging = false;
-	error = -spool_file_end(&spool->file, &lost);
+	error = -spool_file_end(&spool->file, &lost, &spool->debt);
 	spool_folder_name(&spool->folder, spool->folder.number, name);
 	spool_folder_settle(&spool->folder, spool->file.header.data.size);
 	if (error) {
@@ -62,6 +67,9 @@ static void end_file(struct spool *spool, struct capture *capture)
 			capture, &(struct segment){ .cpu = ALL_CPUS, .size = (uint32_t)min_u64(lost, UINT32_MAX) });
 		report(spool, error);
 	}
+	/* A new folder may already be there. */
+	if (error == ENOENT)
+		spool->retry_ns = 0;
 	spool->last_error = error;
 	buf_printf(&line, "%" PRIu64 "\tspool\t%s\n", now_ns(), name);
 	if (spool->file.header.data.size)
@@ -70,7 +78,9 @@ static void end_file(struct spool *spool, struct capture *capture)
 
 static void add_records(struct spool *spool, const struct buf *records)
 {
-	struct segment segment = { .chunk = chunk_copy(records->data, records->size), .size = (uint32_t)records->size };
+	struct segment segment = { .chunk = chunk_copy(records->data, records->size),
+				   .cpu = ALL_CPUS,
+				   .size = (uint32_t)records->size };
 
 	spool->file.out.text.failed |= records->failed || !segment.chunk;
 	segment.data = segment.chunk ? segment.chunk->bytes : NULL;
@@ -78,19 +88,35 @@ static void add_records(struct spool *spool, const struct buf *records)
 	spool_file_add(&spool->file, &segment);
 }
 
+static int create_file(struct spool *spool)
+{
+	int changed = spool_folder_refresh(&spool->folder);
+	struct error err;
+
+	if (changed > 0) {
+		error_format(&err, ESTALE, "the spool= folder was replaced, and %s goes on in the new one",
+			     spool->folder.settings.name);
+		error_log_add("spool", NULL, &err);
+	}
+	return changed < 0 ? changed : spool_folder_create(&spool->folder);
+}
+
 static bool begin_file(struct spool *spool, struct capture *capture)
 {
-	int fd = now_ns() < spool->retry_ns ? -spool->last_error : spool_folder_create(&spool->folder);
 	SCOPED_BUF(context);
+	int fd;
 
+	if (now_ns() < spool->retry_ns)
+		return false;
+	fd = create_file(spool);
 	if (fd < 0) {
-		if (now_ns() >= spool->retry_ns)
-			report(spool, -fd);
+		report(spool, -fd);
 		return false;
 	}
 	spool_file_begin(&spool->file, fd, capture, spool->folder.settings.zstd);
 	context_describe(&spool->context, capture_sideband_id(capture), &context);
 	add_records(spool, &context);
+	spool_file_pay(&spool->file, &spool->debt);
 	spool->least_size = spool->file.sink.size + spool->folder.settings.size_bytes / 4;
 	return spool->open = true;
 }
@@ -109,11 +135,14 @@ static struct segment cut_front(struct segment *segment, uint64_t room)
 	struct segment front = *segment;
 
 	if (segment->kind == SEGMENT_RECORDS && segment->size > room) {
-		front.size = record_header(segment->data).size;
-		while (front.size < segment->size &&
-		       front.size + record_header(segment->data + front.size).size <= room)
+		front.size = front.count = 0;
+		do {
+			front.count += !record_may_tell_loss(segment->data + front.size);
 			front.size += record_header(segment->data + front.size).size;
+		} while (front.size < segment->size &&
+			 front.size + record_header(segment->data + front.size).size <= room);
 	}
+	segment->count -= front.count;
 	segment->data += front.size;
 	segment->size -= front.size;
 	segment->offset += front.size;
@@ -147,6 +176,7 @@ static void write_data(struct spool *spool, struct capture *capture, struct segm
 			end_file(spool, capture);
 		if (!spool->open && !begin_file(spool, capture)) {
 			capture_note_unwritten(capture, segment);
+			spool_debt_add(&spool->debt, segment);
 			return;
 		}
 		front = cut_front(segment,
@@ -155,6 +185,12 @@ static void write_data(struct spool *spool, struct capture *capture, struct segm
 		spool_file_add(&spool->file, &front);
 		spool->has_data = true;
 	}
+}
+
+static void owe(struct spool *spool, struct segment *segment)
+{
+	spool_debt_add(&spool->debt, segment);
+	segment_fini(segment);
 }
 
 static void write_segment(struct spool *spool, struct capture *capture, struct segment *segment)
@@ -174,7 +210,29 @@ static void write_segment(struct spool *spool, struct capture *capture, struct s
 	if (spool->open)
 		spool_file_add(&spool->file, segment);
 	else
-		segment_fini(segment);
+		owe(spool, segment);
+}
+
+/* Whether writes to the open file fail, or no longer arrive where the user looks for them. */
+static bool is_in_trouble(struct spool *spool)
+{
+	bool due = now_ns() - spool->checked_ns >= CHECK_NS;
+
+	if (due)
+		spool->checked_ns = now_ns();
+	return spool->file.sink.error ||
+	       (due && (spool_file_is_gone(&spool->file) || spool_folder_is_stale(&spool->folder)));
+}
+
+/* Ends a run. If losses are still untold, they get a file of their own, without waiting for the next try. */
+static void end_run(struct spool *spool, struct capture *capture)
+{
+	end_file(spool, capture);
+	if (!spool_debt_is_owed(&spool->debt))
+		return;
+	spool->retry_ns = 0;
+	if (begin_file(spool, capture))
+		end_file(spool, capture);
 }
 
 /* True when the cursor has ended for good. */
@@ -191,7 +249,9 @@ static bool write_available(struct spool *spool, struct cursor *cursor)
 		}
 		if (result == -EAGAIN && spool->open)
 			sink_flush(&spool->file.sink, ticked);
-		if (result != -EAGAIN || (spool->open && spool->file.sink.error))
+		if (result != -EAGAIN)
+			end_run(spool, cursor_capture(cursor));
+		else if (spool->open && is_in_trouble(spool))
 			end_file(spool, cursor_capture(cursor));
 	} while (!result && cursor_go_on(cursor));
 	if (result < 0 && result != -EAGAIN)
@@ -231,6 +291,7 @@ static void spool_free(struct job *job)
 
 	spool_folder_close(&spool->folder);
 	text_log_put(spool->notices);
+	buf_fini(&spool->debt.losses);
 	vec_fini(&spool->cursors);
 	GUARD(&lock);
 	for (size_t i = 0; i < spools.count; i++)
@@ -261,6 +322,16 @@ int spool_new(const struct spool_settings *settings, struct text_log *notices, s
 	return result;
 }
 
+static void warn_of_overwriting(const struct spool *spool)
+{
+	SCOPED_BUF(line);
+
+	buf_printf(&line,
+		   "%" PRIu64 "\twarning\tin overwrite mode, spool %s writes only what is still retained at a stop\n",
+		   now_ns(), spool->folder.settings.name);
+	text_log_add(spool->notices, &line);
+}
+
 void spool_follow(struct spool *spool, struct capture *capture)
 {
 	struct cursor *cursor;
@@ -271,6 +342,9 @@ void spool_follow(struct spool *spool, struct capture *capture)
 		return;
 	cursor = vec_reserve(&spool->cursors, 1) ? cursor_open(capture, ALL_CPUS, CURSOR_LASTING, &spool->job) : NULL;
 	if (cursor) {
+		cursor_tell_losses(cursor);
+		if (capture_overwrites(capture))
+			warn_of_overwriting(spool);
 		spool->cursors.items[spool->cursors.count++] = cursor;
 		job_post(&spool->job);
 	} else {

@@ -1,7 +1,9 @@
 #include "backend/spool/spool_file.h"
 
+#include "backend/perfdata/gap_note.h"
 #include "files.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Even what cannot be compressed fits one record then. */
@@ -10,6 +12,67 @@
 #define UNPACK_BYTES (128 * KIB)
 #define ZSTD_LEVEL 1
 #define REMEMBERED_ENDS 4096
+/* Beyond this, records that tell of losses are kept only as a sum. */
+#define MAX_KEPT_LOSSES (256 * KIB)
+
+/* How many records a segment holds, or says were lost. */
+static uint64_t records_in(const struct segment *segment)
+{
+	uint64_t count = segment->kind == SEGMENT_RECORDS || segment->kind == SEGMENT_OVERRUN ? segment->count : 0;
+
+	if (segment->tells_loss)
+		record_each(record, segment->data, segment->size)
+			count += record_lost_count(record);
+	return count;
+}
+
+/* Keeps records that tell of losses. Gives the sum of the LOST records for which there was no room. */
+static uint64_t keep_losses(struct buf *kept, const void *records, size_t size)
+{
+	uint64_t count = 0;
+
+	if (size && kept->size < MAX_KEPT_LOSSES && buf_room(kept, size)) {
+		buf_add(kept, records, size);
+		return 0;
+	}
+	kept->failed = false;
+	record_each(record, records, size)
+		count += record_is_echo(record) ? 0 : record_lost_count(record);
+	return count;
+}
+
+static uint64_t trace_in(const struct segment *segment)
+{
+	return segment->kind == SEGMENT_AUX ? segment->size : segment->kind == SEGMENT_OVERRUN ? segment->reference : 0;
+}
+
+void spool_debt_add(struct spool_debt *debt, const struct segment *segment)
+{
+	debt->records += records_in(segment);
+	debt->trace |= trace_in(segment) > 0;
+	if (segment->kind == SEGMENT_LOSSES)
+		debt->records += keep_losses(&debt->losses, segment->data, segment->size);
+	else if (segment->cpu >= 0)
+		debt->cpu = segment->cpu;
+}
+
+static void describe_debt(const struct spool_file *file, const struct spool_debt *debt, struct buf *out)
+{
+	struct live_trailer trailer = { NO_PID, NO_PID, file->body.newest_ns, (uint32_t)debt->cpu,
+					.id = capture_sideband_id(file->body.capture) };
+
+	buf_append(out, &debt->losses);
+	if (debt->records)
+		record_add_lost(out, debt->records, &trailer);
+	if (debt->trace)
+		record_add_truncation(out, 0, &trailer);
+}
+
+static void clear_debt(struct spool_debt *debt)
+{
+	buf_fini(&debt->losses);
+	*debt = (struct spool_debt){ 0 };
+}
 
 static void add_compressed(struct spool_file *file, const void *bytes, size_t size)
 {
@@ -46,8 +109,9 @@ static void write_out(struct spool_file *file)
 	file->body.written = file->sink.size;
 	if (file->ends.count == REMEMBERED_ENDS)
 		vec_remove(&file->ends, 1, REMEMBERED_ENDS / 2);
-	if (!file->ends.count || *vec_last(&file->ends) != file->sink.size)
-		file->out.text.failed |= !vec_push(&file->ends, file->sink.size);
+	file->given.offset = file->sink.size;
+	if (!file->ends.count || vec_last(&file->ends)->offset != file->sink.size)
+		file->out.text.failed |= !vec_push(&file->ends, file->given);
 }
 
 void spool_file_begin(struct spool_file *file, int fd, struct capture *capture, bool compress)
@@ -74,6 +138,12 @@ void spool_file_begin(struct spool_file *file, int fd, struct capture *capture, 
 
 void spool_file_add(struct spool_file *file, struct segment *segment)
 {
+	file->given.records += records_in(segment);
+	file->given.aux_bytes += trace_in(segment);
+	if (segment->kind == SEGMENT_LOSSES)
+		file->given.records += keep_losses(&file->losses, segment->data, segment->size);
+	file->given.losses = file->losses.size;
+	file->last_cpu = segment->cpu >= 0 ? segment->cpu : file->last_cpu;
 	/* perf cannot read trace from inside a compressed record. */
 	if (file->compressor && segment->kind != SEGMENT_AUX) {
 		body_flush(&file->body, &file->out);
@@ -85,6 +155,31 @@ void spool_file_add(struct spool_file *file, struct segment *segment)
 	write_out(file);
 }
 
+void spool_file_pay(struct spool_file *file, struct spool_debt *debt)
+{
+	struct segment segment = { .kind = SEGMENT_LOSSES, .cpu = debt->cpu };
+	SCOPED_BUF(records);
+
+	if (!spool_debt_is_owed(debt))
+		return;
+	describe_debt(file, debt, &records);
+	segment.chunk = records.failed ? NULL : chunk_copy(records.data, records.size);
+	file->out.text.failed |= !segment.chunk;
+	if (!segment.chunk)
+		return;
+	segment.data = segment.chunk->bytes;
+	segment.size = (uint32_t)records.size;
+	clear_debt(debt);
+	spool_file_add(file, &segment);
+}
+
+bool spool_file_is_gone(const struct spool_file *file)
+{
+	struct stat status;
+
+	return !fstat(file->fd, &status) && !status.st_nlink;
+}
+
 static int write_at(int fd, const void *bytes, size_t size, uint64_t offset)
 {
 	ssize_t wrote = pwrite(fd, bytes, size, (off_t)offset);
@@ -92,8 +187,8 @@ static int write_at(int fd, const void *bytes, size_t size, uint64_t offset)
 	return wrote < 0 ? -errno : (size_t)wrote < size ? -ENOSPC : 0;
 }
 
-/* Ends the data at this offset. */
-static int write_end(struct spool_file *file, uint64_t end)
+/* Ends the data at this offset, with these last records. */
+static int write_end(struct spool_file *file, uint64_t end, const struct buf *last)
 {
 	const uint32_t compression[] = { 0, 1, ZSTD_LEVEL, 1, UNPACK_BYTES };
 	SCOPED_BUF(extra);
@@ -104,31 +199,55 @@ static int write_end(struct spool_file *file, uint64_t end)
 		file->body.aux_offsets.count--;
 	if (file->compressor)
 		buf_add(&extra, compression, sizeof(compression));
-	file->header.data.size = end - file->header.data.offset;
+	file->header.data.size = end + last->size - file->header.data.offset;
 	file_end(&file->body, &extra, &file->header, &features);
-	error = features.failed ? -ENOMEM : ftruncate(file->fd, (off_t)end) ? -errno : 0;
-	error = error ? error : write_at(file->fd, features.data, features.size, end);
+	error = features.failed || last->failed ? -ENOMEM : ftruncate(file->fd, (off_t)end) ? -errno : 0;
+	error = error || !last->size ? error : write_at(file->fd, last->data, last->size, end);
+	error = error ? error : write_at(file->fd, features.data, features.size, end + last->size);
 	file->feature_bytes = features.size;
 	return error ? error : write_at(file->fd, &file->header, sizeof(file->header), 0);
 }
 
-/* On a full disk, the last records make way for the features, without which perf reads none. */
+/* Adds all that the file was given after the mark. */
+static void owe_after(const struct spool_file *file, const struct file_mark *mark, struct spool_debt *debt)
+{
+	debt->records += file->given.records - mark->records;
+	debt->trace |= file->given.aux_bytes > mark->aux_bytes;
+	debt->cpu = file->last_cpu;
+	if (file->losses.size > mark->losses)
+		debt->records +=
+			keep_losses(&debt->losses, file->losses.data + mark->losses, file->losses.size - mark->losses);
+}
+
+/*
+ * On a full disk, the last records make way for the features, without which perf reads none, and for the records that
+ * tell of this loss. Gives the offset up to which the data was kept, or 0.
+ */
 static uint64_t salvage(struct spool_file *file, uint64_t written)
 {
 	for (int tries = 0; tries < 3; tries++) {
-		while (file->ends.count && *vec_last(&file->ends) + file->feature_bytes + SINK_BLOCK > written)
+		struct spool_debt tail = { 0 };
+		SCOPED_BUF(last);
+
+		while (file->ends.count && vec_last(&file->ends)->offset + file->feature_bytes + SINK_BLOCK > written)
 			file->ends.count--;
-		if (!file->ends.count)
+		if (file->ends.count < 2)
 			break;
-		written = *vec_last(&file->ends);
-		if (!write_end(file, written))
+		written = vec_last(&file->ends)->offset;
+		owe_after(file, vec_last(&file->ends), &tail);
+		describe_debt(file, &tail, &last);
+		clear_debt(&tail);
+		/* What comes after this file will be missing too, until the disk has room. */
+		gap_write_note(&(struct gap){ now_ns(), UNKNOWN, UNKNOWN, ALL_CPUS, .cause = GAP_CUT_SHORT }, &last);
+		if (!write_end(file, written, &last))
 			return written;
 	}
 	return 0;
 }
 
-int spool_file_end(struct spool_file *file, uint64_t *lost_bytes)
+int spool_file_end(struct spool_file *file, uint64_t *lost_bytes, struct spool_debt *debt)
 {
+	bool gone = spool_file_is_gone(file);
 	uint64_t kept;
 	int error;
 
@@ -136,12 +255,15 @@ int spool_file_end(struct spool_file *file, uint64_t *lost_bytes)
 	write_out(file);
 	sink_fini(&file->sink);
 	kept = file->sink.size;
-	error = file->sink.error ? file->sink.error : write_end(file, kept);
+	error = gone ? -ENOENT : file->sink.error ? file->sink.error : write_end(file, kept, &(struct buf){ 0 });
 	if (error)
-		kept = salvage(file, min_u64(kept, file->sink.failed_at));
+		kept = gone ? 0 : salvage(file, min_u64(kept, file->sink.failed_at));
 	*lost_bytes = file->sink.size - kept;
-	if (file->ends.count < 2)
+	if (!kept)
+		owe_after(file, &(struct file_mark){ 0 }, debt);
+	if (!kept || file->ends.count < 2)
 		file->header.data.size = 0;
+	buf_fini(&file->losses);
 	fd_close(&file->fd);
 	body_fini(&file->body);
 	stream_free(&file->plain);

@@ -138,3 +138,27 @@ UnitTest(sink, a_short_write_goes_on_once_there_is_room)
 	chunk_put(source);
 	close(sink.fd);
 }
+
+UnitTest(sink, a_ring_that_stops_working_fails_the_writes_under_way)
+{
+	int other = open("/dev/null", O_RDONLY);
+	struct chunk *source;
+	struct sink sink;
+	SCOPED_BUF(want);
+
+	need_io_uring();
+	source = random_chunk();
+	sink_init(&sink, open(scratch_file("out", "", 0), O_WRONLY));
+	/* From now on the kernel refuses every call on the ring. */
+	assert_number(dup2(other, sink.ring.ring_fd), ==, sink.ring.ring_fd);
+	while (want.size < FILE_BYTES)
+		add_random(&sink, source, MIB, &want);
+	sink_fini(&sink);
+	assert_number(sink.error, ==, -EOPNOTSUPP);
+	assert_number(sink.failed_at, ==, 0);
+	assert_number(sink.size, ==, want.size);
+	check(!chunk_is_shared(source), "a write still holds the chunk");
+	chunk_put(source);
+	close(sink.fd);
+	close(other);
+}
