@@ -18,7 +18,8 @@ expect_counting() {
 
 # use_only FILE...: installs these units, and the fstab on the standard input.
 use_only() {
-	systemctl stop trace.automount trace.mount 2>/dev/null || true
+	systemctl stop trace.automount trace.mount /at-boot 2>/dev/null || true
+	await has_no_daemon
 	rm -f /etc/systemd/system/trace.*
 	cat >/etc/fstab
 	(($# == 0)) || cp "$@" /etc/systemd/system
