@@ -36,19 +36,29 @@ static bool is_connected(int connection)
 	return poll(&(struct pollfd){ .fd = connection }, 1, 0) == 0;
 }
 
+/* A mount answers nothing once its daemon was killed, or umount -f has cut its connection. */
+static bool is_dead(int folder, const char *path)
+{
+	struct statx status;
+
+	return statx(folder, path, AT_EMPTY_PATH | AT_STATX_FORCE_SYNC | AT_NO_AUTOMOUNT, STATX_BASIC_STATS, &status) &&
+	       errno == ENOTCONN;
+}
+
 /*
- * The device number alone proves nothing, because the kernel gives it to the next mount as soon as ours has gone. It is
- * ours for as long as the connection lasts, so that is checked again once the descriptor holds the mount. Unmounting
- * through the descriptor then cannot hit a mount that has taken the place of ours meanwhile.
+ * The device number alone proves nothing, because the kernel gives it to the next mount as soon as ours has gone. While
+ * our connection lasts the number is ours, and after that our mount can only be a dead one. The descriptor holds the
+ * mount that was checked, so unmounting through it cannot hit one that has taken its place meanwhile.
  */
 void mount_point_detach_own(const char *path, dev_t device, int connection)
 {
-	int root SCOPED(fd_close) = is_connected(connection) ? open(path, O_PATH | O_CLOEXEC) : -1;
+	int root SCOPED(fd_close) = open(path, O_PATH | O_CLOEXEC);
 	struct statx status;
 	char held[32];
 
 	if (root < 0 || statx(root, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &status) ||
-	    makedev(status.stx_dev_major, status.stx_dev_minor) != device || !is_connected(connection))
+	    makedev(status.stx_dev_major, status.stx_dev_minor) != device ||
+	    !(is_connected(connection) || is_dead(root, "")))
 		return;
 	snprintf(held, sizeof(held), "/proc/self/fd/%d", root);
 	if (umount2(held, MNT_DETACH) && errno != EINVAL)
@@ -59,8 +69,7 @@ int mount_point_find(const char *given, char path[PATH_MAX], struct error *err)
 {
 	struct statx status;
 
-	if (statx(AT_FDCWD, given, AT_STATX_FORCE_SYNC | AT_NO_AUTOMOUNT, STATX_BASIC_STATS, &status) &&
-	    errno == ENOTCONN)
+	if (is_dead(AT_FDCWD, given))
 		mount_point_detach(given);
 	if (!realpath(given, path) || statx(AT_FDCWD, path, AT_NO_AUTOMOUNT, STATX_TYPE, &status))
 		return error_set(err, errno, "cannot mount on %.200s: %s", given, strerror(errno));
