@@ -28,6 +28,14 @@ static int run(struct control_writer *writer, const struct handle *handle, fuse_
 	return result;
 }
 
+/* An unfinished line stays as long as the file is open, so only a short command is exempt from memory=. */
+static void gather(struct control_writer *writer, const struct handle *handle, const char *bytes, size_t size)
+{
+	ACTING_FOR(&handle->user);
+	RANKED(size < STDIO_BLOCK ? RANK_DAEMON : RANK_STATE);
+	buf_add(&writer->tail, bytes, size);
+}
+
 int control_write(struct control_writer *writer, const struct handle *handle, fuse_req_t request, const char *bytes,
 		  size_t size)
 {
@@ -35,7 +43,7 @@ int control_write(struct control_writer *writer, const struct handle *handle, fu
 
 	if (writer->refused)
 		return -ECANCELED;
-	buf_add(&writer->tail, bytes, size);
+	gather(writer, handle, bytes, size);
 	if (size % STDIO_BLOCK || writer->tail.size > MAX_SCRIPT_BYTES || writer->tail.failed)
 		return run(writer, handle, request, writer->tail.size);
 	newline = size ? memrchr(writer->tail.data, '\n', writer->tail.size) : NULL;

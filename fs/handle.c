@@ -1,6 +1,8 @@
 /* What the kinds of open file share. */
 #include "fs/handle.h"
 
+#include "error_log.h"
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct handle all = { .previous = &all, .next = &all };
 
@@ -26,6 +28,21 @@ void handles_release_all(void)
 {
 	while (all.next != &all)
 		handle_release(all.next);
+}
+
+enum resident_rank node_rank(const struct node *node)
+{
+	return node->type->decoded ? RANK_READER : RANK_STATE;
+}
+
+void handle_log_no_memory(const struct handle *handle)
+{
+	struct error err;
+	SCOPED_BUF(path);
+
+	resident_refusal(&err);
+	node_path(&handle->node, &path);
+	error_log_add(buf_text(&path), NULL, &err);
 }
 
 void reply_part(fuse_req_t request, const struct buf *text, size_t size, uint64_t offset)

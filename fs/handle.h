@@ -5,6 +5,7 @@
 
 #include "credentials.h"
 #include "fs/tree.h"
+#include "resident.h"
 
 #include <fuse_lowlevel.h>
 
@@ -39,6 +40,10 @@ void handle_release(struct handle *handle);
 void handles_release_all(void);
 
 void handle_init(struct handle *handle, const struct handle_ops *ops, struct node *node);
+/* The rank at which an open file asks for memory. */
+enum resident_rank node_rank(const struct node *node);
+/* Says in error_log that memory= has ended a read. */
+void handle_log_no_memory(const struct handle *handle);
 /* Replies with the part of `text` that a read asks for. */
 void reply_part(fuse_req_t request, const struct buf *text, size_t size, uint64_t offset);
 /* Stores the poll handle for a later poll_wake, in place of any earlier one. */

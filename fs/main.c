@@ -5,6 +5,7 @@
 #include "fs/script.h"
 #include "fs/session.h"
 #include "machine.h"
+#include "resident.h"
 #include "spool.h"
 
 #include <fcntl.h>
@@ -94,6 +95,8 @@ static int start_backend(const struct options *options, struct error *err)
 	if (access_init(options, err) || privileges_reduce(options, false, err))
 		return error_result(err);
 	budget_init(options->memory_bytes ? options->memory_bytes : machine_default_memory());
+	if (resident_watch_self())
+		return error_set(err, errno, "cannot open /proc/self/statm, which memory= needs: %s", strerror(errno));
 	if (!options->live)
 		return scenes_start_recording(&recording, err);
 	/*

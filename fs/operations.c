@@ -86,10 +86,8 @@ static void op_lookup(fuse_req_t request, fuse_ino_t inode, const char *name)
 	result = result ? result : node_lookup(&parent, name, &child);
 	/* Here rather than at open, so that a glob or test -e does not find a missing tracer's files either. */
 	if (!result && child.type && child.type->tracer &&
-	    !scene_has_tracer(child.scene, child.cpu, child.type->tracer, &err)) {
-		log_refusal(&child, NULL, &err);
+	    !scene_has_tracer(child.scene, child.cpu, child.type->tracer, &err))
 		result = -ENODEV;
-	}
 	reply_entry(request, &child, result);
 }
 
@@ -183,6 +181,9 @@ static int open_node(struct node *node, struct fuse_file_info *info, struct hand
 
 	if (writes && !(type->control && live))
 		return error_set(err, live ? EACCES : EROFS, "only a live instance's control files can be written");
+	RANKED(node_rank(node));
+	if (resident_admit(0))
+		return resident_refusal(err);
 	info->noflush = !writes;
 	if (node_is_blob(node)) {
 		/* Through the page cache, which is what lets it be mapped. */
@@ -271,10 +272,13 @@ static void op_release(fuse_req_t request, fuse_ino_t inode, struct fuse_file_in
 static void op_opendir(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info *info)
 {
 	struct handle *handle = NULL;
-	struct credentials user;
+	struct credentials user = { 0 };
 	SCOPED_NODE(folder);
 	int result = reach(request, inode, false, &folder, &user);
 
+	ACTING_FOR(&user);
+	RANKED(RANK_STATE);
+	result = result ? result : resident_admit(0);
 	result = result ? result : folder_handle_open(&folder, request, &handle);
 	reply_open(request, info, handle, result);
 }

@@ -45,15 +45,22 @@ static int fill(struct stream_handle *file, size_t wanted)
 {
 	uint64_t deadline = now_ns() + SLICE_NS;
 
+	RANKED(node_rank(&file->handle.node));
 	/* Decoding ahead lets the small reads that follow be answered without a change of threads. */
 	if (file->stream->heavy && stream_pending(file->stream) < wanted && wanted > 1)
 		wanted = max_u64(wanted, DECODE_AHEAD_BYTES);
 	for (unsigned steps = 1; file->end > 0 && stream_pending(file->stream) < wanted; steps++) {
-		int result = stream_fill(file->stream, wanted - stream_pending(file->stream));
+		/* The first step also measures what no buffer asks for: libraries' memory, and chunks that readers pin.
+		 */
+		int result = steps == 1 ? resident_admit(0) : 0;
+
+		result = result ? result : stream_fill(file->stream, wanted - stream_pending(file->stream));
 
 		if (result == -EAGAIN)
 			return result;
 		file->end = result;
+		if (result == -ENOMEM)
+			handle_log_no_memory(&file->handle);
 		if ((file->stream->heavy || steps % 64 == 0) && now_ns() > deadline)
 			return -EBUSY;
 	}

@@ -20,19 +20,29 @@ static struct text_handle *text_of(struct handle *handle)
 	return CONTAINER_OF(handle, struct text_handle, handle);
 }
 
+static void render(struct text_handle *file)
+{
+	const struct node *node = &file->handle.node;
+
+	RANKED(node_rank(node));
+	file->text.size = 0;
+	file->text.failed = false;
+	file->version = node->type->signals ? scene_watch(node->scene, NULL, 0) : 0;
+	node->type->show(node->scene, node->cpu, &file->text);
+	file->rendered = true;
+}
+
 static void text_read(struct handle *handle, fuse_req_t request, size_t size, uint64_t offset, bool nonblocking)
 {
 	struct text_handle *file = text_of(handle);
-	const struct node *node = &handle->node;
 
 	(void)nonblocking;
+	ACTING_FOR(&handle->user);
 	GUARD(&file->lock);
 	if (!offset || !file->rendered) {
-		file->text.size = 0;
-		file->text.failed = false;
-		file->version = node->type->signals ? scene_watch(node->scene, NULL, 0) : 0;
-		node->type->show(node->scene, node->cpu, &file->text);
-		file->rendered = true;
+		render(file);
+		if (file->text.failed)
+			handle_log_no_memory(handle);
 	}
 	reply_part(request, &file->text, size, offset);
 }

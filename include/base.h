@@ -96,7 +96,7 @@ static inline int error_result(const struct error *err)
  */
 #define error_set(err, ...) (error_format(err, __VA_ARGS__), error_result(err))
 #define error_at(err, part, ...) (error_format(err, __VA_ARGS__), error_blame(err, part), error_result(err))
-#define error_oom(err) (error_format(err, ENOMEM, "the daemon is out of memory"), -ENOMEM)
+#define error_oom(err) (error_format(err, ENOMEM, "the daemon is out of memory, or has reached memory="), -ENOMEM)
 
 /* A growing array. All zeros is an empty one. */
 #define VEC(type)                                                                                                      \

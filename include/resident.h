@@ -12,11 +12,12 @@
 
 /* Who asks. Each is refused sooner than the next, so that a lesser use cannot lock a greater one out. */
 enum resident_rank {
-	RANK_KEPT,   /* what stays in memory while nobody uses it */
-	RANK_GUEST,  /* any file that a user other than the owner has open */
-	RANK_READER, /* the owner's streams and summaries */
-	RANK_STATE,  /* the owner's small files and folders */
-	RANK_DAEMON, /* captures and commands; every thread starts with this rank */
+	RANK_KEPT,    /* what stays in memory while nobody uses it */
+	RANK_GUEST,   /* any file that a user other than the owner has open */
+	RANK_READER,  /* the owner's decoded tables and summaries */
+	RANK_CAPTURE, /* backlogs, snapshots and sideband */
+	RANK_STATE,   /* the owner's small files, folders and raw streams */
+	RANK_DAEMON,  /* commands and spools; every thread starts with this rank */
 };
 
 /* Starts to measure this process. Until then nothing is refused. 0 or -errno. */

@@ -1,5 +1,7 @@
 #include "base.h"
 
+#include "resident.h"
+
 #include <stdio.h>
 #include <time.h>
 
@@ -31,11 +33,15 @@ void error_append(struct error *err, const char *format, ...)
 
 bool vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size)
 {
-	size_t larger = max_u64(max_u64(needed, *capacity * 2), 4);
+	/* Spare capacity counts against memory=. A large block grows by remapping, so small steps cost little. */
+	size_t step = *capacity * item_size < MIB ? *capacity : *capacity / 8;
+	size_t larger = max_u64(max_u64(needed, *capacity + step), 4), bytes;
 	void *items;
 
+	if (__builtin_mul_overflow(larger, item_size, &bytes))
+		return false;
 	memcpy(&items, items_pointer, sizeof(items));
-	items = reallocarray(items, larger, item_size);
+	items = resident_grow(items, *capacity * item_size, bytes);
 	if (!items)
 		return false;
 	memcpy(items_pointer, &items, sizeof(items));

@@ -40,6 +40,8 @@ uint64_t budget_room(void)
 
 int budget_take(uint64_t bytes)
 {
+	RANKED(RANK_CAPTURE);
+
 	/* Room in the budget may be filled by memory that is only measured. */
 	if (bytes > budget_room() || resident_admit(bytes))
 		return -ENOMEM;

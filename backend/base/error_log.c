@@ -1,16 +1,23 @@
 #include "error_log.h"
 
+#include "credentials.h"
+#include "resident.h"
 #include "text.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
 #define ENTRIES 32
+/* Other users need no right to write for an open to be refused, so such entries cannot push all the rest out. */
+#define GUEST_ENTRIES 8
 #define CONTEXT_BYTES 100
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct buf entries[ENTRIES];
-static size_t added;
+static struct entry {
+	struct buf text;
+	bool from_guest;
+} entries[ENTRIES]; /* oldest first */
+static size_t count;
 
 static bool in_word(char c)
 {
@@ -54,15 +61,37 @@ static void add_command(struct buf *out, const char *command, const struct error
 	buf_str(out, "^\n");
 }
 
+static struct buf *new_entry(bool from_guest)
+{
+	size_t guests = 0, oldest_guest = 0;
+
+	for (size_t i = count; i > 0; i--)
+		if (entries[i - 1].from_guest) {
+			guests++;
+			oldest_guest = i - 1;
+		}
+	if (count == ENTRIES || (from_guest && guests == GUEST_ENTRIES)) {
+		size_t gone = from_guest && guests == GUEST_ENTRIES ? oldest_guest : 0;
+
+		buf_fini(&entries[gone].text);
+		memmove(entries + gone, entries + gone + 1, (--count - gone) * sizeof(*entries));
+	}
+	entries[count] = (struct entry){ .from_guest = from_guest };
+	return &entries[count++].text;
+}
+
 void error_log_add(const char *where, const char *command, const struct error *err)
 {
 	const char *code = strerrorname_np(err->code);
 	uint64_t now = now_ns();
+	bool guest = !command && acting_user()->restricted;
 	struct buf *entry;
 
+	ACTING_FOR(&(const struct credentials){ 0 });
+	/* A refusal for want of memory must still be written down. */
+	RANKED(RANK_DAEMON);
 	GUARD(&lock);
-	entry = &entries[added++ % ENTRIES];
-	buf_fini(entry);
+	entry = new_entry(guest);
 	buf_printf(entry, "[%" PRIu64 ".%06" PRIu64 "] ", now / NS_PER_S, now % NS_PER_S / 1000);
 	add_printable(entry, where, strlen(where));
 	buf_printf(entry, ": %s\n", code ? code : "error");
@@ -76,6 +105,6 @@ void error_log_add(const char *where, const char *command, const struct error *e
 void error_log_show(struct buf *out)
 {
 	GUARD(&lock);
-	for (size_t i = added - min_u64(added, ENTRIES); i < added; i++)
-		buf_add(out, entries[i % ENTRIES].data, entries[i % ENTRIES].size);
+	for (size_t i = 0; i < count; i++)
+		buf_add(out, entries[i].text.data, entries[i].text.size);
 }

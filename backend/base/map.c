@@ -1,5 +1,7 @@
 #include "backend/base/map.h"
 
+#include "resident.h"
+
 static uint64_t mix(uint64_t value)
 {
 	value = (value ^ value >> 32) * 0x9e3779b97f4a7c15;
@@ -32,6 +34,8 @@ static bool map_grow(struct map *map)
 {
 	struct map larger = { .count = map->count, .capacity = map->capacity ? map->capacity * 2 : 8 };
 
+	if (resident_admit(larger.capacity * sizeof(*larger.slots)))
+		return false;
 	larger.slots = calloc(larger.capacity, sizeof(*larger.slots));
 	if (!larger.slots)
 		return false;
@@ -74,7 +78,7 @@ bool map_set_pointer(struct map *map, uint64_t key, void *pointer)
 
 void *map_add_zeroed(struct map *map, uint64_t key, size_t size)
 {
-	void *item = calloc(1, size);
+	void *item = resident_admit(size) ? NULL : calloc(1, size);
 
 	if (item && map_set_pointer(map, key, item))
 		return item;

@@ -15,11 +15,8 @@
 #define TRIM_PERIOD_NS (100 * NS_PER_MS)
 
 /* How far past memory= each rank may go. tracefs(8) states these, and a bound that leaves room above the last. */
-static const uint64_t allowances[] = { [RANK_KEPT] = 16 * MIB,
-				       [RANK_GUEST] = 48 * MIB,
-				       [RANK_READER] = 64 * MIB,
-				       [RANK_STATE] = 72 * MIB,
-				       [RANK_DAEMON] = 80 * MIB };
+static const uint64_t allowances[] = { [RANK_KEPT] = 24 * MIB,    [RANK_GUEST] = 48 * MIB, [RANK_READER] = 64 * MIB,
+				       [RANK_CAPTURE] = 72 * MIB, [RANK_STATE] = 80 * MIB, [RANK_DAEMON] = 88 * MIB };
 
 static uint64_t (*measure)(void);
 static int statm = -1;
@@ -92,7 +89,7 @@ static bool make_room(uint64_t bytes)
 
 	GUARD(&lock);
 	/* A drain loop asks again for each chunk, and cannot spare the time for a trim each time. */
-	if (own_rank != RANK_DAEMON || now_ns() - trimmed_ns > TRIM_PERIOD_NS) {
+	if ((own_rank != RANK_CAPTURE && own_rank != RANK_DAEMON) || now_ns() - trimmed_ns > TRIM_PERIOD_NS) {
 		malloc_trim(0);
 		trimmed_ns = now_ns();
 	}
@@ -112,8 +109,13 @@ int resident_admit(uint64_t bytes)
 	/* The daemon's own small needs are always met, so that `stop`, `reset` and close can free memory. */
 	if (bytes && bytes < STEP && (own_rank == RANK_DAEMON || (unmeasured += bytes) < STEP))
 		return 0;
+	if (excess(bytes) && !make_room(bytes)) {
+		/* After a refusal every request is measured, or small ones would creep past the ceiling. */
+		unmeasured = STEP;
+		return -ENOMEM;
+	}
 	unmeasured = 0;
-	return !excess(bytes) || make_room(bytes) ? 0 : -ENOMEM;
+	return 0;
 }
 
 void *resident_grow(void *block, size_t old_size, size_t size)

@@ -142,15 +142,20 @@ bool capture_has_sideband(struct capture *capture)
 	return capture->journal.bytes.size > 0;
 }
 
-uint64_t capture_held_bytes(struct capture *capture)
+uint64_t capture_backlogs_held(const struct capture *capture)
 {
 	uint64_t held = 0;
 
-	GUARD(&capture->lock);
 	vec_each(lane, &capture->lanes)
 		backlog_each(backlog, *lane)
 			held += backlog->held;
-	return held + capture->journal.charged;
+	return held;
+}
+
+uint64_t capture_held_bytes(struct capture *capture)
+{
+	GUARD(&capture->lock);
+	return capture_backlogs_held(capture) + capture->journal.charged;
 }
 
 void capture_fit_journal(struct capture *capture, uint64_t backlog_bytes)

@@ -37,6 +37,7 @@ struct cursor {
 void capture_rouse(struct capture *capture);
 /* Wakes the readers that wait for data. */
 void capture_wake_readers(struct capture *capture);
+uint64_t capture_backlogs_held(const struct capture *capture);
 uint64_t capture_end_time_locked(const struct capture *capture);
 
 /* Makes the cursor read a new lane too, if that lane is one of those it was opened for. */

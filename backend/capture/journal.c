@@ -1,9 +1,12 @@
 #include "backend/capture/journal.h"
 
 #include "budget.h"
+#include "resident.h"
 
 #define USUAL_LIMIT (2 * MIB)
 #define LARGEST_LIMIT (32 * MIB)
+/* Compacting holds the capture's lock for a time in proportion to the size, so borrowing has a limit too. */
+#define LARGEST_LOAN (32 * MIB)
 #define SMALLEST_LIMIT (256 * KIB)
 
 int journal_init(struct journal *journal)
@@ -15,6 +18,7 @@ int journal_init(struct journal *journal)
 void journal_fit(struct journal *journal, uint64_t backlog_bytes)
 {
 	journal->limit = min_u64(max_u64(backlog_bytes / 8, USUAL_LIMIT), LARGEST_LIMIT);
+	journal->backlog_bytes = backlog_bytes;
 }
 
 void journal_fini(struct journal *journal)
@@ -35,6 +39,16 @@ static void charge(struct journal *journal)
 	budget_give(journal->charged);
 	journal->charged = journal_bytes(journal);
 	budget_force(journal->charged);
+}
+
+/*
+ * Sideband is small and names everything else, so it may use memory that is promised to others. A journal may always
+ * be as large as compacting leaves it when memory is short.
+ */
+static bool may_hold(const struct journal *journal, uint64_t bytes)
+{
+	return bytes <= max_u64(journal->charged, 2 * SMALLEST_LIMIT) ||
+	       budget_used() + (bytes - journal->charged) <= budget_limit();
 }
 
 int journal_copy(struct journal *copy, const struct journal *journal)
@@ -58,6 +72,11 @@ int journal_append(struct journal *journal, uint64_t seq, uint64_t time_ns, cons
 {
 	struct batch batch = { .seq = seq, .time_ns = time_ns, .offset = journal->bytes.size, .size = (uint32_t)size };
 
+	if (size && !may_hold(journal, journal_bytes(journal) + size)) {
+		/* It cannot grow to the size that it was waiting for, so each refusal brings that size nearer. */
+		journal->next_try -= min_u64(journal->next_try, size);
+		return -ENOMEM;
+	}
 	if (!buf_room(&journal->bytes, size) || !vec_push(&journal->batches, batch)) {
 		journal->bytes.failed = false;
 		return -ENOMEM;
@@ -205,7 +224,8 @@ static bool replace_head(struct journal *journal, size_t count, struct buf *base
 	size_t cut = last->offset + last->size, size = base->size;
 
 	buf_add(base, journal->bytes.data + cut, journal->bytes.size - cut);
-	if (base->failed)
+	/* A fork is one record, but a folded child lists all its mappings, so folding can make the journal larger. */
+	if (base->failed || !may_hold(journal, base->size))
 		return false;
 	*last = (struct batch){ .seq = last->seq, .time_ns = last->time_ns, .size = (uint32_t)size, .is_base = true };
 	vec_remove(&journal->batches, 0, count - 1);
@@ -235,21 +255,44 @@ static uint64_t fold(struct journal *journal, uint64_t sideband_id, uint64_t kee
 		left -= batch->size + sizeof(*batch);
 	}
 	tasks_describe(&tasks, NULL, &(struct live_trailer){ .id = sideband_id }, &base);
+	base.failed |= tasks.failed;
 	tasks_fini(&tasks);
 	return count && replace_head(journal, count, &base) ? harmed : 0;
 }
 
-uint64_t journal_compact(struct journal *journal, uint64_t sideband_id)
+/* The first batch is as large as the machine is busy, and cannot shrink, so the limits are on the rest. */
+static uint64_t past_base(const struct journal *journal)
 {
-	/* The first batch is as large as the machine is busy, and cannot shrink, so the limit is on the rest. */
-	uint64_t base = journal->batches.count ? journal->batches.items[0].size : 0, harmed = 0;
-	uint64_t limit = budget_room() ? journal->limit : SMALLEST_LIMIT;
+	return journal_bytes(journal) - (journal->batches.count ? journal->batches.items[0].size : 0);
+}
 
-	if (journal_bytes(journal) <= base + limit)
-		return 0;
+static uint64_t own_limit(const struct journal *journal)
+{
+	return budget_room() ? journal->limit : SMALLEST_LIMIT;
+}
+
+/* It borrows at most half of the free memory, since a snapshot needs as much again. */
+static uint64_t loan(const struct journal *journal, uint64_t backlogs_held)
+{
+	uint64_t idle = journal->backlog_bytes - min_u64(journal->backlog_bytes, backlogs_held), room = budget_room();
+
+	return room ? min_u64(min_u64(idle, LARGEST_LOAN), room / 2 + past_base(journal) / 2) : 0;
+}
+
+bool journal_is_due(const struct journal *journal)
+{
+	return past_base(journal) > max_u64(own_limit(journal), journal->next_try);
+}
+
+uint64_t journal_compact(struct journal *journal, uint64_t sideband_id, uint64_t backlogs_held)
+{
+	uint64_t limit = own_limit(journal) + loan(journal, backlogs_held), harmed = 0;
+
+	RANKED(RANK_CAPTURE);
 	prune(journal);
-	if (journal_bytes(journal) > base + limit * 3 / 4)
+	if (past_base(journal) > limit * 3 / 4)
 		harmed = fold(journal, sideband_id, limit / 2);
+	journal->next_try = past_base(journal) + past_base(journal) / 3;
 	charge(journal);
 	return harmed;
 }

@@ -1,6 +1,7 @@
 /* The kernel reports only changes, so what was there before a capture is read from /proc. */
 #include "backend/capture/tasks.h"
 #include "files.h"
+#include "resident.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -56,6 +57,10 @@ void tasks_load_process(struct tasks *tasks, uint32_t pid)
 	SCOPED_BUF(records);
 	SCOPED_BUF(maps);
 
+	RANKED(RANK_CAPTURE);
+	tasks->failed = tasks->failed || resident_admit(0);
+	if (tasks->failed)
+		return;
 	add_threads(&records, pid, &tasks->failed);
 	if (!file_read(AT_FDCWD, &maps, "/proc/%u/maps", pid))
 		for (char *rest = maps.data, *line; (line = strsep(&rest, "\n"));)

@@ -1,5 +1,6 @@
 /* Publishing sideband and ticks, and what it costs the lanes when the journal has to forget. */
 #include "backend/capture/internal.h"
+#include "resident.h"
 
 static uint64_t oldest_time(const struct segment *segment)
 {
@@ -55,18 +56,18 @@ void capture_forget_sleeper(struct capture *capture, struct waiter *sleeper)
 
 static bool append_to_journal(struct capture *capture, uint64_t time_ns, const void *records, size_t size)
 {
-	uint64_t harmed;
+	bool appended = !journal_append(&capture->journal, capture->seq + 1, time_ns, records, size);
+	uint64_t harmed = 0;
 
-	if (journal_append(&capture->journal, capture->seq + 1, time_ns, records, size))
-		return false;
-	capture->seq++;
-	harmed = journal_compact(&capture->journal, capture->sideband_id);
+	capture->seq += appended;
+	if (journal_is_due(&capture->journal))
+		harmed = journal_compact(&capture->journal, capture->sideband_id, capture_backlogs_held(capture));
 	for (size_t i = 0; harmed && i < capture->lanes.count; i++)
 		backlog_each(backlog, capture->lanes.items[i])
 			expire(backlog, harmed);
 	capture_rouse(capture);
 	capture_wake_readers(capture);
-	return true;
+	return appended;
 }
 
 int capture_add_sideband(struct capture *capture, const struct buf *records)
@@ -83,6 +84,7 @@ int capture_add_tasks(struct capture *capture, const struct tasks *now)
 	struct tasks known = { 0 };
 	SCOPED_BUF(records);
 
+	RANKED(RANK_CAPTURE);
 	pthread_mutex_lock(&capture->lock);
 	tasks_replay(&known, &capture->journal.bytes);
 	pthread_mutex_unlock(&capture->lock);

@@ -18,6 +18,7 @@ struct frozen {
 	reading_list readings;
 	struct buf status; /* every line but the state */
 	struct text_log *notices, *intervals;
+	uint64_t charged; /* to the budget, for the two logs */
 };
 
 void frozen_fini(struct frozen *frozen);

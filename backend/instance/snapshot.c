@@ -1,6 +1,7 @@
 /* Freezing a copy of an instance while it goes on. */
 #include "backend/instance/internal.h"
 #include "budget.h"
+#include "resident.h"
 
 #include <inttypes.h>
 
@@ -108,15 +109,25 @@ static int no_room(uint64_t needed, struct error *err)
 			 needed, budget_room(), budget_limit());
 }
 
+static bool fits(uint64_t bytes)
+{
+	RANKED(RANK_CAPTURE);
+	return !resident_admit(0) && !resident_admit(bytes);
+}
+
 static int freeze(struct instance *instance, struct frozen *frozen, bool hurry, uint64_t *paused_ns, struct error *err)
 {
 	struct setup *setup = instance->setup;
 	staging stages SCOPED(staging_fini) = { 0 };
-	uint64_t needed = staging_bytes(setup);
+	uint64_t logs = text_log_bytes(instance->notices) + text_log_bytes(instance->intervals);
+	/* A trigger has reserved no room for the logs, and must not fail for want of it. */
+	uint64_t needed = staging_bytes(setup) + (hurry ? 0 : logs);
 	struct capture *live;
 
 	if (needed > budget_room())
 		return no_room(needed, err);
+	if (!hurry && !fits(needed))
+		return resident_refusal(err);
 	if (!stage(setup, &stages, !hurry) || !pause_and_copy(instance, &stages, &frozen->readings, paused_ns))
 		return error_oom(err);
 	recorder_drain_sideband(setup->recorder);
@@ -139,6 +150,7 @@ static int freeze(struct instance *instance, struct frozen *frozen, bool hurry, 
 	    config_copy(&frozen->config, &setup->config) || frozen->status.failed || !frozen->notices ||
 	    !frozen->intervals)
 		return error_oom(err);
+	frozen->charged = budget_take(logs) ? 0 : logs;
 	return 0;
 }
 
@@ -176,4 +188,5 @@ void frozen_fini(struct frozen *frozen)
 	buf_fini(&frozen->status);
 	text_log_put(frozen->notices);
 	text_log_put(frozen->intervals);
+	budget_give(frozen->charged);
 }

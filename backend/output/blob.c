@@ -100,6 +100,15 @@ uint64_t blob_size(const struct blob *blob)
 	return blob->size;
 }
 
+uint64_t blob_own_bytes(const struct blob *blob)
+{
+	uint64_t bytes = blob->extents.capacity * sizeof(struct extent);
+
+	vec_each(extent, &blob->extents)
+		bytes += extent->slice.chunk && !chunk_is_shared(extent->slice.chunk) ? extent->slice.size : 0;
+	return bytes;
+}
+
 /* The last extent that starts at or before the offset. */
 static size_t extent_at(const struct blob *blob, uint64_t offset)
 {

@@ -11,6 +11,8 @@ struct blob_source {
 };
 
 struct blob *blob_new(void);
+/* The memory that it shares with no capture. */
+uint64_t blob_own_bytes(const struct blob *blob);
 /* Moves a stream's pending output to the blob's end. */
 void blob_take(struct blob *blob, struct stream *stream);
 /* Appends a copy of the bytes. Returns the copy, so that a header can be completed later, or NULL without memory. */

@@ -1,5 +1,7 @@
 #include "backend/output/chunk.h"
 
+#include "resident.h"
+
 #include <sys/mman.h>
 
 /* Below this, malloc. Above it, mappings of our own, which go back to the kernel the moment they are freed. */
@@ -46,7 +48,7 @@ struct chunk *chunk_new(size_t capacity, bool huge)
 
 struct chunk *chunk_copy(const void *bytes, size_t size)
 {
-	struct chunk *chunk = chunk_on_heap(size);
+	struct chunk *chunk = resident_admit(size) ? NULL : chunk_on_heap(size);
 
 	if (chunk && size)
 		memcpy(chunk->bytes, bytes, size);

@@ -63,6 +63,12 @@ static void text_log_read(struct text_log *log, struct buf *out)
 	add_from(log, max_u64(log->floor, log->base), end_of(log), out);
 }
 
+uint64_t text_log_bytes(struct text_log *log)
+{
+	GUARD(&log->lock);
+	return end_of(log) - max_u64(log->floor, log->base);
+}
+
 struct text_log *text_log_copy(struct text_log *log)
 {
 	struct text_log *copy = text_log_new(log->header, log->limit);

@@ -11,6 +11,8 @@ struct text_log *text_log_get(struct text_log *log);
 void text_log_put(struct text_log *log);
 /* A copy of the lines held now. It is not running, so its readers get end of file after the last line. */
 struct text_log *text_log_copy(struct text_log *log);
+/* The size of the lines that a copy would hold. */
+uint64_t text_log_bytes(struct text_log *log);
 /* `lines` must hold whole lines, each with its newline. */
 void text_log_add(struct text_log *log, const struct buf *lines);
 /* Hides what it holds from new readers. */

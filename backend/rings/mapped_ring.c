@@ -4,6 +4,7 @@
 #include "budget.h"
 #include "files.h"
 #include "machine.h"
+#include "resident.h"
 
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -68,6 +69,7 @@ static void account(const struct ring_shape *shape, int64_t sign)
 	__atomic_fetch_add(&locked_bytes, (uint64_t)sign * bytes, __ATOMIC_RELAXED);
 	__atomic_fetch_add(&mapped_count, (uint64_t)sign, __ATOMIC_RELAXED);
 	(sign > 0 ? budget_force : budget_give)(bytes);
+	resident_add_mapped(sign * (int64_t)bytes);
 	if (shape->kind == RING_SAMPLES || shape->kind == RING_TRACE)
 		budget_promise(sign * (int64_t)bytes);
 }

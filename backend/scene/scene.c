@@ -1,7 +1,9 @@
 /* Making a scene, and what fs/ asks of one. */
+#include "backend/output/blob.h"
 #include "backend/scene/internal.h"
 
 #include "credentials.h"
+#include "resident.h"
 
 #include <stdio.h>
 #include <time.h>
@@ -48,6 +50,10 @@ void scene_free(struct scene *scene)
 
 static int make_instance(const struct scene *parent, const char *name, struct scene **made, struct error *err)
 {
+	RANKED(RANK_READER);
+	if (resident_admit(0))
+		return resident_refusal(err);
+
 	SCOPED_SCENE(scene) = scene_new(SCENE_LIVE);
 	int result = scene ? scenes_add(parent, scene, name, err) : error_oom(err);
 
@@ -145,6 +151,26 @@ void scene_unwatch(struct scene *scene, struct waiter *waiter)
 		instance_unwatch(scene->instance, waiter);
 }
 
+/*
+ * A built file stays until its scene goes: the kernel has cached its size and pages, and a second build could differ.
+ * So a large one is kept only if it leaves room for readers.
+ */
+static int build_to_keep(struct scene *scene, blob_builder build, const void *context, struct blob **built)
+{
+	enum { SMALL_BYTES = 64 * KIB };
+	int result;
+
+	RANKED(RANK_READER);
+	result = build(scene, context, built);
+	if (result)
+		return result;
+	RANKED(blob_own_bytes(*built) > SMALL_BYTES ? RANK_KEPT : RANK_READER);
+	result = resident_admit(0);
+	if (result)
+		blob_free(*built);
+	return result;
+}
+
 int scene_blob(struct scene *scene, uint64_t key, blob_builder build, const void *context, const struct blob **blob)
 {
 	struct map_slot *slot;
@@ -157,7 +183,7 @@ int scene_blob(struct scene *scene, uint64_t key, blob_builder build, const void
 	slot = map_insert(&scene->blobs, key);
 	if (!slot)
 		return -ENOMEM;
-	if (!slot->pointer && !(result = build(scene, context, &built)))
+	if (!slot->pointer && !(result = build_to_keep(scene, build, context, &built)))
 		slot->pointer = built;
 	*blob = slot->pointer;
 	return result;

@@ -85,7 +85,7 @@ MountTest(tree, a_missing_tracer_is_explained_and_counters_still_work)
 	assert_lacks(sh("ls cpu0"), ".bin");
 	for (char **name = split("pt.bin spe.bin bts.bin etm.bin", " "); *name; name++) {
 		assert_number(open_errno(text("cpu0/%s", *name), O_RDONLY), ==, ENODEV);
-		assert_has(slurp("error_log"), *name);
+		assert_same(slurp("error_log"), "");
 	}
 	const char *why = refused(ENODEV, "intel_pt//u");
 
