@@ -12,14 +12,6 @@ static uint32_t add_name(struct profile *profile, const char *name)
 	return offset;
 }
 
-/* Leaves out a version suffix such as @@GLIBC_2.17. A thread's name, which has no dso, is kept whole. */
-static size_t unversioned_length(const struct location *location)
-{
-	const char *version = location->dso ? strstr(location->symbol, "@@") : NULL;
-
-	return version ? (size_t)(version - location->symbol) : strlen(location->symbol);
-}
-
 /* Without a symbol, the file's name in brackets, as flame graphs have it. */
 static void add_frame(struct profile *profile, const struct location *location)
 {
@@ -28,7 +20,7 @@ static void add_frame(struct profile *profile, const struct location *location)
 	SCOPED_BUF(name);
 
 	if (location->symbol)
-		buf_add(&name, location->symbol, unversioned_length(location));
+		buf_str(&name, location->symbol);
 	else
 		buf_printf(&name, base[0] == '[' ? "%s" : "[%s]", *base ? base : "unknown");
 	frame.name = add_name(profile, buf_text(&name));

@@ -1,6 +1,6 @@
 #include "backend/symbols/symbol_table.h"
 
-#include "backend/symbols/demangle.h"
+#include "backend/machine/function_name.h"
 
 #define MAX_NAME_BYTES (512 * MIB)
 #define MAX_NESTING 8
@@ -63,7 +63,8 @@ void symbol_table_seal(struct symbol_table *table)
 void symbol_table_fini(struct symbol_table *table)
 {
 	vec_each(symbol, &table->symbols)
-		free(symbol->demangled);
+		if (symbol->shown != table->names.data + symbol->name)
+			free(symbol->shown);
 	vec_fini(&table->symbols);
 	buf_fini(&table->names);
 }
@@ -88,18 +89,30 @@ struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t addr
 	return NULL;
 }
 
+/* A JIT's names are free text, in which `@` marks no version. Some JITs do list mangled symbols. */
+static bool is_free_text(const struct symbol *symbol, const char *name)
+{
+	return symbol->rank == RANK_JIT && strpbrk(name, "@ ");
+}
+
 const char *symbol_name(const struct symbol_table *table, struct symbol *symbol)
 {
-	const char *name = table->names.data + symbol->name;
-	char *known = __atomic_load_n(&symbol->demangled, __ATOMIC_ACQUIRE), *made;
+	char *name = table->names.data + symbol->name;
+	char *known = __atomic_load_n(&symbol->shown, __ATOMIC_ACQUIRE), *made;
+	const char *shown;
 
-	if (known || name[0] != '_' || name[1] != 'Z')
-		return known ? known : name;
-	made = demangle(name);
-	made = made ? made : strdup(name);
-	if (__atomic_compare_exchange_n(&symbol->demangled, &known, made, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-		return made ? made : name;
-	free(made);
+	if (known)
+		return known;
+	SCOPED_BUF(room);
+	shown = is_free_text(symbol, name) ? name : function_name(name, &room);
+	made = shown == name ? name : strdup(shown);
+	/* The symbol as it stands is still a right name, and the next call tries again. */
+	if (!made || (made == name && room.failed))
+		return name;
+	if (__atomic_compare_exchange_n(&symbol->shown, &known, made, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+		return made;
+	if (made != name)
+		free(made);
 	return known;
 }
 

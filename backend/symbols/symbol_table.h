@@ -11,7 +11,7 @@ enum symbol_rank { RANK_WEAK, RANK_LOCAL, RANK_GLOBAL, RANK_JIT };
 
 struct symbol {
 	uint64_t start, end;
-	char *demangled;
+	char *shown;   /* set by the first symbol_name; allocated, unless it is the name in `names` */
 	uint32_t name; /* an offset in `names`, where the module's name follows it */
 	uint8_t rank;
 	bool open_ended; /* it has no size, and `end` is only a limit */
@@ -31,6 +31,6 @@ void symbol_table_fini(struct symbol_table *table);
  * `*after` bytes from it on, which lets callers cache it.
  */
 struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address, uint64_t *before, uint64_t *after);
-/* The symbol's name, demangled. */
+/* The symbol's name, as function_name spells it. */
 const char *symbol_name(const struct symbol_table *table, struct symbol *symbol);
 const char *symbol_module(const struct symbol_table *table, const struct symbol *symbol);

@@ -19,10 +19,11 @@
 
 static void assert_no_difference(const char *theirs, const char *ours)
 {
-	/* perf 6.1, as Debian builds it, leaves PLT entries without their names. */
+	/* perf 6.1, as Debian builds it, leaves PLT entries without their names. It also shows symbol versions. */
 	const char *unnamed_plt = "sed 's/[^ ;]*@plt/@plt/g'";
 
-	sh("%s | %s | sort > $TMP/theirs; %s | %s | sort > $TMP/ours", theirs, unnamed_plt, ours, unnamed_plt);
+	sh("%s | sed -E 's/@+[A-Z][A-Z0-9_.]*//g' | %s | sort > $TMP/theirs; %s | %s | sort > $TMP/ours", theirs,
+	   unnamed_plt, ours, unnamed_plt);
 	assert_same(sh("diff $TMP/theirs $TMP/ours || true"), "");
 	assert_number(occurrences(slurp("$TMP/ours"), "\n"), >=, 20);
 }
