@@ -8,10 +8,19 @@ static const struct thread *living(const struct tasks *tasks, const struct threa
 	return thread && !thread->exited && thread->pid == like->pid ? thread : NULL;
 }
 
+static struct live_trailer stamped(const struct live_trailer *trailer, uint64_t own_ns)
+{
+	struct live_trailer copy = *trailer;
+
+	copy.time = copy.time == OWN_TIMES ? own_ns : copy.time;
+	return copy;
+}
+
 static void describe_mapping(const struct mapping *mapping, const struct live_trailer *trailer, struct buf *out)
 {
 	const struct mapped_file *file = mapping->file;
 	bool kernel = trailer->pid == NO_PID;
+	const struct live_trailer stamp = stamped(trailer, kernel ? 0 : file->time_ns);
 	struct mmap_record record = {
 		.header = { .type = kernel ? PERF_RECORD_MMAP : PERF_RECORD_MMAP2, .misc = file->misc },
 		.pid = trailer->pid,
@@ -24,18 +33,36 @@ static void describe_mapping(const struct mapping *mapping, const struct live_tr
 		.flags = file->flags,
 	};
 
-	record_add(out, &record, kernel ? offsetof(struct mmap_record, identity) : sizeof(record), file->path, trailer);
+	record_add(out, &record, kernel ? offsetof(struct mmap_record, identity) : sizeof(record), file->path, &stamp);
 }
 
 static void describe_space(const struct space *space, const struct space *known, const struct live_trailer *trailer,
 			   struct buf *out)
 {
-	for (size_t i = 0; space && i < space->mappings.count; i++) {
-		const struct mapping *mapping = &space->mappings.items[i], *old = space_find(known, mapping->start);
+	space_each(mapping, space) {
+		const struct mapping *old = space_find(known, mapping->start);
 
 		if (!old || old->start != mapping->start || old->end != mapping->end ||
 		    old->file->identity.inode != mapping->file->identity.inode)
 			describe_mapping(mapping, trailer, out);
+	}
+}
+
+/* Adds a KSYMBOL record with these flags for each symbol of `space` that `other` lacks. */
+static void describe_kernel_code(const struct space *space, const struct space *other, uint16_t flags,
+				 const struct live_trailer *trailer, struct buf *out)
+{
+	space_each(code, space) {
+		const struct mapping *same = space_find(other, code->start);
+		const struct live_trailer stamp = stamped(trailer, code->file->time_ns);
+		struct ksymbol_record record = { { .type = PERF_RECORD_KSYMBOL },
+						 code->start,
+						 (uint32_t)(code->end - code->start),
+						 (uint16_t)code->file->flags,
+						 flags };
+
+		if (!same || same->start != code->start || same->file->key != code->file->key)
+			record_add(out, &record, sizeof(record), code->file->path, &stamp);
 	}
 }
 
@@ -65,6 +92,10 @@ void tasks_describe(const struct tasks *tasks, const struct tasks *known, const 
 		describe_exits(tasks, known, trailer, out);
 	trailer.pid = trailer.tid = NO_PID;
 	describe_space(tasks_space(tasks, NO_PID), tasks_space(known, NO_PID), &trailer, out);
+	if (known)
+		describe_kernel_code(known->kernel_code, tasks->kernel_code, PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER,
+				     &trailer, out);
+	describe_kernel_code(tasks->kernel_code, known ? known->kernel_code : NULL, 0, &trailer, out);
 	map_each(slot, &tasks->threads) {
 		const struct thread *thread = slot->pointer, *old = living(known, thread);
 		struct comm_record record = { { .type = PERF_RECORD_COMM }, thread->pid, thread->tid };
@@ -73,8 +104,11 @@ void tasks_describe(const struct tasks *tasks, const struct tasks *known, const 
 			continue;
 		trailer.pid = thread->pid;
 		trailer.tid = thread->tid;
-		if (thread->comm[0] && (!old || strcmp(old->comm, thread->comm) != 0))
-			record_add(out, &record, sizeof(record), thread->comm, &trailer);
+		if (thread->comm[0] && (!old || strcmp(old->comm, thread->comm) != 0)) {
+			const struct live_trailer named = stamped(&trailer, thread->named_ns);
+
+			record_add(out, &record, sizeof(record), thread->comm, &named);
+		}
 		if (map_find(&described, thread->pid))
 			continue;
 		out->failed |= !map_insert(&described, thread->pid);

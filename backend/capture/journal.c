@@ -208,13 +208,23 @@ static void prune(struct journal *journal)
 	map_fini(&census.current);
 }
 
-/* Whether folding this record in forgets what some recorded data needs. */
-static bool ends_something_seen(const struct journal *journal, const uint8_t *record)
+/* Applies the record, and returns whether that forgets what some recorded data may need. */
+static bool fold_in(const struct journal *journal, struct tasks *tasks, const uint8_t *record, uint64_t time_ns)
 {
 	struct perf_event_header header = record_header(record);
+	struct live_trailer who = record_trailer(record);
 	bool exec = header.type == PERF_RECORD_COMM && header.misc & PERF_RECORD_MISC_COMM_EXEC;
+	uint64_t replacements = tasks->replacements;
 
-	return (exec || header.type == PERF_RECORD_EXIT) && seen_since(journal, record_trailer(record).tid, 0);
+	tasks_apply(tasks, record, time_ns);
+	if (exec || header.type == PERF_RECORD_EXIT)
+		return seen_since(journal, who.tid, 0);
+	if (tasks->replacements == replacements)
+		return false;
+	/* One thread may rename another, and a mapping serves the whole process. */
+	if (header.type == PERF_RECORD_COMM)
+		return seen_since(journal, load_u32(record + offsetof(struct comm_record, tid)), 0);
+	return header.type == PERF_RECORD_KSYMBOL || seen_since(journal, who.pid, 0);
 }
 
 /* Replaces the first `count` batches with one, which is `base`. */
@@ -248,13 +258,16 @@ static uint64_t fold(struct journal *journal, uint64_t sideband_id, uint64_t kee
 		const struct batch *batch = &journal->batches.items[count];
 
 		record_each(record, journal->bytes.data + batch->offset, batch->size) {
-			tasks_apply(&tasks, record, 0);
-			harmed = ends_something_seen(journal, record) ? max_u64(harmed, record_trailer(record).time)
-								      : harmed;
+			uint64_t time_ns = record_trailer(record).time;
+
+			if (fold_in(journal, &tasks, record, time_ns ? time_ns : batch->time_ns))
+				harmed = max_u64(harmed, time_ns);
 		}
 		left -= batch->size + sizeof(*batch);
 	}
-	tasks_describe(&tasks, NULL, &(struct live_trailer){ .id = sideband_id }, &base);
+	/* With their own times, names do not reach back to older samples, and a file that was rebuilt since is noticed.
+	 */
+	tasks_describe(&tasks, NULL, &(struct live_trailer){ .time = OWN_TIMES, .id = sideband_id }, &base);
 	base.failed |= tasks.failed;
 	tasks_fini(&tasks);
 	return count && replace_head(journal, count, &base) ? harmed : 0;

@@ -9,13 +9,11 @@
 
 static const struct live_trailer no_trailer;
 
-static void add_threads(struct buf *records, uint32_t pid, bool *failed)
+static void add_threads(struct buf *records, uint32_t pid, const name_list *tids, bool *failed)
 {
-	SCOPED_NAMES(tids);
 	SCOPED_BUF(comm);
 
-	*failed |= dir_list(AT_FDCWD, &tids, "/proc/%u/task", pid) == -ENOMEM;
-	vec_each(tid, &tids) {
+	vec_each(tid, tids) {
 		struct comm_record record = { { .type = PERF_RECORD_COMM }, pid, (uint32_t)strtoul(*tid, NULL, 10) };
 
 		comm.size = 0;
@@ -61,10 +59,19 @@ void tasks_load_process(struct tasks *tasks, uint32_t pid)
 	tasks->failed = tasks->failed || resident_admit(0);
 	if (tasks->failed)
 		return;
-	add_threads(&records, pid, &tasks->failed);
-	if (!file_read(AT_FDCWD, &maps, "/proc/%u/maps", pid))
+	SCOPED_NAMES(tids);
+
+	tasks->failed |= dir_list(AT_FDCWD, &tids, "/proc/%u/task", pid) == -ENOMEM;
+	add_threads(&records, pid, &tids, &tasks->failed);
+	/* A thread that has exited shows no mappings, and the main one may exit long before the others. */
+	vec_each(tid, &tids) {
+		maps.size = 0;
+		if (file_read(AT_FDCWD, &maps, "/proc/%u/task/%s/maps", pid, *tid) || !maps.size)
+			continue;
 		for (char *rest = maps.data, *line; (line = strsep(&rest, "\n"));)
 			add_mapping(&records, pid, line, tasks->loads_data);
+		break;
+	}
 	tasks->failed |= maps.failed;
 	tasks_replay(tasks, &records);
 }

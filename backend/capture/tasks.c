@@ -1,85 +1,7 @@
 #include "backend/capture/tasks.h"
 
+#include <fnmatch.h>
 #include <linux/mman.h>
-
-static void file_put(struct mapped_file *file)
-{
-	if (!--file->refs)
-		free(file);
-}
-
-static void space_put(struct space *space)
-{
-	if (!space || --space->refs)
-		return;
-	vec_each(mapping, &space->mappings)
-		file_put(mapping->file);
-	vec_fini(&space->mappings);
-	free(space);
-}
-
-/* The index of the first mapping that ends after the address. */
-static size_t space_search(const struct space *space, uint64_t address)
-{
-	return vec_bisect(&space->mappings, end, <=, address);
-}
-
-const struct mapping *space_find(const struct space *space, uint64_t address)
-{
-	size_t i = space ? space_search(space, address) : 0;
-
-	return space && i < space->mappings.count && space->mappings.items[i].start <= address
-		       ? &space->mappings.items[i]
-		       : NULL;
-}
-
-/* The process's own space, with room for one mapping to split another. */
-static struct space *space_for_change(struct process *process)
-{
-	struct space *shared = process->space, *own;
-
-	if (shared && shared->refs == 1)
-		return vec_reserve(&shared->mappings, 2) ? shared : NULL;
-	own = calloc(1, sizeof(*own));
-	if (!own || !vec_reserve(&own->mappings, (shared ? shared->mappings.count : 0) + 2)) {
-		free(own);
-		return NULL;
-	}
-	own->refs = 1;
-	for (size_t i = 0; shared && i < shared->mappings.count; i++) {
-		own->mappings.items[own->mappings.count++] = shared->mappings.items[i];
-		shared->mappings.items[i].file->refs++;
-	}
-	space_put(shared);
-	return process->space = own;
-}
-
-/* The kernel reports no unmapping: a new mapping displaces whatever it overlaps. */
-static void space_map(struct space *space, struct mapping added)
-{
-	struct mapping *items = space->mappings.items, pieces[3];
-	size_t first = space_search(space, added.start), last = first, count = 0;
-
-	while (last < space->mappings.count && items[last].start < added.end)
-		last++;
-	if (last > first && items[first].start < added.start) {
-		pieces[count] = items[first];
-		pieces[count++].end = added.start;
-	}
-	pieces[count++] = added;
-	if (last > first && items[last - 1].end > added.end) {
-		pieces[count] = items[last - 1];
-		pieces[count].offset += added.end - pieces[count].start;
-		pieces[count++].start = added.end;
-	}
-	for (size_t i = 0; i < count; i++)
-		pieces[i].file->refs++;
-	for (size_t i = first; i < last; i++)
-		file_put(items[i].file);
-	memmove(items + first + count, items + last, (space->mappings.count - last) * sizeof(*items));
-	memcpy(items + first, pieces, count * sizeof(*items));
-	space->mappings.count += count - (last - first);
-}
 
 static void *find_or_add(struct tasks *tasks, struct map *map, uint32_t id, size_t size)
 {
@@ -121,22 +43,48 @@ static struct thread *thread_of(struct tasks *tasks, uint32_t pid, uint32_t tid)
 	return thread;
 }
 
-static void set_space(struct tasks *tasks, uint32_t pid, struct space *space)
+/* A copy of `model` with a path. NULL without memory. */
+static struct mapped_file *file_new(const struct mapped_file *model, const uint8_t *path, size_t longest)
 {
-	struct process *process = map_pointer(&tasks->processes, pid);
+	size_t length = strnlen((const char *)path, longest);
+	struct mapped_file *file = calloc(1, sizeof(*file) + length + 1);
 
-	if (space)
-		space->refs++;
-	space_put(process->space);
-	process->space = space;
+	if (!file)
+		return NULL;
+	*file = *model;
+	file->refs = 1;
+	memcpy(file->path, path, length);
+	file->key = hash_bytes(file->path, length, hash_bytes(&file->identity, sizeof(file->identity), 0));
+	return file;
+}
+
+/* Whether the range holds code of some other file. A JIT that maps its own memory again changes no name. */
+static bool holds_other_code(const struct space *space, uint64_t start, uint64_t end, const struct mapped_file *file)
+{
+	for (const struct mapping *old = space_from(space, start); old && old->start < end;
+	     old = space_from(space, old->end))
+		if (old->file->key != file->key && !(old->file->misc & PERF_RECORD_MISC_MMAP_DATA))
+			return true;
+	return false;
+}
+
+/* A JIT announces its jitdump file by mapping it. */
+static void note_jitdump(struct space *space, struct mapped_file *file)
+{
+	const char *name = strrchr(file->path, '/');
+
+	if (!name || !has_prefix(name, "/jit-") || fnmatch("/jit-[0-9]*.dump", name, 0))
+		return;
+	mapped_file_put(space->jitdump);
+	space->jitdump = file;
+	file->refs++;
 }
 
 static void apply_mmap(struct tasks *tasks, const uint8_t *bytes, size_t fixed, uint64_t time_ns)
 {
 	struct mmap_record record = { .protection = PROT_READ | PROT_EXEC, .flags = MAP_PRIVATE };
-	size_t length = strnlen((const char *)bytes + fixed, record_header(bytes).size - fixed);
 	struct mapped_file *file;
-	struct space *space;
+	struct process *process;
 	uint64_t end;
 
 	memcpy(&record, bytes, fixed);
@@ -145,41 +93,86 @@ static void apply_mmap(struct tasks *tasks, const uint8_t *bytes, size_t fixed, 
 		record.pid = record.tid = NO_PID;
 	if (end == record.start || !thread_of(tasks, record.pid, record.tid))
 		return;
-	space = space_for_change(map_pointer(&tasks->processes, record.pid));
-	file = space ? calloc(1, sizeof(*file) + length + 1) : NULL;
-	if (!file) {
+	process = map_pointer(&tasks->processes, record.pid);
+	file = file_new(&(struct mapped_file){ .misc = record.header.misc,
+					       .protection = record.protection,
+					       .flags = record.flags,
+					       .pid = record.pid,
+					       .born_ns = process->born_ns,
+					       .time_ns = time_ns,
+					       .identity = record.identity },
+			bytes + fixed, record.header.size - fixed);
+	if (file && space_own(&process->space)) {
+		tasks->replacements += holds_other_code(process->space, record.start, end, file);
+		tasks->failed |= !space_map(process->space, (struct mapping){ record.start, end, record.offset, file });
+		process->space->version = ++tasks->versions;
+		note_jitdump(process->space, file);
+	} else {
 		tasks->failed = true;
-		return;
 	}
-	*file = (struct mapped_file){ .refs = 1,
-				      .misc = record.header.misc,
-				      .protection = record.protection,
-				      .flags = record.flags,
-				      .pid = record.pid,
-				      .time_ns = time_ns,
-				      .identity = record.identity };
-	memcpy(file->path, bytes + fixed, length);
-	file->key = hash_bytes(file->path, length, hash_bytes(&file->identity, sizeof(file->identity), 0));
-	space_map(space, (struct mapping){ record.start, end, record.offset, file });
-	space->version = ++tasks->versions;
-	file_put(file);
+	mapped_file_put(file);
 }
 
-static void apply_comm(struct tasks *tasks, const uint8_t *bytes)
+static void apply_ksymbol(struct tasks *tasks, const uint8_t *bytes, uint64_t time_ns)
+{
+	struct ksymbol_record record;
+	struct mapped_file *file;
+	struct process *kernel;
+	uint64_t end;
+
+	memcpy(&record, bytes, sizeof(record));
+	end = record.start + record.length;
+	if (end <= record.start || !thread_of(tasks, NO_PID, NO_PID))
+		return;
+	kernel = map_pointer(&tasks->processes, NO_PID);
+	file = file_new(&(struct mapped_file){ .flags = record.type, .pid = NO_PID, .time_ns = time_ns },
+			bytes + sizeof(record), record.header.size - sizeof(record));
+	if (!file || !space_own(&kernel->space) || !space_own(&tasks->kernel_code)) {
+		tasks->failed = true;
+	} else {
+		/* Readers keep the kernel's names for as long as this version stands. */
+		kernel->space->version = ++tasks->versions;
+		if (record.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) {
+			tasks->replacements += space_find(tasks->kernel_code, record.start) != NULL;
+			tasks->failed |= !space_unmap(tasks->kernel_code, record.start, end);
+		} else {
+			tasks->failed |= !space_map(tasks->kernel_code, (struct mapping){ record.start, end, 0, file });
+		}
+	}
+	mapped_file_put(file);
+}
+
+static void begin_process(struct tasks *tasks, uint32_t pid, struct space *space, uint64_t time_ns)
+{
+	struct process *process = map_pointer(&tasks->processes, pid);
+
+	if (space)
+		space->refs++;
+	space_put(process->space);
+	process->space = space;
+	process->born_ns = time_ns;
+}
+
+static void apply_comm(struct tasks *tasks, const uint8_t *bytes, uint64_t time_ns)
 {
 	const char *name = (const char *)bytes + sizeof(struct comm_record);
 	struct comm_record record;
 	struct thread *thread;
+	char comm[sizeof(thread->comm)] = "";
 
 	memcpy(&record, bytes, sizeof(record));
 	thread = thread_of(tasks, record.pid, record.tid);
 	if (!thread)
 		return;
-	memset(thread->comm, 0, sizeof(thread->comm));
-	memcpy(thread->comm, name, strnlen(name, min_u64(record.header.size - sizeof(record), 15)));
+	memcpy(comm, name, strnlen(name, min_u64(record.header.size - sizeof(record), sizeof(comm) - 1)));
+	if (strcmp(comm, thread->comm) != 0) {
+		tasks->replacements += thread->comm[0] != '\0';
+		thread->named_ns = time_ns;
+		memcpy(thread->comm, comm, sizeof(comm));
+	}
 	thread->exited = false;
 	if (record.header.misc & PERF_RECORD_MISC_COMM_EXEC)
-		set_space(tasks, record.pid, NULL);
+		begin_process(tasks, record.pid, NULL, time_ns);
 }
 
 static void apply_fork(struct tasks *tasks, const struct task_record *record)
@@ -191,12 +184,13 @@ static void apply_fork(struct tasks *tasks, const struct task_record *record)
 	if (!child)
 		return;
 	child->exited = false;
+	child->named_ns = record->time;
 	if (parent && parent != child)
 		memcpy(child->comm, parent->comm, sizeof(child->comm));
 	/* perf marks the forks that it makes up for running processes, whose own mappings follow. */
 	if (record->pid == record->tid && record->pid != record->ppid &&
 	    !(record->header.misc & PERF_RECORD_MISC_FORK_EXEC))
-		set_space(tasks, record->pid, origin ? origin->space : NULL);
+		begin_process(tasks, record->pid, origin ? origin->space : NULL, record->time);
 }
 
 static void apply_exit(struct tasks *tasks, const struct task_record *record)
@@ -223,7 +217,9 @@ void tasks_apply(struct tasks *tasks, const uint8_t *record, uint64_t time_ns)
 	} else if (header.type == PERF_RECORD_MMAP2 && header.size > sizeof(struct mmap_record)) {
 		apply_mmap(tasks, record, sizeof(struct mmap_record), time_ns);
 	} else if (header.type == PERF_RECORD_COMM && header.size > sizeof(struct comm_record)) {
-		apply_comm(tasks, record);
+		apply_comm(tasks, record, time_ns);
+	} else if (header.type == PERF_RECORD_KSYMBOL && header.size > sizeof(struct ksymbol_record)) {
+		apply_ksymbol(tasks, record, time_ns);
 	} else if ((header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT) &&
 		   header.size >= sizeof(task)) {
 		memcpy(&task, record, sizeof(task));
@@ -246,6 +242,8 @@ void tasks_fini(struct tasks *tasks)
 		space_put(((struct process *)slot->pointer)->space);
 		free(slot->pointer);
 	}
+	space_put(tasks->kernel_code);
+	tasks->kernel_code = NULL;
 	map_fini(&tasks->threads);
 	map_fini(&tasks->processes);
 }

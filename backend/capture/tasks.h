@@ -2,43 +2,21 @@
 #pragma once
 
 #include "backend/base/map.h"
-#include "backend/perfdata/record.h"
+#include "backend/capture/space.h"
 
 #define REMEMBERED_EXITS 1024
-
-/* The file that one MMAP record named. A mapping that is split, or copied by a fork, shares it. */
-struct mapped_file {
-	int refs;
-	uint16_t misc;
-	uint32_t protection, flags;
-	uint32_t pid; /* of the process that mapped it */
-	uint64_t time_ns;
-	struct file_identity identity;
-	uint64_t key; /* the same wherever path and identity are */
-	char path[];
-};
-
-struct mapping {
-	uint64_t start, end, offset;
-	struct mapped_file *file;
-};
-
-/* An address space. Parent and child share it after a fork, until either one changes it. */
-struct space {
-	int refs;
-	uint64_t version;             /* new at each change, and unique within its struct tasks */
-	VEC(struct mapping) mappings; /* in address order, without overlaps */
-};
 
 struct process {
 	struct space *space;
 	size_t threads;
+	uint64_t born_ns; /* of its fork or its last exec, or 0 if neither was recorded */
 };
 
 struct thread {
 	uint32_t pid, tid;
 	bool exited;
 	char comm[16];
+	uint64_t named_ns; /* when it got that name */
 };
 
 /* All zeros is an empty one. The kernel is the process NO_PID. */
@@ -47,9 +25,13 @@ struct tasks {
 	/* A thread still runs a little after its EXIT record, so it is forgotten only later. */
 	uint32_t exits[REMEMBERED_EXITS];
 	size_t exit_count;
+	/* Code that the kernel made, such as BPF programs. `path` is the symbol, and `flags` its KSYMBOL type. */
+	struct space *kernel_code;
 	uint64_t versions;
-	bool loads_data; /* from /proc, also take the mappings of files that are not executable */
-	bool failed;     /* an allocation failed, so something is missing */
+	uint64_t sample_ns;    /* the time of the sample that is being named, or 0 */
+	uint64_t replacements; /* how often a thread's name or some code has given way to another */
+	bool loads_data;       /* from /proc, also take the mappings of files that are not executable */
+	bool failed;           /* an allocation failed, so something is missing */
 };
 
 /* Applies one record. It may be malformed, but must be as long as its header says. Only sideband changes anything. */
@@ -60,7 +42,9 @@ void tasks_fini(struct tasks *tasks);
 
 const struct thread *tasks_thread(const struct tasks *tasks, uint32_t tid);
 const struct space *tasks_space(const struct tasks *tasks, uint32_t pid);
-const struct mapping *space_find(const struct space *space, uint64_t address);
+
+/* As a stamp's time, this gives each name and mapping the time at which it began. */
+#define OWN_TIMES UINT64_MAX
 
 /* Adds the records that take a reader from `known`, which may be NULL, to `tasks`, with `stamp`'s time and id. */
 void tasks_describe(const struct tasks *tasks, const struct tasks *known, const struct live_trailer *stamp,

@@ -97,6 +97,14 @@ struct mmap_record {
 	uint32_t protection, flags;
 };
 
+/* The name follows. */
+struct ksymbol_record {
+	struct perf_event_header header;
+	uint64_t start;
+	uint32_t length;
+	uint16_t type, flags;
+};
+
 struct lost_record {
 	struct perf_event_header header;
 	uint64_t id, lost;

@@ -74,9 +74,9 @@ static void use_running_list(struct kernel *kernel)
 
 static const struct mapping *main_mapping(const struct space *space)
 {
-	for (size_t i = 0; space && i < space->mappings.count; i++)
-		if (has_prefix(space->mappings.items[i].file->path, KERNEL_MAP_NAME))
-			return &space->mappings.items[i];
+	space_each(mapping, space)
+		if (has_prefix(mapping->file->path, KERNEL_MAP_NAME))
+			return mapping;
 	return NULL;
 }
 
@@ -200,6 +200,22 @@ void kernel_lookup(const struct kernel *kernel, const struct mapping *mapping, u
 	location->symbol = symbol_name(table, symbol);
 	if (!in_module)
 		location->dso = *module ? module : KERNEL_MAP_NAME;
+}
+
+void kernel_lookup_code(const struct space *code, uint64_t address, struct location *location, uint64_t *before,
+			uint64_t *after)
+{
+	const struct mapping *found = space_find(code, address), *near = space_from(code, address - *before);
+
+	if (found) {
+		location->symbol = found->file->path;
+		location->dso = found->file->flags == PERF_RECORD_KSYMBOL_TYPE_BPF ? "[bpf]" : KERNEL_MAP_NAME;
+		*before = address - found->start;
+		*after = found->end - address;
+	} else if (near && (near->start < address || near->start - address < *after)) {
+		*before = 0;
+		*after = 1;
+	}
 }
 
 int kernel_open_core(uint64_t address, struct image_segment *segment)

@@ -21,5 +21,11 @@ void kernel_load(struct kernel *kernel, struct capture *capture, const struct sp
 /* Names a kernel address. `mapping` may be NULL. `before` and `after` are set as by symbol_table_find. */
 void kernel_lookup(const struct kernel *kernel, const struct mapping *mapping, uint64_t address,
 		   struct location *location, uint64_t *before, uint64_t *after);
+/*
+ * Corrects that answer from KSYMBOL records. They tell what was at the address at the time, whereas kallsyms tells what
+ * is there now.
+ */
+void kernel_lookup_code(const struct space *code, uint64_t address, struct location *location, uint64_t *before,
+			uint64_t *after);
 /* Opens /proc/kcore, and finds the part of it that holds the address. A descriptor, or -errno. */
 int kernel_open_core(uint64_t address, struct image_segment *segment);

@@ -155,6 +155,7 @@ static void look_up(struct symbols *symbols, const struct tasks *tasks, uint32_t
 		if (kernel)
 			kernel_load(&symbols->kernel, symbols->capture, kernel);
 		kernel_lookup(&symbols->kernel, mapping, address, location, &before, &after);
+		kernel_lookup_code(tasks->kernel_code, address, location, &before, &after);
 	} else if (!mapping || !look_in_file(symbols, mapping, address, location, &before, &after)) {
 		location->provisional =
 			!mapping || mapping_is_anonymous(mapping) || has_prefix(mapping->file->path, "/memfd:");

@@ -96,8 +96,8 @@ static void add_kernel(struct dsos_stream *dsos)
 {
 	const struct space *space = tasks_space(timeline_tasks(dsos->timeline), NO_PID);
 
-	for (size_t i = 0; space && i < space->mappings.count; i++)
-		add_mapping(dsos, &space->mappings.items[i], true);
+	space_each(mapping, space)
+		add_mapping(dsos, mapping, true);
 }
 
 static int dsos_fill(struct stream *stream, size_t wanted)

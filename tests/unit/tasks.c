@@ -137,7 +137,7 @@ UnitTest(tasks, a_module_ends_where_the_next_begins)
 	/* These records are what perf.data gets. */
 	tasks_describe(&tasks, NULL, &(struct live_trailer){ 0 }, &records);
 	tasks_replay(&reread, &records);
-	assert_number(tasks_space(&reread, NO_PID)->mappings.count, ==, 5);
+	assert_number(tasks_space(&reread, NO_PID)->count, ==, 5);
 	assert_kernel_part(&reread, 0xffffffff80ffffff, "[below]");
 	assert_kernel_part(&reread, 0xffffffff81000000, "[kernel.kallsyms]_stext");
 	assert_kernel_part(&reread, 0xffffffffbfffffff, "[kernel.kallsyms]_stext");
