@@ -276,6 +276,7 @@ static int take(struct timeline *timeline, struct item *item)
 	item->event = entry->event == NO_EVENT ? NULL : timeline->events.items[entry->event];
 	item->event_index = entry->event;
 	item->kind = valid || record_is_sideband(item->header.type) ? ITEM_RECORD : ITEM_MALFORMED;
+	timeline->tasks.sample_ns = item->header.type == PERF_RECORD_SAMPLE ? entry->time_ns : 0;
 	if (item->header.type != PERF_RECORD_SAMPLE && item->kind == ITEM_RECORD) {
 		tasks_apply(&timeline->tasks, item->record,
 			    item->stamp.time_ns ? item->stamp.time_ns : run->segment.time_ns);

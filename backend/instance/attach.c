@@ -124,9 +124,11 @@ static int attach_thread(struct attach *attach, pid_t tid, struct error *err)
 	int result = map_set_number(&attach->threads, (uint64_t)tid, SETTLED) ? 0 : error_oom(err);
 
 	result = result ? result : open_markers(attach, tid, FIRST_MARKER, err);
-	vec_each(group, attach->groups)
-		if (!result && (*group)->plan.per_task)
-			result = event_group_open(*group, (struct subject){ tid, false }, err);
+	/* Sideband goes first, so that a process forked meanwhile never inherits a sampled event without it. */
+	for (int sideband = 1; sideband >= 0; sideband--)
+		vec_each(group, attach->groups)
+			if (!result && (*group)->plan.per_task && ((*group)->plan.role == ROLE_SIDEBAND) == sideband)
+				result = event_group_open(*group, (struct subject){ tid, false }, err);
 	result = result ? result : open_markers(attach, tid, LAST_MARKER, err);
 	attach->attached += !result;
 	return result && result != -ESRCH ? result : read_markers(attach);
@@ -235,6 +237,8 @@ static int attach_tasks(const group_list *groups, const struct config *config, s
 {
 	uint64_t deadline = now_ns() + ATTACH_NS;
 
+	vec_each(group, groups)
+		(*group)->attached_ns = (*group)->plan.per_task ? now_ns() : 0;
 	for (bool marked = false; now_ns() < deadline; marked = true) {
 		int result = try_attach(groups, config, marked, deadline, err);
 

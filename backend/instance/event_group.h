@@ -19,7 +19,8 @@ struct event_group {
 	VEC(int) fds;             /* for each task in turn, one descriptor for each member */
 	VEC(int) clock_fds;       /* for a timed group, one a task */
 	bool enabled, evicted, in_error;
-	bool has_begun; /* the kernel has had it enabled */
+	bool has_begun;       /* the kernel has had it enabled */
+	uint64_t attached_ns; /* from when the target's children inherit it; 0 if it is not on tasks */
 	struct refusal refusal;
 	struct event_group *next_to_close;
 };

@@ -1,4 +1,5 @@
 /* Starting, stopping, flushing and resetting the CPUs of the setup in force. */
+#include "backend/capture/processes.h"
 #include "backend/config/target.h"
 #include "backend/instance/internal.h"
 
@@ -83,6 +84,18 @@ void instance_switch_newborns(struct instance *instance, const struct cpuset *sw
 	}
 }
 
+/* When the sideband was attached to the target's threads, or 0. */
+static uint64_t sideband_attached_ns(const struct setup *setup)
+{
+	uint64_t first_ns = 0;
+
+	cpuset_each(cpu, &setup->known)
+		vec_each(group, &setup->cpus[cpu].groups)
+			if ((*group)->plan.role == ROLE_SIDEBAND && (!first_ns || (*group)->attached_ns < first_ns))
+				first_ns = (*group)->attached_ns;
+	return first_ns;
+}
+
 static void load_tasks(struct setup *setup)
 {
 	const struct target *target = &setup->config.target;
@@ -100,6 +113,9 @@ static void load_tasks(struct setup *setup)
 		if (pid > 0 && !tasks_space(&tasks, (uint32_t)pid))
 			tasks_load_process(&tasks, (uint32_t)pid);
 	}
+	/* Children born since the attach carry our events, but the sideband was off and told nothing of them. */
+	if (first && target_is_tasks(target) && setup->config.fixed.inherit && !setup->awaiting_exec)
+		tasks_load_offspring(&tasks, sideband_attached_ns(setup));
 	if (capture_add_tasks(setup->capture, &tasks))
 		lane_note_gap(capture_common_lane(setup->capture), GAP_LOST_SIDEBAND, false, 0, UNKNOWN, now_ns());
 	tasks_fini(&tasks);
@@ -253,6 +269,8 @@ static void start_cpus(struct instance *instance, const struct cpuset *cpus)
 	cpuset_each(cpu, cpus)
 		lane_set_running(setup->cpus[cpu].lane, true);
 	news = switch_sideband(setup, true);
+	if (news)
+		instance_switch_newborns(instance, cpus);
 	pthread_mutex_unlock(&instance->state);
 	if (news)
 		load_tasks(setup);

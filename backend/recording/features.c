@@ -148,7 +148,13 @@ static void add_key(struct buf *status, const char *key, const char *value)
 	buf_char(status, '\n');
 }
 
-static void describe(const struct recording *recording, struct buf *status)
+bool recording_realtime_offset(const struct recording *recording, int64_t *offset_ns)
+{
+	*offset_ns = recording->realtime_offset_ns;
+	return recording->has_realtime_offset;
+}
+
+static void describe(struct recording *recording, struct buf *status)
 {
 	const struct machine_identity *machine = &recording->capture->identity;
 	struct parser words = parser_of(recording, FEATURE_COMMAND_LINE),
@@ -161,8 +167,10 @@ static void describe(const struct recording *recording, struct buf *status)
 	parser_take(&clock, 8);
 	wall = parser_u64(&clock);
 	own = parser_u64(&clock);
+	recording->realtime_offset_ns = (int64_t)(wall - own);
+	recording->has_realtime_offset = !clock.failed;
 	if (!clock.failed)
-		snprintf(offset, sizeof(offset), "%" PRId64, (int64_t)(wall - own));
+		snprintf(offset, sizeof(offset), "%" PRId64, recording->realtime_offset_ns);
 	for (uint32_t count = parser_u32(&words); count && !words.failed && command.size < MAX_COMMAND_BYTES; count--) {
 		word[0] = '\0';
 		take_string(&words, word, sizeof(word));

@@ -32,6 +32,8 @@ struct recording {
 	struct section data;
 	bool piped, swapped, compressed, unfinished, cut;
 	bool lanes_decided;
+	bool has_realtime_offset;
+	int64_t realtime_offset_ns;
 	size_t long_bytes;
 	char *symfs, *kallsyms;
 	struct capture *capture; /* which owns this */

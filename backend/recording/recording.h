@@ -24,6 +24,8 @@ bool recording_build_id(const struct recording *recording, const char *path, str
 const char *recording_symfs(const struct recording *recording);
 /* The mount's kallsyms=, or NULL. */
 const char *recording_kallsyms(const struct recording *recording);
+/* What to add to a record's time to get the time of day. False if the file does not say. */
+bool recording_realtime_offset(const struct recording *recording, int64_t *offset_ns);
 bool recording_has_samples(const struct recording *recording, size_t event_index);
 /*
  * Whether the machine that made it was. Readers get records in our byte order, except for a sample's raw data and

@@ -16,6 +16,7 @@ static void image_free(struct image *image)
 {
 	symbol_table_fini(&image->table);
 	vec_fini(&image->segments);
+	vec_fini(&image->history);
 	free(image);
 }
 

@@ -10,12 +10,19 @@ struct image_segment {
 	uint64_t offset, size, address;
 };
 
+/* Code that a jitdump lists. `name` is as in struct symbol, and `reach` is the highest `end` up to this entry. */
+struct jit_code {
+	uint64_t start, end, reach, time_ns;
+	uint32_t name;
+};
+
 /* Never changes once it is loaded. */
 struct image {
 	uint64_t key;
 	uint64_t expires_ns; /* when the cache may drop it as out of date; 0 for never */
 	struct symbol_table table;
 	VEC(struct image_segment) segments;
+	VEC(struct jit_code) history; /* in the order of `start` */
 	/* The cache's lock guards these. */
 	int refs;
 	struct image *older;

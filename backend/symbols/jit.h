@@ -1,17 +1,17 @@
-/* The names that a JIT compiler lists in /tmp/perf-PID.map. Each reader has its own struct, which starts zeroed. */
+/* Names for code that a JIT compiler made, from its jitdump file or its /tmp/perf-PID.map. For this folder only. */
 #pragma once
 
-#include "backend/capture/capture.h"
-#include "backend/symbols/image.h"
+#include "backend/symbols/symbols.h"
 
-struct jit_map {
-	struct image *image; /* NULL until the file is found */
-	uint64_t next_look_ns;
-	char name[32];
+/* The JITs' files that one reader has loaded. All zeros is an empty one. */
+struct jits {
+	struct map files;
+	uint64_t bytes;
+	uint64_t looks; /* how often a file was looked for */
+	bool failed;    /* an allocation has failed */
 };
 
-/*
- * Reads the file again if it has changed. Checks are spaced out, so that they take little of the reader's time. Returns
- * 0 or -errno; the names stay as they were after a failure.
- */
-int jit_map_refresh(struct jit_map *map, struct capture *capture, uint32_t pid);
+/* Sets the location's symbol and dso, if a JIT names the address. `mapping` may be NULL. */
+void jits_lookup(struct jits *jits, struct capture *capture, const struct tasks *tasks, uint32_t pid,
+		 const struct mapping *mapping, uint64_t address, struct location *location);
+void jits_fini(struct jits *jits);

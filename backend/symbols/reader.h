@@ -1,13 +1,14 @@
 /* The inside of a struct symbols, for the files of this folder. */
 #pragma once
 
+#include "backend/symbols/jit.h"
 #include "backend/symbols/kernel.h"
 
 struct symbols {
 	int refs;
 	struct capture *capture;
 	struct map images; /* by locate_key; NULL for a file that was not found */
-	struct map jits;   /* by pid */
+	struct jits jits;
 	struct map copies; /* copies of code for the PT decoder: see code.c */
 	struct map frames; /* unwinding tables, by their image's key */
 	uint64_t copied_bytes;

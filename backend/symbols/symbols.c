@@ -4,9 +4,8 @@
 #include "backend/symbols/reader.h"
 #include "files.h"
 
-/* Past these a reader starts afresh, so that one that runs for days stays small. */
+/* Past this a reader starts afresh, so that one that runs for days stays small. */
 #define MAX_MAPPED_FILES 8192
-#define MAX_JITS 256
 
 struct symbols *symbols_new(struct capture *capture)
 {
@@ -33,15 +32,6 @@ static void drop_images(struct symbols *symbols)
 	symbols->last.tasks = NULL;
 }
 
-static void drop_jits(struct symbols *symbols)
-{
-	map_each(slot, &symbols->jits) {
-		image_put(((struct jit_map *)slot->pointer)->image);
-		free(slot->pointer);
-	}
-	map_fini(&symbols->jits);
-}
-
 void symbols_free(struct symbols *symbols)
 {
 	if (!symbols)
@@ -51,7 +41,7 @@ void symbols_free(struct symbols *symbols)
 	if (--symbols->refs)
 		return;
 	drop_images(symbols);
-	drop_jits(symbols);
+	jits_fini(&symbols->jits);
 	symbols_drop_copies(symbols);
 	symbols_drop_frames(symbols);
 	image_put(symbols->kernel.image);
@@ -92,31 +82,6 @@ const struct image *symbols_image(struct symbols *symbols, const struct mapping 
 bool mapping_is_anonymous(const struct mapping *mapping)
 {
 	return !mapping_names_file(mapping->file) && strcmp(mapping->file->path, VDSO_NAME) != 0;
-}
-
-static void look_in_jit(struct symbols *symbols, uint32_t pid, uint64_t address, struct location *location,
-			uint64_t *before, uint64_t *after)
-{
-	struct jit_map *jit = map_pointer(&symbols->jits, pid);
-	struct symbol *symbol;
-
-	if (!jit) {
-		if (symbols->jits.count >= MAX_JITS)
-			drop_jits(symbols);
-		jit = map_add_zeroed(&symbols->jits, pid, sizeof(*jit));
-		symbols->failed |= !jit;
-		if (!jit)
-			return;
-	}
-	symbols->failed |= jit_map_refresh(jit, symbols->capture, pid) == -ENOMEM;
-	symbol = jit->image ? symbol_table_find(&jit->image->table, address, before, after) : NULL;
-	if (symbol) {
-		location->symbol = symbol_name(&jit->image->table, symbol);
-		location->dso = jit->name;
-	} else {
-		*before = 0;
-		*after = 1;
-	}
 }
 
 /* False if the mapping is not of an executable that we have. */
@@ -160,7 +125,7 @@ static void look_up(struct symbols *symbols, const struct tasks *tasks, uint32_t
 		location->provisional =
 			!mapping || mapping_is_anonymous(mapping) || has_prefix(mapping->file->path, "/memfd:");
 		if (location->provisional && pid != NO_PID)
-			look_in_jit(symbols, pid, address, location, &before, &after);
+			jits_lookup(&symbols->jits, symbols->capture, tasks, pid, mapping, address, location);
 	}
 	location->start = address - (mapping ? min_u64(before, address - mapping->start) : 0);
 	location->end = address + (mapping ? min_u64(after, mapping->end - address) : 1);
@@ -168,7 +133,7 @@ static void look_up(struct symbols *symbols, const struct tasks *tasks, uint32_t
 
 int symbols_error(const struct symbols *symbols)
 {
-	return symbols->failed || symbols->kernel.failed ? -ENOMEM : 0;
+	return symbols->failed || symbols->kernel.failed || symbols->jits.failed ? -ENOMEM : 0;
 }
 
 int symbols_lookup(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,

@@ -41,7 +41,7 @@ struct symbols *symbols_new(struct capture *capture);
 struct symbols *symbols_share(struct symbols *symbols, struct capture *capture);
 void symbols_free(struct symbols *symbols);
 /*
- * Names an address, looking in the process's mappings, then the kernel's, then /tmp/perf-PID.map. An address without a
+ * Names an address, looking in the process's mappings, then the kernel's, then a JIT's files. An address without a
  * name is no failure. Always fills `location`, and returns what symbols_error does.
  */
 int symbols_lookup(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
