@@ -16,13 +16,15 @@ static void add_lbr(struct stack *stack, const struct sample *sample)
 static void add_callchain(struct stack *stack, const struct sample *sample, bool kernel_only)
 {
 	bool kernel = (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+	/* The kernel's part and the user's each begin with the interrupted address. Return addresses follow. */
+	bool after_call = false;
 
 	for (uint64_t i = 0; i < sample->callchain_count; i++) {
 		uint64_t entry = load_u64(sample->callchain + 8 * i);
 
 		if (entry < (uint64_t)PERF_CONTEXT_MAX) {
-			if (kernel || !kernel_only)
-				stack_push(stack, entry, kernel);
+			if ((kernel || !kernel_only) && stack->count < MAX_FRAMES)
+				stack->frames[stack->count++] = (struct frame){ entry, kernel, after_call };
 		} else if (entry == (uint64_t)PERF_CONTEXT_USER) {
 			kernel = false;
 		} else if (entry == (uint64_t)PERF_CONTEXT_KERNEL || entry == (uint64_t)PERF_CONTEXT_HV) {
@@ -31,6 +33,7 @@ static void add_callchain(struct stack *stack, const struct sample *sample, bool
 			/* What follows is a guest's, or a cookie: no address that we could name. */
 			return;
 		}
+		after_call = entry < (uint64_t)PERF_CONTEXT_MAX;
 	}
 }
 

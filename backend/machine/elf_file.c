@@ -5,7 +5,15 @@
 
 #include <elfutils/libdwelf.h>
 #include <limits.h>
+#include <lzma.h>
 #include <stdio.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define BLOCK_BYTES (64 * KIB)
+/* MiniDebugInfo that unpacks to more, or needs a larger dictionary, is ignored. xz -9 needs 65 MiB. */
+#define MAX_EMBEDDED_BYTES (256 * MIB)
+#define MAX_XZ_MEMORY (80 * MIB)
 
 int elf_open_named(const char *path, struct error *err)
 {
@@ -98,7 +106,25 @@ static bool elf_file_offset(Elf *elf, uint64_t address, uint64_t *offset)
 	return false;
 }
 
-PRINTF(2, 3) static int open_with_id(const struct build_id *wanted, const char *format, ...)
+/* What a program says of its debug file. */
+struct debug_wanted {
+	struct build_id id;
+	const char *link;
+	GElf_Word crc;
+};
+
+static bool has_crc(int fd, GElf_Word wanted)
+{
+	uint8_t block[BLOCK_BYTES];
+	uLong crc = 0;
+	ssize_t got;
+
+	for (off_t at = 0; (got = pread(fd, block, sizeof(block), at)) > 0; at += got)
+		crc = crc32(crc, block, (uInt)got);
+	return !got && crc == wanted;
+}
+
+PRINTF(2, 3) static int open_if_wanted(const struct debug_wanted *wanted, const char *format, ...)
 {
 	Elf *elf SCOPED(elf_release) = NULL;
 	char path[2 * PATH_MAX];
@@ -111,7 +137,8 @@ PRINTF(2, 3) static int open_with_id(const struct build_id *wanted, const char *
 	va_end(args);
 	fd = open_regular(path);
 	elf = elf_read(fd);
-	if (elf_build_id(elf, &id) && !memcmp(&id, wanted, sizeof(id)))
+	if (elf_build_id(elf, &id) && wanted->id.size ? !memcmp(&id, &wanted->id, sizeof(id))
+						      : elf && wanted->link && has_crc(fd, wanted->crc))
 		return fd;
 	fd_close(&fd);
 	return -ENOENT;
@@ -119,23 +146,25 @@ PRINTF(2, 3) static int open_with_id(const struct build_id *wanted, const char *
 
 int elf_open_debug_file(Elf *elf, const char *root, const char *path)
 {
-	const char *slash = strrchr(path, '/'), *link;
-	int folder = slash ? (int)(slash - path) : 0, fd;
-	struct build_id id;
-	struct build_id_text hex;
-	GElf_Word checksum;
+	const char *slash = strrchr(path, '/');
+	int folder = slash ? (int)(slash - path) : 0, fd = -ENOENT;
+	struct debug_wanted wanted = { 0 };
 
-	if (!elf_build_id(elf, &id))
-		return -ENOENT;
-	hex = build_id_text(&id);
-	fd = open_with_id(&id, "%s/usr/lib/debug/.build-id/%.2s/%s.debug", root, hex.text, hex.text + 2);
-	link = fd < 0 ? dwelf_elf_gnu_debuglink(elf, &checksum) : NULL;
-	if (link)
-		fd = open_with_id(&id, "%s%.*s/%s", root, folder, path, link);
-	if (link && fd < 0)
-		fd = open_with_id(&id, "%s%.*s/.debug/%s", root, folder, path, link);
-	if (link && fd < 0)
-		fd = open_with_id(&id, "%s/usr/lib/debug%.*s/%s", root, folder, path, link);
+	wanted.link = elf ? dwelf_elf_gnu_debuglink(elf, &wanted.crc) : NULL;
+	if (elf_build_id(elf, &wanted.id)) {
+		struct build_id_text hex = build_id_text(&wanted.id);
+
+		fd = open_if_wanted(&wanted, "%s/usr/lib/debug/.build-id/%.2s/%s.debug", root, hex.text, hex.text + 2);
+	}
+	if (!wanted.link)
+		return fd;
+	/* A debug file in another folder may have the program's own name, and the program must not pass for it. */
+	if (fd < 0 && strcmp(wanted.link, slash ? slash + 1 : path) != 0)
+		fd = open_if_wanted(&wanted, "%s%.*s/%s", root, folder, path, wanted.link);
+	if (fd < 0)
+		fd = open_if_wanted(&wanted, "%s%.*s/.debug/%s", root, folder, path, wanted.link);
+	if (fd < 0)
+		fd = open_if_wanted(&wanted, "%s/usr/lib/debug%.*s/%s", root, folder, path, wanted.link);
 	return fd;
 }
 
@@ -171,10 +200,43 @@ static void visit_table(Elf *elf, GElf_Word type, symbol_visitor visit, void *co
 	}
 }
 
-void elf_visit_functions(Elf *elf, symbol_visitor visit, void *context)
+/* Returns whether the whole stream was unpacked and passed its check. */
+static bool unpack_xz(const Elf_Data *packed, struct buf *out)
+{
+	lzma_stream stream = LZMA_STREAM_INIT;
+	lzma_ret result = lzma_stream_decoder(&stream, MAX_XZ_MEMORY, 0);
+
+	stream.next_in = packed->d_buf;
+	stream.avail_in = packed->d_size;
+	while (result == LZMA_OK && out->size <= MAX_EMBEDDED_BYTES &&
+	       (stream.next_out = (uint8_t *)buf_room(out, BLOCK_BYTES))) {
+		stream.avail_out = BLOCK_BYTES;
+		result = lzma_code(&stream, LZMA_FINISH);
+		out->size = stream.total_out;
+	}
+	lzma_end(&stream);
+	out->failed |= result == LZMA_MEM_ERROR;
+	return result == LZMA_STREAM_END;
+}
+
+/* MiniDebugInfo is an ELF file, packed with xz, that holds the symbols which the dynamic table lacks. */
+static int visit_embedded(Elf *elf, symbol_visitor visit, void *context)
+{
+	GElf_Shdr header;
+	Elf_Data *packed = elf_rawdata(elf_section(elf, ".gnu_debugdata", &header), NULL);
+	SCOPED_BUF(bytes);
+	Elf *embedded SCOPED(elf_release) =
+		packed && unpack_xz(packed, &bytes) ? elf_memory(bytes.data, bytes.size) : NULL;
+
+	visit_table(embedded, SHT_SYMTAB, visit, context);
+	return bytes.failed ? -ENOMEM : 0;
+}
+
+int elf_visit_functions(Elf *elf, symbol_visitor visit, void *context)
 {
 	visit_table(elf, SHT_SYMTAB, visit, context);
 	visit_table(elf, SHT_DYNSYM, visit, context);
+	return visit_embedded(elf, visit, context);
 }
 
 struct function_search {

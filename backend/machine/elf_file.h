@@ -26,12 +26,18 @@ void elf_release(Elf **elf);
 bool elf_build_id(Elf *elf, struct build_id *id);
 /* The section of that name, if the file holds its bytes. */
 Elf_Scn *elf_section(Elf *elf, const char *name, GElf_Shdr *header);
-/* The separate debug file, found under `root` by build id or by debug link. A descriptor, or -errno. */
+/*
+ * The separate debug file, found under `root` by build id or by debug link. It has the same build id, or, if either
+ * file has none, the link's CRC. Returns a descriptor or -errno.
+ */
 int elf_open_debug_file(Elf *elf, const char *root, const char *path);
 
 typedef void (*symbol_visitor)(void *context, const char *name, const GElf_Sym *symbol);
-/* Visits the symbols that name code, from the full table and then the dynamic one. */
-void elf_visit_functions(Elf *elf, symbol_visitor visit, void *context);
+/*
+ * Visits the symbols that name code: those of the full table, the dynamic one and the MiniDebugInfo. A name is valid
+ * only during its visit. Returns 0 or -ENOMEM.
+ */
+int elf_visit_functions(Elf *elf, symbol_visitor visit, void *context);
 /* Finds a function by name, and gives its offset in the file and its size. */
 int elf_locate_function(int fd, const char *path, const char *name, uint64_t *offset, uint64_t *size,
 			struct error *err);

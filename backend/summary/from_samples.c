@@ -31,7 +31,7 @@ static void add_sample(struct sample_source *samples, struct profile *profile, c
 		stack_push(stack, sample.ip, (sample.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL);
 	node = profile_thread(profile, thread && thread->comm[0] ? thread->comm : item->stamp.tid ? NULL : "swapper");
 	for (size_t i = stack->count; i > 0; i--) {
-		if (symbols_lookup(samples->symbols, tasks, sample.stamp.pid, stack->frames[i - 1].address, &location))
+		if (frame_locate(&source, sample.stamp.pid, &stack->frames[i - 1], &location))
 			profile->failed = true;
 		location.kernel = stack->frames[i - 1].kernel;
 		node = profile_child(profile, node, &location);

@@ -166,8 +166,8 @@ int locate_debug_file(const struct capture *capture, const struct mapping *mappi
 	char root[32];
 	int debug;
 
-	if (!elf_build_id(elf, &id))
-		return -ENOENT;
+	/* Without a build id, only a debug link can lead to the file. */
+	elf_build_id(elf, &id);
 	snprintf(root, sizeof(root), "/proc/%u/root", mapping->file->pid);
 	debug = elf_open_debug_file(elf, "", path);
 	if (debug < 0)

@@ -26,7 +26,7 @@ struct place {
 	uint64_t address, space_version, kernel_version;
 	size_t columns_size;
 	struct buf text;
-	bool lasting;
+	bool after_call, lasting;
 };
 
 struct samples_stream {
@@ -66,20 +66,23 @@ static void place_describe(struct place *place, const struct location *location)
 }
 
 /* NULL without memory. */
-static const struct place *place_of(struct samples_stream *samples, const struct whereabouts *where, uint64_t address)
+static const struct place *place_of(struct samples_stream *samples, const struct whereabouts *where,
+				    const struct frame *frame)
 {
+	uint64_t address = frame->address;
 	uint64_t hash = (address + (where->space_version << 20)) * 0x9e3779b97f4a7c15;
 	struct place *place = &samples->places[hash >> (64 - PLACE_BITS)];
 	struct location location;
 
-	if (place->lasting && place->address == address && place->space_version == where->space_version &&
-	    place->kernel_version == where->kernel_version)
+	if (place->lasting && place->address == address && place->after_call == frame->after_call &&
+	    place->space_version == where->space_version && place->kernel_version == where->kernel_version)
 		return place;
-	if (symbols_lookup(samples->source.symbols, samples->source.tasks, where->pid, address, &location)) {
+	if (frame_locate(&samples->source, where->pid, frame, &location)) {
 		samples->stream.text.failed = true;
 		return NULL;
 	}
 	place->address = address;
+	place->after_call = frame->after_call;
 	place->space_version = where->space_version;
 	place->kernel_version = where->kernel_version;
 	place_describe(place, &location);
@@ -114,7 +117,7 @@ static void add_stack(struct samples_stream *samples, const struct whereabouts *
 	struct buf *out = &samples->stream.text;
 
 	for (size_t i = samples->stack.count; i > 0; i--) {
-		const struct place *place = place_of(samples, where, samples->stack.frames[i - 1].address);
+		const struct place *place = place_of(samples, where, &samples->stack.frames[i - 1]);
 
 		if (place)
 			buf_add(out, place->text.data + place->columns_size, place->text.size - place->columns_size);
@@ -131,7 +134,8 @@ static void add_row(struct samples_stream *samples, const struct sample *sample,
 	struct whereabouts where = { stamp->pid, version_of(tasks, stamp->pid), version_of(tasks, NO_PID) };
 	const struct event_text *event = event_text_of(samples, event_index);
 	const struct thread *thread = stamp->tid == NO_PID ? NULL : tasks_thread(tasks, stamp->tid);
-	const struct place *place = sample->has_ip ? place_of(samples, &where, sample->ip) : NULL;
+	const struct place *place =
+		sample->has_ip ? place_of(samples, &where, &(struct frame){ .address = sample->ip }) : NULL;
 	struct buf *out = &samples->stream.text;
 
 	if (!event)

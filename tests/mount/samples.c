@@ -38,8 +38,9 @@ static void assert_rows_match_perf(const char *arguments)
 UnmountedTest(samples, match_perf_with_frame_pointer_stacks)
 {
 	assert_rows_match_perf("-e cpu-clock -g" BUSY);
-	/* In the middle of an exec, perf names the caller from the program that is gone. */
-	assert_no_difference(PERF_STACKS " | grep -v execve", OUR_STACKS " | grep -v execve");
+	/* In the middle of an exec, perf names the caller from the program that is gone. It may also misname the
+	 * callers of do_exit, which never returns. */
+	assert_no_difference(PERF_STACKS " | grep -vE 'execve|exit'", OUR_STACKS " | grep -vE 'execve|exit'");
 	assert_has(sample_columns("11"), "main;walk_steps;hot_loop\n");
 }
 
