@@ -16,6 +16,11 @@
 	"awk -v RS= -F '\\n' '{ s = \"\"; for (i = 1; i <= NF; i++) { split($i, word, \" \"); "                        \
 	"s = word[2] (i > 1 ? \";\" : \"\") s } print s }' | sed 's/\\[unknown\\]/?/g'"
 #define OUR_STACKS "tail -n +2 samples | cut -f 11 | sed 's/0x[0-9a-f]*/?/g'"
+/*
+ * In the middle of an exec, perf names the caller from the program that is gone. And where a call is the last
+ * instruction under its symbol, as are calls to do_exit and the one in the loader's _start, it gives the next symbol.
+ */
+#define WHERE_PERF_IS_RIGHT " | grep -vE 'execve|exit' | sed 's/_dl_start_user;/_start;/'"
 
 static void assert_no_difference(const char *theirs, const char *ours)
 {
@@ -38,9 +43,7 @@ static void assert_rows_match_perf(const char *arguments)
 UnmountedTest(samples, match_perf_with_frame_pointer_stacks)
 {
 	assert_rows_match_perf("-e cpu-clock -g" BUSY);
-	/* In the middle of an exec, perf names the caller from the program that is gone. It may also misname the
-	 * callers of do_exit, which never returns. */
-	assert_no_difference(PERF_STACKS " | grep -vE 'execve|exit'", OUR_STACKS " | grep -vE 'execve|exit'");
+	assert_no_difference(PERF_STACKS WHERE_PERF_IS_RIGHT, OUR_STACKS WHERE_PERF_IS_RIGHT);
 	assert_has(sample_columns("11"), "main;walk_steps;hot_loop\n");
 }
 

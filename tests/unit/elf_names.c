@@ -1,7 +1,8 @@
 /* The spelling of symbols, judged by c++filt, and the names of PLT stubs, judged by who calls them. */
+#include "tests/unit/unit.h"
+
 #include "backend/machine/function_name.h"
 #include "backend/symbols/image.h"
-#include "tests/unit/unit.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -106,7 +107,7 @@ static void assert_stubs(const char *linker, const char *objdump)
 	char *calls =
 		output_of(text("rm -f lib.so && %s -shared -o lib.so callers.o && %s -d --no-show-raw-insn lib.so | "
 			       "awk '/^[0-9a-f]+ </ { n = $2 ~ /^<c[0-9]+>/ ? substr($2, 3) + 0 : -1 } "
-			       "n >= 0 && $2 ~ /^(call|bl)$/ && !/pc_thunk|<c[0-9]/ { print n, $3 }'",
+			       "n >= 0 && $2 ~ /^(call|bl)$/ && !/pc_thunk...>/ { print n, $3 }'",
 			       linker, objdump));
 	int fd = open(text("%s/lib.so", scratch()), O_RDONLY | O_CLOEXEC), count = 0;
 	struct image *image = image_of_elf(fd, -1);
