@@ -113,13 +113,16 @@ bool spool_folder_is_stale(const struct spool_folder *folder)
 
 int spool_folder_refresh(struct spool_folder *folder)
 {
-	int fd SCOPED(fd_close) = open_root(folder);
+	int fd = open_root(folder);
 
-	if (fd < 0 || is_open_folder(folder, fd))
-		return fd < 0 ? fd : 0;
+	if (fd < 0)
+		return fd;
+	if (is_open_folder(folder, fd)) {
+		fd_close(&fd);
+		return 0;
+	}
 	fd_close(&folder->fd);
 	folder->fd = fd;
-	fd = -1;
 	/* Files of those names in the new folder are not ours to remove. */
 	folder->finished.count = 0;
 	ACTING_FOR(&folder->user);
