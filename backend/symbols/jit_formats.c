@@ -7,6 +7,7 @@
 #include "backend/base/map.h"
 #include "files.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -112,8 +113,11 @@ static void add_code(struct image *image, uint64_t start, uint64_t size, const c
 {
 	struct symbol_table *table = &image->table;
 	size_t count = table->symbols.count;
+	char time[24];
 
-	symbol_table_add(table, (struct symbol){ start, start + size, .rank = RANK_JIT }, name, "");
+	/* A JIT has no modules, so that place holds the time. */
+	snprintf(time, sizeof(time), "%" PRIx64, time_ns);
+	symbol_table_add(table, (struct symbol){ start, start + size, .rank = RANK_JIT }, name, time);
 	if (table->symbols.count > count && time_ns)
 		table->names.failed |=
 			!vec_push(&image->history, (struct jit_code){ start, start + size, .time_ns = time_ns,
@@ -221,7 +225,8 @@ const char *jit_name(const struct image *image, uint64_t address, uint64_t time_
 {
 	uint64_t before, after;
 	struct symbol *symbol = symbol_table_find(&image->table, address, &before, &after);
-	const struct jit_code *code = symbol && time_ns ? code_at(image, address, time_ns) : NULL;
+	bool too_new = symbol && time_ns && strtoull(symbol_module(&image->table, symbol), NULL, 16) > time_ns;
+	const struct jit_code *code = too_new ? code_at(image, address, time_ns) : NULL;
 
 	if (code && code->name != symbol->name)
 		return image->table.names.data + code->name;
