@@ -3,7 +3,8 @@
 #include "backend/machine/function_name.h"
 
 #define MAX_NAME_BYTES (512 * MIB)
-#define MAX_NESTING 8
+/* A search climbs through at most this many symbols that lie one inside the other. */
+#define MAX_NESTING 64
 
 void symbol_table_add(struct symbol_table *table, struct symbol symbol, const char *name, const char *module)
 {
@@ -39,6 +40,23 @@ static bool displaces(const struct symbol_table *table, const struct symbol *lat
 	return strlen(new_name) > strlen(old_name);
 }
 
+static struct symbol *outer_of(struct symbol *symbol)
+{
+	return symbol->outer ? symbol - symbol->outer : NULL;
+}
+
+/* Links a symbol to the nearest earlier one that it begins in. A label inside a function ends with that function. */
+static void link_outer(struct symbol *symbol)
+{
+	struct symbol *outer = symbol - 1;
+
+	while (outer && outer->end <= symbol->start)
+		outer = outer_of(outer);
+	symbol->outer = outer && symbol - outer <= UINT16_MAX ? (uint16_t)(symbol - outer) : 0;
+	if (outer && symbol->open_ended)
+		symbol->end = min_u64(symbol->end, outer->end);
+}
+
 void symbol_table_seal(struct symbol_table *table)
 {
 	struct symbol *items = table->symbols.items;
@@ -58,6 +76,8 @@ void symbol_table_seal(struct symbol_table *table)
 		items[kept++] = *symbol;
 	}
 	table->symbols.count = kept;
+	for (size_t i = 1; i < kept; i++)
+		link_outer(&items[i]);
 }
 
 void symbol_table_fini(struct symbol_table *table)
@@ -73,12 +93,11 @@ struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t addr
 {
 	struct symbol *items = table->symbols.items;
 	size_t low = vec_bisect(&table->symbols, start, <=, address);
+	struct symbol *symbol = low ? &items[low - 1] : NULL;
 
 	*before = address;
 	*after = (low < table->symbols.count ? items[low].start : UINT64_MAX) - address;
-	for (size_t i = low; i > 0 && low - i < MAX_NESTING; i--) {
-		struct symbol *symbol = &items[i - 1];
-
+	for (int depth = 0; symbol && depth < MAX_NESTING; depth++, symbol = outer_of(symbol)) {
 		if (address < symbol->end) {
 			*before = min_u64(*before, address - symbol->start);
 			*after = min_u64(*after, symbol->end - address);

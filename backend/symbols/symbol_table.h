@@ -15,6 +15,7 @@ struct symbol {
 	uint32_t name; /* an offset in `names`, where the module's name follows it */
 	uint8_t rank;
 	bool open_ended; /* it has no size, and `end` is only a limit */
+	uint16_t outer;  /* how many places back the symbol is that this one begins in; 0 for none */
 };
 
 struct symbol_table {

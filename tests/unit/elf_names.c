@@ -168,3 +168,19 @@ UnitTest(elf_names, of_arm64_stubs_are_their_targets)
 	for (size_t i = 0; i < COUNT_OF(linkers); i++)
 		assert_stubs(text("%s 2> warnings", linkers[i]), "aarch64-linux-gnu-objdump");
 }
+
+UnitTest(elf_names, of_a_function_reach_around_the_symbols_inside_it)
+{
+	struct image image = { 0 };
+
+	symbol_table_add(&image.table, (struct symbol){ .start = 100, .end = 2000 }, "outer", "");
+	for (uint64_t at = 200; at < 1200; at += 10)
+		symbol_table_add(&image.table, (struct symbol){ .start = at, .end = at + 5 }, "inner", "");
+	symbol_table_add(&image.table, (struct symbol){ .start = 1900, .end = 9000, .open_ended = true }, "label", "");
+	symbol_table_seal(&image.table);
+	for (uint64_t at = 200; at < 1200; at++)
+		assert_same(name_at(&image, at), at % 10 < 5 ? "inner" : "outer");
+	assert_same(name_at(&image, 1999), "label");
+	assert_same(name_at(&image, 2000), "-");
+	symbol_table_fini(&image.table);
+}
