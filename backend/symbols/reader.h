@@ -12,6 +12,7 @@ struct symbols {
 	struct map copies; /* copies of code for the PT decoder: see code.c */
 	struct map frames; /* unwinding tables, by their image's key */
 	uint64_t copied_bytes;
+	struct sources *sources; /* NULL until a view asks for places or source lines */
 	struct kernel kernel;
 	bool failed; /* an allocation has failed, so some name or unwinding rule is missing */
 	struct {
@@ -26,3 +27,4 @@ struct symbols {
 const struct image *symbols_image(struct symbols *symbols, const struct mapping *mapping);
 void symbols_drop_copies(struct symbols *symbols);
 void symbols_drop_frames(struct symbols *symbols);
+void symbols_drop_sources(struct symbols *symbols);

@@ -44,6 +44,7 @@ void symbols_free(struct symbols *symbols)
 	jits_fini(&symbols->jits);
 	symbols_drop_copies(symbols);
 	symbols_drop_frames(symbols);
+	symbols_drop_sources(symbols);
 	image_put(symbols->kernel.image);
 	capture_put(symbols->capture);
 	free(symbols);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "backend/capture/capture.h"
+#include "backend/machine/elf_file.h"
 
 /*
  * What is known about an address. The strings are not escaped, are NULL if unknown, and are valid until the next call
@@ -23,6 +24,29 @@ struct location {
 struct code_file {
 	const char *path; /* can be opened for as long as the struct symbols lives */
 	uint64_t offset, size, address;
+};
+
+/* Where an address lies in its executable. */
+struct code_place {
+	const struct mapping *mapping; /* NULL if there is none; valid until the tasks next change */
+	/* As addr2line and objdump take it if `in_file`. Otherwise, as in the kernel and JIT code, it is unchanged. */
+	uint64_t address;
+	bool in_file;
+	struct build_id build_id; /* its size is 0 if it is unknown */
+};
+
+/* A function, and the line that it has reached. What is unknown is NULL or 0. */
+struct source_frame {
+	const char *function, *file;
+	uint32_t line;
+};
+
+/* The source of an address. Like a location's strings, it is valid until the next call on the same struct symbols. */
+struct code_source {
+	struct location location;
+	/* Innermost first, and at least one. All but the last were inlined; the last has the location's symbol. */
+	const struct source_frame *frames;
+	size_t count;
 };
 
 struct symbols;
@@ -46,6 +70,15 @@ void symbols_free(struct symbols *symbols);
  */
 int symbols_lookup(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
 		   struct location *location);
+/* Like symbols_lookup, for the address's place. It reads no debug information. */
+int symbols_place(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
+		  struct code_place *place);
+/*
+ * Like symbols_lookup, with source lines and inlined frames. The first call for a file loads its DWARF. For a return
+ * address, pass an address inside the call.
+ */
+int symbols_source(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
+		   struct code_source *source);
 /*
  * Finds the code around an address. Returns 0, -ENOMEM, or -ENOENT if the exact bytes that ran are not available; then
  * `reason` says why, in words for the user.
