@@ -292,7 +292,7 @@ static int find_events(const struct command_call *call, const char *name, event_
 static int command_filter(struct command_call *call, struct error *err)
 {
 	event_list events SCOPED(event_list_fini) = { 0 };
-	const char *name = take_word(&call->arguments);
+	const char *name = event_take_word(&call->arguments);
 	int result;
 
 	if (!*call->arguments)
@@ -308,7 +308,7 @@ static int command_trigger(struct command_call *call, struct error *err)
 {
 	event_list events SCOPED(event_list_fini) = { 0 };
 	struct trigger *trigger = &config_of(call)->trigger;
-	const char *name = take_word(&call->arguments), *second = take_word(&call->arguments);
+	const char *name = event_take_word(&call->arguments), *second = take_word(&call->arguments);
 	const char *action = *call->arguments ? call->arguments : second;
 	uint64_t count = 1;
 	int choice;

@@ -39,13 +39,23 @@ static int normalise(const char *text, size_t size, struct buf *out, struct erro
 	return out->failed ? error_oom(err) : 0;
 }
 
+/* The # in a function's name such as {lambda()#1} or {closure#0} begins no comment. */
+static bool numbers_a_closure(const char *at)
+{
+	size_t digits = *at == '#' ? strspn(at + 1, "0123456789") : 0;
+
+	return digits && at[1 + digits] == '}';
+}
+
 /* Cuts the next command off *text, in place. Double quotes protect a ; or # up to the end of the line. */
 static char *take_command(char **text)
 {
 	char *command = *text, *at = command;
 	bool quoted = false;
 
-	for (; *at && *at != '\n' && (quoted || !strchr(";#", *at)); at++)
+	for (; *at && *at != '\n' &&
+	       (quoted || !strchr(";#", *at) || (at > command && at[-1] != ' ' && numbers_a_closure(at)));
+	     at++)
 		quoted ^= *at == '"';
 	*text = *at == '#' ? strchrnul(at, '\n') : at;
 	*text += **text != '\0';

@@ -71,6 +71,8 @@ typedef VEC(struct event_word) word_list;
 
 /* Splits a list into names, giving each member of a group the group's modifiers. */
 int event_split(const char *text, word_list *words, struct error *err);
+/* Like take_word, for an event's name: the function of a probe may have spaces. */
+char *event_take_word(char **text);
 void word_list_fini(word_list *words);
 /* Appends the events that a list names. */
 int event_list_parse(const char *text, event_list *list, struct error *err);

@@ -8,6 +8,7 @@
 #include "backend/base/map.h"
 #include "backend/events/resolve.h"
 #include "backend/machine/elf_file.h"
+#include "backend/machine/function_search.h"
 #include "errand.h"
 #include "machine.h"
 
@@ -64,11 +65,12 @@ struct placing {
 	struct error err;
 };
 
-static void define(struct placing *placing, int fd, uint64_t offset)
+/* Definitions that have one name are one event to the kernel, so all the functions count together. */
+static void define(struct placing *placing, int fd, const struct found_function *functions, size_t count)
 {
 	char prefix[48], line[256], *slash;
 	struct probe *probe = malloc(sizeof(*probe));
-	int result;
+	int result = 0;
 
 	if (!probe) {
 		(void)error_oom(&placing->err);
@@ -81,11 +83,13 @@ static void define(struct placing *placing, int fd, uint64_t offset)
 	for (char *c = slash + 1; *c; c++)
 		*c = isalnum((unsigned char)*c) ? *c : '_';
 	/* The file is named by its descriptor, so that the probe is set in the same file whose symbols we read. */
-	snprintf(line, sizeof(line), "%c:%s /proc/thread-self/fd/%d:0x%" PRIx64 "\n", placing->on_return ? 'r' : 'p',
-		 probe->name, fd, offset);
-	result = write_definition(line);
+	for (size_t i = 0; i < count && !result; i++) {
+		snprintf(line, sizeof(line), "%c:%s /proc/thread-self/fd/%d:0x%" PRIx64 "\n",
+			 placing->on_return ? 'r' : 'p', probe->name, fd, functions[i].offset + placing->extra);
+		result = write_definition(line);
+	}
 	if (result) {
-		free(probe);
+		probe_free(probe);
 		(void)error_at(&placing->err, placing->text,
 			       result == -ENOENT  ? ENODEV
 			       : result == -EROFS ? EACCES
@@ -100,11 +104,16 @@ static void place(void *data)
 {
 	struct placing *placing = data;
 	int fd SCOPED(fd_close) = elf_open_named(placing->path, &placing->err);
-	uint64_t offset, size;
+	found_list found SCOPED(found_list_fini) = { 0 };
+	struct found_function by_offset = { 0 };
 
-	if (fd >= 0 && (parse_u64(placing->symbol, &offset) ||
-			!elf_locate_function(fd, placing->path, placing->symbol, &offset, &size, &placing->err)))
-		define(placing, fd, offset + placing->extra);
+	if (fd < 0)
+		return;
+	if (parse_u64(placing->symbol, &by_offset.offset))
+		define(placing, fd, &by_offset, 1);
+	else if (!functions_find(fd, placing->path, placing->symbol, &found, &placing->err) &&
+		 !(placing->extra && functions_require_one(&found, placing->symbol, "+BYTES", &placing->err)))
+		define(placing, fd, found.items, found.count);
 }
 
 static void unplace(void *data)
@@ -120,7 +129,9 @@ int probe_resolve(struct event *event, const char *spec, bool on_return, struct 
 
 	snprintf(copy, sizeof(copy), "%s", spec);
 	path = strsep(&displacement, ":");
-	symbol = strsep(&displacement, "+");
+	symbol = displacement;
+	displacement = symbol ? symbol + probe_function_length(symbol) : NULL;
+	strsep(&displacement, "+");
 	if (path[0] != '/' || !symbol || !*symbol || (displacement && !parse_u64(displacement, &placing.extra)))
 		return error_at(err, spec, EINVAL, "write a probe as uprobe:/FULL/PATH:SYMBOL[+BYTES]");
 	if (machine_tracing() < 0)

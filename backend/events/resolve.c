@@ -188,8 +188,8 @@ static int resolve_with_modifiers(struct event *event, struct spelling *name, co
 {
 	/* A probe's symbol may look like modifiers; anything else is first tried whole, as libpfm4 would spell it. */
 	bool probe = name_literal_length(name->base) && !has_prefix_nocase(name->base, "mem:");
-	char *symbol = probe ? strchr(name->base + name_literal_length(name->base), ':') : NULL;
-	char *letters = symbol ? cut_modifiers(symbol + 1) : NULL, all[MAX_NAME_BYTES] = "";
+	char *letters = probe ? cut_modifiers(name->base + name_literal_length(name->base)) : NULL,
+	     all[MAX_NAME_BYTES] = "";
 	int result = resolve_base(event, name, pmus, err);
 
 	snprintf(all, sizeof(all), "%s", letters ? letters : "");

@@ -17,10 +17,11 @@ struct spelling {
 };
 
 /*
- * The length of the start of a name in which a slash does not begin /terms/: a uprobe's path, or a breakpoint's
- * ADDRESS/LENGTH.
+ * The length of the start of a name in which a slash does not begin /terms/: a uprobe's path and function, or a
+ * breakpoint's ADDRESS/LENGTH.
  */
 size_t name_literal_length(const char *text);
+size_t probe_function_length(const char *text);
 
 int event_add_encoding(struct event *event, const struct pmu *pmu, uint32_t type, const uint64_t config[4],
 		       struct error *err);

@@ -1,20 +1,37 @@
 /* Cutting a list of events into names. */
 #include "backend/events/resolve.h"
+#include "backend/machine/function_search.h"
 
 #include <ctype.h>
 #include <stdio.h>
+
+size_t probe_function_length(const char *text)
+{
+	return function_text_length(text, ":+/, {}");
+}
 
 size_t name_literal_length(const char *text)
 {
 	size_t length = strcspn(text, ":/, {}");
 
-	if (has_prefix_nocase(text, "uprobe:") || has_prefix_nocase(text, "uretprobe:"))
-		return length + 1 + strcspn(text + length + 1, ":, {}");
+	if (has_prefix_nocase(text, "uprobe:") || has_prefix_nocase(text, "uretprobe:")) {
+		length += 1 + strcspn(text + length + 1, ":, {}");
+		return text[length] == ':' ? length + 1 + probe_function_length(text + length + 1) : length;
+	}
 	if (has_prefix_nocase(text, "mem:")) {
 		length += 1 + strcspn(text + length + 1, ":/, {}");
 		return length + (text[length] == '/' && isdigit((unsigned char)text[length + 1]));
 	}
 	return 0;
+}
+
+char *event_take_word(char **text)
+{
+	char *word = *text + strspn(*text, " "), *end = strchrnul(word + name_literal_length(word), ' ');
+
+	*text = end + strspn(end, " ");
+	*end = '\0';
+	return word;
 }
 
 /* Copies one name, without the spaces inside its slashes, and moves past it. */
@@ -24,12 +41,12 @@ static int take_name(const char **text, char name[MAX_NAME_BYTES], struct error 
 	size_t literal = name_literal_length(at), length = 0;
 	bool in_terms = false;
 
-	for (; *at && (in_terms || !strchr(", {}", *at)); at++) {
+	for (; *at && (in_terms || at < start + literal || !strchr(", {}", *at)); at++) {
 		in_terms ^= *at == '/' && at >= start + literal;
 		if (length == MAX_NAME_BYTES - 1)
 			return error_at(err, start, EINVAL, "an event's name may have at most %d bytes",
 					MAX_NAME_BYTES - 1);
-		if (*at != ' ')
+		if (*at != ' ' || at < start + literal)
 			name[length++] = *at;
 		else if (!strchr(",=/ ", at[-1]) && !strchr(",=/ ", at[1]))
 			name[length++] = ',';

@@ -93,19 +93,6 @@ Elf_Scn *elf_section(Elf *elf, const char *name, GElf_Shdr *header)
 	return NULL;
 }
 
-static bool elf_file_offset(Elf *elf, uint64_t address, uint64_t *offset)
-{
-	GElf_Phdr segment;
-
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-		if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz) {
-			*offset = address - segment.p_vaddr + segment.p_offset;
-			return true;
-		}
-	}
-	return false;
-}
-
 /* What a program says of its debug file. */
 struct debug_wanted {
 	struct build_id id;
@@ -237,47 +224,4 @@ int elf_visit_functions(Elf *elf, symbol_visitor visit, void *context)
 	visit_table(elf, SHT_SYMTAB, visit, context);
 	visit_table(elf, SHT_DYNSYM, visit, context);
 	return visit_embedded(elf, visit, context);
-}
-
-struct function_search {
-	struct suggestions near;
-	GElf_Sym found;
-	bool any;
-};
-
-static void consider(void *context, const char *name, const GElf_Sym *symbol)
-{
-	struct function_search *search = context;
-	size_t length = strcspn(name, "@");
-
-	if (length != strlen(search->near.wanted) || strncmp(name, search->near.wanted, length) != 0) {
-		if (!search->any)
-			suggestions_offer(&search->near, name);
-	} else if (!search->any || strstr(name, "@@") || GELF_ST_BIND(search->found.st_info) == STB_LOCAL) {
-		search->found = *symbol;
-		search->any = true;
-	}
-}
-
-int elf_locate_function(int fd, const char *path, const char *name, uint64_t *offset, uint64_t *size, struct error *err)
-{
-	struct function_search search = { .near.wanted = name };
-	Elf *elf SCOPED(elf_release) = elf_read(fd);
-
-	if (!elf)
-		return error_at(err, path, EINVAL, "%.200s is not an ELF file", path);
-	elf_visit_functions(elf, consider, &search);
-	if (!search.any) {
-		int debug_fd SCOPED(fd_close) = elf_open_debug_file(elf, "", path);
-		Elf *debug SCOPED(elf_release) = elf_read(debug_fd);
-
-		elf_visit_functions(debug, consider, &search);
-	}
-	*size = search.found.st_size;
-	if (search.any && elf_file_offset(elf, search.found.st_value, offset))
-		return 0;
-	error_format(err, EINVAL, "%.200s has no function '%.100s'", path, name);
-	error_blame(err, name);
-	suggestions_append(&search.near, err);
-	return -EINVAL;
 }

@@ -38,6 +38,3 @@ typedef void (*symbol_visitor)(void *context, const char *name, const GElf_Sym *
  * only during its visit. Returns 0 or -ENOMEM.
  */
 int elf_visit_functions(Elf *elf, symbol_visitor visit, void *context);
-/* Finds a function by name, and gives its offset in the file and its size. */
-int elf_locate_function(int fd, const char *path, const char *name, uint64_t *offset, uint64_t *size,
-			struct error *err);

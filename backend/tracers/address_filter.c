@@ -1,6 +1,7 @@
 /* perf's address filters: ACTION START [/ SIZE] [@ FILE], where START and SIZE may be symbols. */
 #include "backend/base/map.h"
 #include "backend/machine/elf_file.h"
+#include "backend/machine/function_search.h"
 #include "backend/tracers/tracer.h"
 #include "errand.h"
 #include "files.h"
@@ -43,6 +44,7 @@ static int locate_in_kernel(const char *symbol, struct range *range, struct erro
 
 static int locate(const char *word, int fd, const char *path, struct range *range, struct error *err)
 {
+	found_list found SCOPED(found_list_fini) = { 0 };
 	struct stat file;
 
 	*range = (struct range){ 0 };
@@ -54,17 +56,32 @@ static int locate(const char *word, int fd, const char *path, struct range *rang
 		range->size = (uint64_t)file.st_size;
 		return 0;
 	}
-	return elf_locate_function(fd, path, word, &range->start, &range->size, err);
+	if (functions_find(fd, path, word, &found, err) ||
+	    functions_require_one(&found, word, "an address filter", err))
+		return error_result(err);
+	*range = (struct range){ found.items[0].offset, found.items[0].size };
+	return 0;
 }
 
 static int translate_one(const char *action, char *rest, struct buf *out, struct error *err)
 {
 	char *size = strsep(&rest, "@"), *start = trim(strsep(&size, "/")), *path = rest ? trim(rest) : NULL;
 	int fd SCOPED(fd_close) = path ? elf_open_named(path, err) : -1;
+	char *slash = size ? NULL : strstr(start, "\\x2f");
 	struct range range, end;
+	struct error ignored;
 
-	if ((path && fd < 0) || locate(start, fd, path, &range, err))
+	if (path && fd < 0)
 		return error_result(err);
+	if (locate(start, fd, path, &range, err)) {
+		if (!slash || err->code != EINVAL)
+			return error_result(err);
+		/* What looked like a Go name may be START/SIZE, as in f/g.part.0. */
+		*slash = '\0';
+		size = slash + strlen("\\x2f");
+		if (locate(start, fd, path, &range, &ignored))
+			return error_result(err);
+	}
 	if (size && !parse_u64(trim(size), &range.size)) {
 		if (locate(trim(size), fd, path, &end, err))
 			return error_result(err);
@@ -95,16 +112,32 @@ static bool is_action(const char *word)
 	       !strcasecmp(word, "tracestop");
 }
 
+/* Copies the text with spaces for its commas. Inside a function's name, what would divide it is written as \xNN. */
+static void protect_names(const char *text, struct buf *out)
+{
+	while (*text) {
+		size_t length = function_text_length(text, "/@, ");
+
+		for (; length; length--, text++)
+			buf_printf(out, strchr("/@, ", *text) ? "\\x%02x" : "%c", *text);
+		length = *text != '\0';
+		if (*text == '@') {
+			length += strspn(text + 1, " ");
+			length += strcspn(text + length, ", ");
+		}
+		buf_add(out, *text == ',' ? " " : text, length);
+		text += length;
+	}
+}
+
 static int translate_all(const char *text, struct buf *out, struct error *err)
 {
 	SCOPED_BUF(copy);
 	char *rest, *word;
 
-	buf_str(&copy, text);
-	if (!*buf_text(&copy))
+	protect_names(text, &copy);
+	if (!*buf_text(&copy) || copy.failed)
 		return error_oom(err);
-	for (char *comma; (comma = strchr(copy.data, ','));)
-		*comma = ' ';
 	rest = copy.data;
 	for (word = take_word(&rest); *word;) {
 		const char *action = word;

@@ -3,6 +3,7 @@
 #include "tests/unit/machines.h"
 
 #include <link.h>
+#include <stdio.h>
 
 #define RING_BYTES (32 * KIB)
 
@@ -63,6 +64,37 @@ static int find_offset(struct dl_phdr_info *program, size_t size, void *offset)
 static const char *filter_for_kernel(const char *filter)
 {
 	return member_on(plan(text("target pid 1; intel_pt; filter intel_pt %s", filter)), 0, "intel_pt")->filter;
+}
+
+/* To the tables these are `app::f<int, long>`, `net/http.serve`, and two overloads of `app::g`. */
+void template_function(void) __asm__("_ZN3app1fIilEEvv") __attribute__((alias("filtered_function")));
+void go_function(void) __asm__("\"net/http.serve\"");
+void first_overload(void) __asm__("_ZN3app1gEv") __attribute__((alias("filtered_function")));
+int second_overload(void) __asm__("_ZN3app1gEi");
+
+void go_function(void)
+{
+	puts("go");
+}
+
+int second_overload(void)
+{
+	return 2;
+}
+
+UnitTest(tracers, address_filters_take_names_as_the_tables_show_them)
+{
+	const char *program = keep(realpath("/proc/self/exe", NULL));
+	uint64_t offset = 0, go;
+
+	intel_machine();
+	dl_iterate_phdr(find_offset, &offset);
+	go = offset + (uintptr_t)go_function - (uintptr_t)filtered_function;
+	assert_same(filter_for_kernel(
+			    text("filter app::f<int, long>/1 @ %s, filter net/http.serve/2@%s", program, program)),
+		    text("filter %#" PRIx64 "/0x1@%s,filter %#" PRIx64 "/0x2@%s", offset, program, go, program));
+	assert_has(plan_refused(EINVAL, text("target pid 1; filter intel_pt filter app::g @ %s", program)),
+		   "_ZN3app1gEi");
 }
 
 UnitTest(tracers, address_filters_reach_the_kernel_as_numbers)
