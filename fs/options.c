@@ -234,7 +234,7 @@ void options_help(struct buf *out)
 		     "       mount -t fuse.tracefs SOURCE DIR [-o OPTION,...]\n"
 		     "\n"
 		     "Mounts each CPU's performance counters and hardware trace as files.\n"
-		     "SOURCE is none or tracefs for this machine, else a perf.data file.\n"
+		     "SOURCE is none or tracefs for this machine, else a perf.data file or a folder.\n"
 		     "\n"
 		     "  -f             stay in the foreground\n"
 		     "  -h, --help     print this text\n"

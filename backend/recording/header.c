@@ -215,10 +215,12 @@ static int read_file_header(struct recording *recording, uint64_t size, struct e
 		return error_result(err);
 	if (recording->cut && read_aside(recording, section_at(recording, &header.attrs), err))
 		return error_result(err);
-	if (has_feature(recording, FEATURE_DIRECTORY))
+	if (has_feature(recording, FEATURE_DIRECTORY) && !recording->has_thread_files)
 		return error_in_file(err, offsetof(struct file_header, features),
-				     "this is only the head of a folder that perf record --threads wrote (join it with "
-				     "perf inject), by the flag");
+				     "this is only the head of a folder that perf record --threads wrote (mount the "
+				     "folder, with its files data.N), by the flag");
+	/* The perf.data that we make of a folder is one file. */
+	recording->present[0] &= ~((uint64_t)1 << FEATURE_DIRECTORY);
 	return 0;
 }
 
@@ -258,6 +260,13 @@ static const char *packer_of(const uint8_t *start)
 	return NULL;
 }
 
+static bool is_tar(const struct recording *recording)
+{
+	char magic[5];
+
+	return !recording_read(recording, 257, magic, sizeof(magic)) && !memcmp(magic, "ustar", sizeof(magic));
+}
+
 int header_read(struct recording *recording, struct error *err)
 {
 	uint8_t start[PIPE_HEADER_BYTES];
@@ -268,6 +277,8 @@ int header_read(struct recording *recording, struct error *err)
 	if (packer_of(start))
 		return error_set(err, EINVAL, "it is compressed; unpack it with %s -d first", packer_of(start));
 	recording->swapped = load_u64(start) == __builtin_bswap64(magic);
+	if (recorded_u64(recording, start) != magic && is_tar(recording))
+		return error_set(err, EINVAL, "it is a tar archive; unpack it with tar -x, and mount the folder");
 	if (recorded_u64(recording, start) != magic)
 		return error_in_file(err, 0, "it is no perf.data from perf 3.2 or later: PERFILE2 is not");
 	if (find_zero_tail(recording, err))

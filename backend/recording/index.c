@@ -15,6 +15,7 @@ struct indexer {
 	struct lane *last;
 	size_t pieces;
 	uint64_t lost, lost_totals;
+	struct tail tail;
 };
 
 static bool is_kept_as_it_is(uint32_t type)
@@ -219,7 +220,7 @@ static int note_record(struct indexer *indexer, const uint8_t *record, const str
 		decide_lanes(recording, record);
 	owner = record_owner(recording, record, &stamp);
 	lane = lane_for(indexer, owner);
-	if (!lane || !add_to(&recording->data_bytes, owner,
+	if (!lane || !tail_note(&indexer->tail, record, stamp.time_ns) || !add_to(&recording->data_bytes, owner,
 			     header.size + (header.type == RECORD_AUXTRACE ? stretch->payload.size : 0)))
 		return error_oom(err);
 	if (header.type >= RECORD_ATTR)
@@ -251,7 +252,7 @@ static int scan(struct indexer *indexer, struct error *err)
 	/* Between pieces of trace there is little, and reading far ahead would read the trace. */
 	while ((result = scanner_next(&scanner, 4 * stretch.size + 4 * KIB, &stretch, err)) > 0) {
 		recording->compressed |= scanner.inflater != NULL;
-		result = vec_push(&recording->blocks, (struct block){ stretch.offset, UINT64_MAX, 0, false })
+		result = vec_push(&recording->blocks, (struct block){ stretch.offset, scanner.at, UINT64_MAX, .part = scanner.part })
 				 ? 0
 				 : error_oom(err);
 		record_each(record, stretch.chunk->bytes, stretch.size)
@@ -264,7 +265,7 @@ static int scan(struct indexer *indexer, struct error *err)
 			break;
 	}
 	recording->cut |= scanner.cut;
-	if (scanner.cut)
+	if (scanner.cut && !recording->joined)
 		recording->data.size = stretch.offset - recording->data.offset;
 	scanner_fini(&scanner);
 	return result;
@@ -300,6 +301,30 @@ static bool add_quiet_cpus(struct indexer *indexer)
 	return true;
 }
 
+static int compare_turns(const void *a, const void *b)
+{
+	return compare_u64(((const struct block *)a)->turn_ns, ((const struct block *)b)->turn_ns);
+}
+
+/*
+ * A folder's files all cover the same time, so played one after another they would have to be held whole to be sorted.
+ * Their blocks take turns by time instead. Each file's own stay in order, since compressed data can be read no other way.
+ */
+static void interleave(struct recording *recording)
+{
+	const struct block *before = NULL;
+
+	vec_each(block, &recording->blocks) {
+		uint64_t earliest = before && before->part == block->part ? before->turn_ns + 1 : 0;
+		bool has_time = block->horizon_ns < INT64_MAX;
+
+		/* The head describes what ran before the start. */
+		block->turn_ns = block->part && has_time ? max_u64(block->horizon_ns, earliest) : earliest;
+		before = block;
+	}
+	vec_sort(&recording->blocks, compare_turns);
+}
+
 static void finish(struct indexer *indexer)
 {
 	struct recording *recording = indexer->recording;
@@ -309,6 +334,8 @@ static void finish(struct indexer *indexer)
 			   false,   .cause = GAP_CUT_SHORT };
 	uint64_t oldest_later = UINT64_MAX;
 
+	if (recording->joined)
+		interleave(recording);
 	for (size_t i = recording->blocks.count; i > 0; i--) {
 		uint64_t own = recording->blocks.items[i - 1].horizon_ns;
 
@@ -332,10 +359,11 @@ int index_build(struct recording *recording, struct error *err)
 	struct indexer indexer = { .recording = recording };
 	int result = scan(&indexer, err);
 
-	if (!result && (!add_quiet_cpus(&indexer) || recording->trace_info.failed))
+	if (!result && (!add_quiet_cpus(&indexer) || recording->trace_info.failed || tail_finish(&indexer.tail, recording)))
 		result = error_oom(err);
 	if (!result)
 		finish(&indexer);
+	tail_fini(&indexer.tail);
 	map_fini(&indexer.lanes);
 	return result;
 }

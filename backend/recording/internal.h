@@ -19,10 +19,18 @@ struct recorded_event {
 
 /* The index's entry for one stretch of records, by which playback can skip it. */
 struct block {
-	uint64_t offset;
+	uint64_t offset, end;
 	uint64_t horizon_ns; /* no later block has an older record */
 	uint64_t sampled;    /* a bit for each lane with samples in it, modulo 64 */
+	uint64_t turn_ns;    /* the blocks of a folder's files are played in this order */
+	size_t part;
 	bool has_others;
+};
+
+/* One of a folder's files data.N. Its records are addressed as if they followed the head's, at `offset`. */
+struct part {
+	int fd;
+	uint64_t offset, size;
 };
 
 struct recording {
@@ -35,7 +43,11 @@ struct recording {
 	bool has_realtime_offset;
 	int64_t realtime_offset_ns;
 	size_t long_bytes;
-	char *symfs, *kallsyms;
+	char *symfs, *kallsyms, *kcore, *cache;
+	VEC(struct part) parts;
+	bool has_thread_files, joined;
+	struct chunk *early; /* records from the end that are played first: see tail.c */
+	uint32_t early_bytes;
 	struct capture *capture; /* which owns this */
 	VEC(struct recorded_event) events;
 	struct buf features[FEATURE_BITS];
@@ -64,6 +76,27 @@ static inline bool has_feature(const struct recording *recording, int feature)
 
 #define error_in_file(err, offset, format, ...)                                                                        \
 	error_set(err, EINVAL, format " at offset %llu", ##__VA_ARGS__, (unsigned long long)(offset))
+
+/* Gives the path of the file with the header, which is `source` unless that is a folder. Notes what else a folder has. */
+int folder_open(struct recording *recording, const char *source, struct buf *head, struct error *err);
+/* Extends the data by the folder's other files. The head's features cannot be read afterwards. */
+void folder_join(struct recording *recording);
+/* Which file holds an offset: 0 for the head, and N for parts.items[N - 1]. */
+size_t part_number(const struct recording *recording, uint64_t offset);
+uint64_t part_end(const struct recording *recording, size_t number);
+
+/* Finds the threads and mappings that perf described only at the end. It starts zeroed. */
+struct tail {
+	struct buf records;
+	struct map changes;
+	bool follows_data, has_mappings, has_times, absent;
+};
+
+/* Takes each record in file order. False without memory. */
+bool tail_note(struct tail *tail, const uint8_t *record, uint64_t time_ns);
+/* Sets the recording's `early`. 0 or -ENOMEM. */
+int tail_finish(struct tail *tail, struct recording *recording);
+void tail_fini(struct tail *tail);
 
 /* Reads the header, and in the file format the events and the features. */
 int header_read(struct recording *recording, struct error *err);

@@ -4,14 +4,28 @@
 #include "error_log.h"
 
 struct playback {
-	struct scanner scanner;
-	size_t block;
-	bool owes_tick;
+	size_t block, scanner_count;
+	bool owes_tick, gave_early;
+	struct scanner scanners[]; /* one for each file */
 };
+
+static struct playback *playback_new(const struct recording *recording)
+{
+	size_t count = recording->parts.count + 1;
+	struct playback *playback = calloc(1, sizeof(*playback) + count * sizeof(struct scanner));
+
+	if (!playback)
+		return NULL;
+	playback->scanner_count = count;
+	for (size_t i = 0; i < count; i++)
+		playback->scanners[i] = (struct scanner){ .recording = recording, .at = i ? part_end(recording, i - 1) : recording->data.offset, .part = i };
+	return playback;
+}
 
 void playback_free(struct playback *playback)
 {
-	scanner_fini(&playback->scanner);
+	for (size_t i = 0; i < playback->scanner_count; i++)
+		scanner_fini(&playback->scanners[i]);
 	free(playback);
 }
 
@@ -24,17 +38,16 @@ static bool wants(const struct playback_reader *reader, const struct block *bloc
 
 static int read_block(struct playback *playback, struct segment *segment)
 {
-	const struct recording *recording = playback->scanner.recording;
+	const struct recording *recording = playback->scanners[0].recording;
 	const struct block *block = &recording->blocks.items[playback->block++];
-	uint64_t end = playback->block < recording->blocks.count ? block[1].offset
-								 : recording->data.offset + recording->data.size;
+	struct scanner *scanner = &playback->scanners[block->part];
 	struct stretch stretch;
 	struct error err;
 	int result;
 
 	if (!recording->compressed)
-		playback->scanner.at = block->offset;
-	result = scanner_next(&playback->scanner, max_u64(end - block->offset, HEADER_BYTES), &stretch, &err);
+		scanner->at = block->offset;
+	result = scanner_next(scanner, max_u64(block->end - block->offset, HEADER_BYTES), &stretch, &err);
 	if (result <= 0) {
 		if (result != -ENOMEM && result != -EIO)
 			error_format(&err, EIO, "the file has changed since it was mounted");
@@ -58,10 +71,14 @@ int playback_next(struct playback_reader *reader, struct segment *segment)
 
 	*segment = (struct segment){ .kind = SEGMENT_EVENTS, .cpu = ALL_CPUS, .count = recording->events.count };
 	if (!playback) {
-		playback = reader->playback = calloc(1, sizeof(*playback));
-		if (playback)
-			playback->scanner = (struct scanner){ .recording = recording, .at = recording->data.offset };
-		return playback ? 1 : -ENOMEM;
+		reader->playback = playback_new(recording);
+		return reader->playback ? 1 : -ENOMEM;
+	}
+	if (recording->early && !playback->gave_early) {
+		playback->gave_early = true;
+		*segment = (struct segment){ .chunk = chunk_get(recording->early), .data = recording->early->bytes,
+					     .size = recording->early_bytes, .cpu = ALL_CPUS, .kind = SEGMENT_RECORDS };
+		return 1;
 	}
 	while (playback->block < recording->blocks.count && !wants(reader, &recording->blocks.items[playback->block]))
 		playback->block++;

@@ -14,6 +14,16 @@ const char *recording_kallsyms(const struct recording *recording)
 	return recording->kallsyms;
 }
 
+const char *recording_cache(const struct recording *recording)
+{
+	return recording->cache;
+}
+
+const char *recording_kcore(const struct recording *recording)
+{
+	return recording->kcore;
+}
+
 bool recording_has_samples(const struct recording *recording, size_t event_index)
 {
 	return recording->events.items[event_index].has_samples;
@@ -40,7 +50,7 @@ struct recording_layout recording_layout(const struct recording *recording)
 	return (struct recording_layout){
 		.file_bytes = recording->size,
 		.data_offset = recording->data.offset,
-		.is_whole_file = !recording->piped && !recording->cut,
+		.is_whole_file = !recording->piped && !recording->cut && !recording->has_thread_files,
 		.is_compressed = recording->compressed,
 		.is_swapped = recording->swapped,
 	};
@@ -86,6 +96,12 @@ static void recording_free(struct recording *recording)
 	map_fini(&recording->data_bytes);
 	map_fini(&recording->aux_records);
 	fd_close(&recording->fd);
+	vec_each(part, &recording->parts)
+		fd_close(&part->fd);
+	vec_fini(&recording->parts);
+	chunk_put(recording->early);
+	free(recording->cache);
+	free(recording->kcore);
 	free(recording->symfs);
 	free(recording->kallsyms);
 	free(recording);
@@ -126,14 +142,20 @@ static int read_recording(struct recording *recording, const char *path, struct 
 			  struct error *err)
 {
 	struct stat status;
+	SCOPED_BUF(head);
 
-	recording->fd = open_regular(path);
+	if (folder_open(recording, path, &head, err))
+		return error_result(err);
+	recording->fd = open_regular(buf_text(&head));
 	if (recording->fd < 0 || fstat(recording->fd, &status))
 		return error_set(err, recording->fd < 0 ? -recording->fd : EIO, "%s",
 				 recording->fd == -EINVAL ? "it is not a regular file" : strerror(-recording->fd));
 	recording->size = (uint64_t)status.st_size;
 	opened->modified = status.st_mtime;
-	if (header_read(recording, err) || index_build(recording, err))
+	if (header_read(recording, err))
+		return error_result(err);
+	folder_join(recording);
+	if (index_build(recording, err))
 		return error_result(err);
 	if (!recording->events.count && recording->blocks.count)
 		return error_in_file(err, recording->data.offset, "no event is declared among the records that begin");

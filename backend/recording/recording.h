@@ -4,7 +4,7 @@
 #include "backend/capture/cursor.h"
 #include "backend/machine/elf_file.h"
 
-/* `symfs` and `kallsyms` may be NULL. */
+/* `file` may be a folder: see folder.c. `symfs` and `kallsyms` may be NULL. */
 struct recording_paths {
 	const char *file, *symfs, *kallsyms;
 };
@@ -22,7 +22,11 @@ int recording_open(const struct recording_paths *paths, struct opened_recording 
 bool recording_build_id(const struct recording *recording, const char *path, struct build_id *id);
 /* The mount's symfs=, or "". */
 const char *recording_symfs(const struct recording *recording);
-/* The mount's kallsyms=, or NULL. */
+/* The .debug of a mounted folder, or NULL. */
+const char *recording_cache(const struct recording *recording);
+/* A mounted folder's copy of the kernel's code, or NULL. */
+const char *recording_kcore(const struct recording *recording);
+/* The mount's kallsyms=, or else a mounted folder's own, or NULL. */
 const char *recording_kallsyms(const struct recording *recording);
 /* What to add to a record's time to get the time of day. False if the file does not say. */
 bool recording_realtime_offset(const struct recording *recording, int64_t *offset_ns);

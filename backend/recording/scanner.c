@@ -13,7 +13,9 @@
 
 int recording_read(const struct recording *recording, uint64_t offset, void *bytes, size_t size)
 {
-	int result = errand_read(recording->fd, offset, bytes, size);
+	size_t number = part_number(recording, offset);
+	const struct part *part = number ? &recording->parts.items[number - 1] : NULL;
+	int result = errand_read(part ? part->fd : recording->fd, offset - (part ? part->offset : 0), bytes, size);
 
 	return result == -ETIMEDOUT ? -EIO : result;
 }
@@ -71,7 +73,7 @@ static bool is_unwritten(const struct recording *recording, const uint8_t *recor
 static int end_early(struct scanner *scanner)
 {
 	scanner->cut = true;
-	scanner->at = scanner->recording->data.offset + scanner->recording->data.size;
+	scanner->at = part_end(scanner->recording, scanner->part);
 	return 0;
 }
 
@@ -191,10 +193,9 @@ static int read_plain(struct scanner *scanner, size_t wanted, uint64_t left, str
 	return result ? result : end_early(scanner);
 }
 
-int scanner_next(struct scanner *scanner, size_t wanted, struct stretch *stretch, struct error *err)
+static int next_in_part(struct scanner *scanner, size_t wanted, struct stretch *stretch, struct error *err)
 {
-	const struct recording *recording = scanner->recording;
-	uint64_t left = recording->data.offset + recording->data.size - scanner->at;
+	uint64_t left = part_end(scanner->recording, scanner->part) - scanner->at;
 	int result;
 
 	*stretch = (struct stretch){ .offset = scanner->at };
@@ -215,6 +216,24 @@ int scanner_next(struct scanner *scanner, size_t wanted, struct stretch *stretch
 		chunk_put(large);
 	}
 	return result > 0 && !stretch->chunk ? error_oom(err) : result;
+}
+
+int scanner_next(struct scanner *scanner, size_t wanted, struct stretch *stretch, struct error *err)
+{
+	const struct recording *recording = scanner->recording;
+	int result;
+
+	if (scanner->at > part_end(recording, scanner->part))
+		scanner->part = part_number(recording, scanner->at);
+	/* Each file of a folder is compressed by itself, and may be cut short by itself. */
+	while (!(result = next_in_part(scanner, wanted, stretch, err)) && recording->joined &&
+	       scanner->part < recording->parts.count) {
+		scanner->part++;
+		scanner->carry.size = 0;
+		if (scanner->inflater)
+			ZSTD_DCtx_reset(scanner->inflater, ZSTD_reset_session_only);
+	}
+	return result;
 }
 
 void scanner_fini(struct scanner *scanner)
