@@ -9,7 +9,7 @@ SANITIZE ?=
 # The checks set WERROR=-Werror; a user's newer compiler must not break a plain build.
 WERROR ?=
 
-PACKAGES := fuse3 liburing libelf libdw libtraceevent libzstd liblzma zlib
+PACKAGES := fuse3 liburing libelf libdw libtraceevent libarchive libzstd liblzma zlib
 # libipt has no .pc file, and exists only for x86. Without it the PT tables say what they lack.
 WITH_LIBIPT ?= $(shell $(CC) $(CPPFLAGS) -include intel-pt.h -E -x c /dev/null >/dev/null 2>&1 && echo 1 || echo 0)
 LIBIPT := $(filter 1,$(WITH_LIBIPT))

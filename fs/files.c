@@ -71,6 +71,7 @@ const struct file_type file_types[] = {
 	{ "flame.svg", AT_TOP, .open = flame_open, .decoded = true },
 	{ "profile.pb.gz", AT_TOP, .open = pprof_open, .decoded = true },
 	{ "timeline.json", AT_TOP, .open = trace_events_open, .decoded = true },
+	{ "bundle.tar", AT_TOP, .open = bundle_open, .decoded = true, .frozen_only = true },
 	{ "pt.bin", AT_CPU, .tracer = "pt.bin" },
 	{ "packets", AT_CPU, .tracer = "pt.bin", .open = packets_open, .decoded = true },
 	{ "instructions", AT_CPU, .tracer = "pt.bin", .open = instructions_open, .decoded = true },

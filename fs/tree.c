@@ -93,7 +93,7 @@ static bool belongs(const struct node *folder, const struct file_type *type)
 			: scene_id(folder->scene) == ROOT_SCENE ? AT_ROOT | AT_TOP
 								: AT_TOP;
 
-	return type->places & here && (!type->folder || is_live(folder));
+	return type->places & here && (is_live(folder) ? !type->frozen_only : !type->folder);
 }
 
 /* 0 if the scene has this CPU or thread, -ENOENT if not, or -ENOMEM. */

@@ -20,7 +20,8 @@ struct file_type {
 	blob_view freeze;   /* builds the file for a snapshot or recording; if NULL, the output of `open` is used */
 	const char *tracer; /* if set, the file exists only with the tracer whose raw file has this name */
 	bool control, signals, for_readers;
-	bool decoded; /* its size is unknown until it is decoded, so it is always a stream */
+	bool decoded;     /* its size is unknown until it is decoded, so it is always a stream */
+	bool frozen_only; /* only snapshots and recordings have it */
 	bool folder;
 };
 

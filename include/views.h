@@ -30,6 +30,7 @@ struct stream *perf_data_open(struct scene *scene, const struct selection *selec
 /* The decoded tables. Their streams are marked `heavy`, because filling them takes much CPU time: see stream.h. */
 struct stream *samples_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *dsos_open(struct scene *scene, const struct selection *selection, struct job *wake);
+struct stream *bundle_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *branches_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *spe_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *packets_open(struct scene *scene, const struct selection *selection, struct job *wake);

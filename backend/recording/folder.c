@@ -81,9 +81,10 @@ int folder_open(struct recording *recording, const char *source, struct buf *hea
 		return error_set(err, errno, "%s", strerror(errno));
 	is_bundle = has_kind(folder, "perf.data", S_IFREG);
 	if (!is_bundle && !has_kind(folder, "data", S_IFREG))
-		return error_set(err, EINVAL,
-				 "it is a folder with neither the file perf.data, as an unpacked bundle.tar has, nor the "
-				 "file data, as perf record --threads and --kcore write");
+		return error_set(
+			err, EINVAL,
+			"it is a folder with neither the file perf.data, as an unpacked bundle.tar has, nor the "
+			"file data, as perf record --threads and --kcore write");
 	buf_printf(head, "%s/%s", folder, is_bundle ? "perf.data" : "data");
 	if (head->failed || !adopt(&recording->cache, folder, ".debug", S_IFDIR) ||
 	    !adopt(&recording->kallsyms, folder, is_bundle ? ".debug/kcore_dir/kallsyms" : "kcore_dir/kallsyms",

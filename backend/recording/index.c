@@ -220,8 +220,9 @@ static int note_record(struct indexer *indexer, const uint8_t *record, const str
 		decide_lanes(recording, record);
 	owner = record_owner(recording, record, &stamp);
 	lane = lane_for(indexer, owner);
-	if (!lane || !tail_note(&indexer->tail, record, stamp.time_ns) || !add_to(&recording->data_bytes, owner,
-			     header.size + (header.type == RECORD_AUXTRACE ? stretch->payload.size : 0)))
+	if (!lane || !tail_note(&indexer->tail, record, stamp.time_ns) ||
+	    !add_to(&recording->data_bytes, owner,
+		    header.size + (header.type == RECORD_AUXTRACE ? stretch->payload.size : 0)))
 		return error_oom(err);
 	if (header.type >= RECORD_ATTR)
 		return note_user_record(indexer, lane, record, stretch, offset, err);
@@ -252,7 +253,8 @@ static int scan(struct indexer *indexer, struct error *err)
 	/* Between pieces of trace there is little, and reading far ahead would read the trace. */
 	while ((result = scanner_next(&scanner, 4 * stretch.size + 4 * KIB, &stretch, err)) > 0) {
 		recording->compressed |= scanner.inflater != NULL;
-		result = vec_push(&recording->blocks, (struct block){ stretch.offset, scanner.at, UINT64_MAX, .part = scanner.part })
+		result = vec_push(&recording->blocks,
+				  (struct block){ stretch.offset, scanner.at, UINT64_MAX, .part = scanner.part })
 				 ? 0
 				 : error_oom(err);
 		record_each(record, stretch.chunk->bytes, stretch.size)
@@ -308,7 +310,8 @@ static int compare_turns(const void *a, const void *b)
 
 /*
  * A folder's files all cover the same time, so played one after another they would have to be held whole to be sorted.
- * Their blocks take turns by time instead. Each file's own stay in order, since compressed data can be read no other way.
+ * Their blocks take turns by time instead. Each file's own stay in order, since compressed data can be read no other
+ * way.
  */
 static void interleave(struct recording *recording)
 {
@@ -359,7 +362,8 @@ int index_build(struct recording *recording, struct error *err)
 	struct indexer indexer = { .recording = recording };
 	int result = scan(&indexer, err);
 
-	if (!result && (!add_quiet_cpus(&indexer) || recording->trace_info.failed || tail_finish(&indexer.tail, recording)))
+	if (!result &&
+	    (!add_quiet_cpus(&indexer) || recording->trace_info.failed || tail_finish(&indexer.tail, recording)))
 		result = error_oom(err);
 	if (!result)
 		finish(&indexer);

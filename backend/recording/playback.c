@@ -18,7 +18,9 @@ static struct playback *playback_new(const struct recording *recording)
 		return NULL;
 	playback->scanner_count = count;
 	for (size_t i = 0; i < count; i++)
-		playback->scanners[i] = (struct scanner){ .recording = recording, .at = i ? part_end(recording, i - 1) : recording->data.offset, .part = i };
+		playback->scanners[i] = (struct scanner){ .recording = recording,
+							  .at = i ? part_end(recording, i - 1) : recording->data.offset,
+							  .part = i };
 	return playback;
 }
 
@@ -76,8 +78,11 @@ int playback_next(struct playback_reader *reader, struct segment *segment)
 	}
 	if (recording->early && !playback->gave_early) {
 		playback->gave_early = true;
-		*segment = (struct segment){ .chunk = chunk_get(recording->early), .data = recording->early->bytes,
-					     .size = recording->early_bytes, .cpu = ALL_CPUS, .kind = SEGMENT_RECORDS };
+		*segment = (struct segment){ .chunk = chunk_get(recording->early),
+					     .data = recording->early->bytes,
+					     .size = recording->early_bytes,
+					     .cpu = ALL_CPUS,
+					     .kind = SEGMENT_RECORDS };
 		return 1;
 	}
 	while (playback->block < recording->blocks.count && !wants(reader, &recording->blocks.items[playback->block]))

@@ -40,7 +40,7 @@ struct scanner {
 	const struct recording *recording;
 	uint64_t at, inflated;
 	size_t part; /* the file of a folder that is being read */
-	bool cut; /* it ended before the data should have */
+	bool cut;    /* it ended before the data should have */
 	ZSTD_DStream *inflater;
 	struct buf input, carry;
 	size_t input_taken;

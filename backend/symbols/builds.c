@@ -55,3 +55,25 @@ int live_file_build_id(struct capture *capture, const struct mapping *mapping, s
 	*id = (struct build_id){ 0 };
 	return fetch_mapped(capture, mapping, &use, id);
 }
+
+const char *symbols_reason(int error)
+{
+	switch (-error) {
+	case 0:
+		return NULL;
+	case ENOENT:
+	case ENOTDIR:
+		return "missing";
+	case ESTALE:
+		return "changed";
+	case EACCES:
+	case EPERM:
+		return "denied";
+	case ETIMEDOUT:
+		return "timeout";
+	case EINVAL:
+		return "refused";
+	default:
+		return "unreadable";
+	}
+}

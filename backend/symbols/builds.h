@@ -26,3 +26,5 @@ int symbols_find_kernel(struct symbols *symbols, const struct tasks *tasks, cons
 int live_file_build_id(struct capture *capture, const struct mapping *mapping, struct build_id *id);
 /* The build id of the running kernel. Returns 0, or -ENOENT if the kernel shows none. */
 int live_kernel_build_id(struct build_id *id);
+/* The word that tables give for a failure to find a file, or NULL for 0. */
+const char *symbols_reason(int error);

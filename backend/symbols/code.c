@@ -2,7 +2,9 @@
  * Code for the PT decoder. libipt maps the files that it is given, and a file that shrank under it would raise SIGBUS.
  * So it gets private copies, made a window at a time.
  */
+#include "backend/recording/recording.h"
 #include "backend/symbols/builds.h"
+#include "backend/symbols/carried.h"
 #include "backend/symbols/fetch.h"
 #include "backend/symbols/reader.h"
 #include "files.h"
@@ -136,12 +138,23 @@ static const char *file_code(struct symbols *symbols, const struct mapping *mapp
 	return describe(copy, &window, address, code);
 }
 
+static const char *carried_kernel_code(struct symbols *symbols, uint64_t address, struct code_file *code)
+{
+	struct core_part part;
+	int error = carried_find_core(symbols->capture, address, &part);
+
+	symbols->failed |= error == -ENOMEM;
+	return error ? "the recording's kcore lacks the code" : file_code(symbols, &part.mapping, address, code);
+}
+
 static const char *kernel_code(struct symbols *symbols, const struct space *space, uint64_t address,
 			       struct code_file *code)
 {
 	const struct code_copy *copy;
 	struct image_segment window;
 
+	if (capture_recording(symbols->capture) && recording_kcore(capture_recording(symbols->capture)))
+		return carried_kernel_code(symbols, address, code);
 	kernel_load(&symbols->kernel, symbols->capture, space);
 	if (!symbols->kernel.running)
 		return "the code is of a kernel that is not running here";

@@ -3,6 +3,7 @@
 
 #include "backend/capture/processes.h"
 #include "backend/recording/recording.h"
+#include "backend/symbols/carried.h"
 #include "backend/symbols/jit_formats.h"
 #include "backend/symbols/locate.h"
 #include "errand.h"
@@ -104,10 +105,13 @@ static void look_at_file(void *data)
 	bool running =
 		held && (!look->writer.alive_ns ||
 			 holder.started_ns <= (int64_t)look->writer.alive_ns + realtime_offset_ns() + TICK_SLACK_NS);
-	int fd SCOPED(fd_close) = open_file(look, running ? &holder : NULL);
+	/* What a bundle carries was judged when the bundle was made. */
+	int carried = *look->dump ? -ENOENT : carried_open_jit(look->capture, look->writer.pid);
+	int fd SCOPED(fd_close) = carried >= 0 ? carried : open_file(look, running ? &holder : NULL);
 	uint64_t key = image_key(fd, *look->dump ? 3 : 2);
 
-	if (fd < 0 || key == look->known_key || !is_writers_own(look, fd, held ? &holder : NULL, running)) {
+	if (fd < 0 || key == look->known_key ||
+	    (carried < 0 && !is_writers_own(look, fd, held ? &holder : NULL, running))) {
 		look->error = fd < 0 ? fd : 0;
 		return;
 	}

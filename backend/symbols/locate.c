@@ -1,6 +1,7 @@
 #include "backend/symbols/locate.h"
 
 #include "backend/recording/recording.h"
+#include "backend/symbols/carried.h"
 #include "files.h"
 
 #include <limits.h>
@@ -69,7 +70,7 @@ int locate_cached(const struct capture *capture, const struct build_id *id, cons
 				getenv("HOME") };
 	struct build_id_text hex = build_id_text(id);
 	char path[128];
-	int fd = -ENOENT;
+	int fd = carried_open_build(capture, hex.text, kind);
 
 	snprintf(path, sizeof(path), "/.debug/.build-id/%.2s/%s/%s", hex.text, hex.text + 2, kind);
 	for (size_t i = 0; i < COUNT_OF(roots) && fd < 0 && id->size; i++)
@@ -151,6 +152,10 @@ static int locate_recorded(const struct capture *capture, const struct mapped_fi
 
 int locate_file(const struct capture *capture, const struct mapping *mapping)
 {
+	int carried = carried_open(capture, mapping->file, "elf");
+
+	if (carried >= 0 || !strcmp(mapping->file->path, KCORE_NAME))
+		return carried;
 	if (!strcmp(mapping->file->path, VDSO_NAME))
 		return locate_vdso(capture, mapping);
 	if (!mapping_names_file(mapping->file))
@@ -160,6 +165,10 @@ int locate_file(const struct capture *capture, const struct mapping *mapping)
 
 int locate_debug_file(const struct capture *capture, const struct mapping *mapping, int fd)
 {
+	int carried = carried_open(capture, mapping->file, "debug");
+
+	if (carried >= 0)
+		return carried;
 	Elf *elf SCOPED(elf_release) = elf_read(fd);
 	const char *path = mapping->file->path;
 	struct build_id id;

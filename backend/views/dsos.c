@@ -24,28 +24,6 @@ static bool is_new(struct dsos_stream *dsos, struct map *set, uint64_t key)
 	return true;
 }
 
-static const char *reason_for(int error)
-{
-	switch (-error) {
-	case 0:
-		return NULL;
-	case ENOENT:
-	case ENOTDIR:
-		return "missing";
-	case ESTALE:
-		return "changed";
-	case EACCES:
-	case EPERM:
-		return "denied";
-	case ETIMEDOUT:
-		return "timeout";
-	case EINVAL:
-		return "refused";
-	default:
-		return "unreadable";
-	}
-}
-
 static void add_row(struct dsos_stream *dsos, const struct mapping *mapping, bool in_kernel)
 {
 	const char *path = mapping->file->path;
@@ -59,7 +37,7 @@ static void add_row(struct dsos_stream *dsos, const struct mapping *mapping, boo
 	table_name(out, has_prefix(path, KERNEL_MAP_NAME) ? KERNEL_MAP_NAME : path);
 	table_name(out, build_id_text(&id).text);
 	table_number(out, !error, true);
-	table_name(out, reason_for(error));
+	table_name(out, symbols_reason(error));
 	table_end(out);
 	if (!out->failed && !is_new(dsos, &dsos->rows, hash_bytes(out->data + start, out->size - start, 0)))
 		out->size = start;

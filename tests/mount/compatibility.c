@@ -48,7 +48,7 @@ UnmountedTest(compatibility, files_keep_their_names)
 	assert_words(sh("mkdir instances/a; ls instances/a"), TOP_FILES " cpu0");
 	assert_words(sh("ls cpu0"), CPU_FILES);
 	assert_words(manual(5, "SH THE TREE", text("sed -n '/^.EX/,/^.EE/p' | grep '^[A-Za-z]' | %s", names)),
-		     ROOT_FILES " " TOP_FILES " cpuN/");
+		     ROOT_FILES " " TOP_FILES " bundle.tar cpuN/");
 	assert_words(manual(5, "SH THE TREE", text("grep '^  ' | %s", names)), CPU_FILES);
 }
 

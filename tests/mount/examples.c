@@ -58,6 +58,18 @@ MountTest(examples, a_flight_recorder)
 	assert_has(slurp("$TMP/flame.svg"), "hot_loop");
 }
 
+MountTest(examples, sharing_a_capture)
+{
+	extract("Sharing a capture", "");
+	sh("cp $TOOLS/workload $TMP/program");
+	job_finish(start("exec ./program hot=50", 0));
+	sh("rm $TMP/program");
+	/* The second half needs no live mount, so it has no /trace of its own to replace. */
+	extract("Opening a shared capture", "s|^tracefs |$TRACEFS |; s|^mkdir|: $MNT; &|");
+	assert_has(job_finish(start("", 0)), "hot_loop");
+	assert_has(slurp("$TMP/flame.svg"), "hot_loop");
+}
+
 MountTest(examples, one_core_into_zstd)
 {
 	if (!exists("cpu0/pt.bin"))
