@@ -16,7 +16,7 @@ time_samples() {
 	start=$EPOCHREALTIME
 	cat trace/samples >/dev/null
 	echo "ms_for_$1 $(calculate "($EPOCHREALTIME - $start) * 1000")"
-	find /tmp -maxdepth 1 -name 'perf-*.map' -newer began -exec grep -lZ ' compiled_999$' {} + | xargs -0r rm
+	find /tmp -maxdepth 1 -ignore_readdir_race -name 'perf-*.map' -newer began -exec grep -lZ ' compiled_999$' {} + | xargs -0r rm
 }
 
 # scaled TENTHS
