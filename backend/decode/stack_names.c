@@ -41,7 +41,9 @@ int frame_locate(const struct stack_source *source, uint32_t pid, const struct f
 	int error = symbols_lookup(source->symbols, source->tasks, pid, frame->address, location);
 	bool interrupted = false;
 
-	if (error || !frame->after_call || location->start < frame->address || is_one_of(location->symbol, trampolines))
+	/* The byte before address 0 would be the kernel's, and cost a reading of kallsyms. */
+	if (error || !frame->after_call || !frame->address || location->start < frame->address ||
+	    is_one_of(location->symbol, trampolines))
 		return error;
 	if (frame->kernel) {
 		error = symbols_lookup(source->symbols, source->tasks, pid, frame[-1].address, location);

@@ -7,9 +7,9 @@
 #include "backend/base/map.h"
 #include "files.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #define DUMP_MAGIC 0x4a695444
 #define DUMP_HAS_CPU_CLOCK 1
@@ -184,16 +184,16 @@ static int compare_codes(const void *a, const void *b)
 
 void jit_load_dump(struct image *image, void *fd)
 {
-	int own SCOPED(fd_close) = dup(*(int *)fd);
+	int own = fcntl(*(int *)fd, F_DUPFD_CLOEXEC, 0);
 	FILE *file = own < 0 ? NULL : fdopen(own, "r");
 	uint64_t reach = 0;
 
 	image->expires_ns = 1;
 	if (!file) {
+		fd_close(&own);
 		image->table.names.failed = true;
 		return;
 	}
-	own = -1;
 	read_records(image, file);
 	fclose(file);
 	flatten(&image->table);
