@@ -28,7 +28,7 @@ expect_views() {
 	expect_match "$1/flame.svg" "$(<"$1/flame.svg")" "hw: $2 samples .*hot_loop"
 	busybox zcat <"$1/profile.pb.gz" >profile
 	grep -qa hot_loop profile || fail "$1/profile.pb.gz lacks hot_loop"
-	grep -q $'/spin\t[0-9a-f]*\t1$' "$1/dsos" || fail "$1/dsos lacks spin: $(<"$1/dsos")"
+	grep -q $'/spin\t[0-9a-f]*\t1\t-$' "$1/dsos" || fail "$1/dsos lacks spin: $(<"$1/dsos")"
 	hot=$(folded_sum "$1" '^spin;(.*;)?hot_loop ')
 	expect_within "samples in hot_loop" "$hot" "$2" 2
 }
