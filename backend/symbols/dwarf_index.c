@@ -134,6 +134,7 @@ static void add_functions(struct dwarf_index *index, struct dwarf_unit *unit)
 		uint32_t caller;
 	} next = { .caller = NONE };
 	VEC(struct level) path = { 0 };
+	Dwarf_Off reached = 0;
 
 	if (!dwarf_child(&unit->die, &next.die))
 		index->failed |= !vec_push(&path, next);
@@ -141,6 +142,10 @@ static void add_functions(struct dwarf_index *index, struct dwarf_unit *unit)
 		struct level *level = vec_last(&path);
 		bool descends = path.count < MAX_DEPTH && !dwarf_child(&level->die, &next.die);
 
+		/* In a damaged file a sibling may lie among the children, and the walk would repeat itself. */
+		if (dwarf_dieoffset(&level->die) <= reached)
+			break;
+		reached = dwarf_dieoffset(&level->die);
 		next.caller = add_function(index, unit, &level->die, level->caller);
 		if (dwarf_siblingof(&level->die, &level->die))
 			path.count--;
