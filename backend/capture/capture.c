@@ -34,11 +34,23 @@ void capture_put(struct capture *capture)
 	vec_fini(&capture->events);
 	vec_fini(&capture->lanes);
 	journal_fini(&capture->journal);
+	if (capture->keeper)
+		capture->keeper->release(capture->keeper);
 	text_log_put(capture->notices);
 	map_fini(&capture->event_ids);
 	if (capture->recording)
 		capture->operations->free(capture->recording);
 	free(capture);
+}
+
+void capture_set_keeper(struct capture *capture, struct keeper *keeper)
+{
+	capture->keeper = keeper;
+}
+
+struct keeper *capture_keeper(const struct capture *capture)
+{
+	return capture->keeper;
 }
 
 int capture_lane_of(const struct capture *capture, const struct stamp *stamp)

@@ -52,6 +52,10 @@ static bool copy_capture(struct capture *copy, const struct capture *capture)
 {
 	bool whole = !journal_copy(&copy->journal, &capture->journal) && copy_lane(copy->common, capture->common);
 
+	if (whole && capture->keeper) {
+		copy->keeper = capture->keeper->freeze(capture->keeper);
+		whole = copy->keeper;
+	}
 	copy->seq = capture->seq;
 	copy->sealed = true;
 	copy->lost_sideband = capture->lost_sideband;

@@ -8,6 +8,7 @@
 
 #include "backend/capture/capture.h"
 #include "backend/capture/journal.h"
+#include "backend/capture/keeper.h"
 
 struct cursor;
 struct playback;
@@ -46,6 +47,7 @@ struct capture {
 	struct text_log *notices;   /* where the first loss is announced, or NULL */
 	bool loss_announced, lost_sideband;
 	struct journal journal;
+	struct keeper *keeper; /* or NULL */
 	struct cursor *cursors;
 	struct waiter *waiters, *sleepers; /* readers that wait for data; recorders that wait for readers */
 	int readers;

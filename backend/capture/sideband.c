@@ -57,11 +57,16 @@ void capture_forget_sleeper(struct capture *capture, struct waiter *sleeper)
 static bool append_to_journal(struct capture *capture, uint64_t time_ns, const void *records, size_t size)
 {
 	bool appended = !journal_append(&capture->journal, capture->seq + 1, time_ns, records, size);
+	size_t before = capture->journal.bytes.size;
 	uint64_t harmed = 0;
 
 	capture->seq += appended;
+	if (capture->keeper && appended && size)
+		capture->keeper->added(capture->keeper, records, size, time_ns);
 	if (journal_is_due(&capture->journal))
 		harmed = journal_compact(&capture->journal, capture->sideband_id, capture_backlogs_held(capture));
+	if (capture->keeper && capture->journal.bytes.size < before)
+		capture->keeper->shrunk(capture->keeper, &capture->journal.bytes);
 	for (size_t i = 0; harmed && i < capture->lanes.count; i++)
 		backlog_each(backlog, capture->lanes.items[i])
 			expire(backlog, harmed);

@@ -3,6 +3,7 @@
 #include "backend/output/blob.h"
 #include "backend/perfdata/file.h"
 #include "backend/symbols/builds.h"
+#include "backend/symbols/hold.h"
 #include "errand.h"
 
 static void add_entry(struct buf *out, const char *path, const struct build_id *id, uint16_t mode)
@@ -59,14 +60,20 @@ static bool list_segment(struct capture *capture, const struct segment *segment,
 		uint64_t time_ns = record_trailer(record).time;
 		const struct mapping *mapping;
 		struct mmap_record mapped;
+		uint64_t key;
 
 		tasks_apply(tasks, record, time_ns ? time_ns : segment->time_ns);
 		if (record_header(record).type != PERF_RECORD_MMAP2)
 			continue;
 		memcpy(&mapped, record, sizeof(mapped));
 		mapping = space_find(tasks_space(tasks, mapped.pid), mapped.start);
-		if (mapping && mapping_names_file(mapping->file) && !map_find(seen, mapping->file->key) &&
-		    !(map_insert(seen, mapping->file->key) && list_file(capture, files, mapping)))
+		if (!mapping || !mapping_names_file(mapping->file))
+			continue;
+		/* A file that was rewritten in place has been two builds under one inode. */
+		key = capture && !(mapped.header.misc & PERF_RECORD_MISC_MMAP_DATA)
+			      ? hold_build_key(capture, mapping->file)
+			      : mapping->file->key;
+		if (!map_find(seen, key) && !(map_insert(seen, key) && list_file(capture, files, mapping)))
 			return false;
 	}
 	return !tasks->failed;

@@ -11,6 +11,7 @@
 #include "backend/instance/event_group.h"
 
 #include "backend/instance/instance.h"
+#include "backend/symbols/hold.h"
 #include "files.h"
 
 #include <fcntl.h>
@@ -38,7 +39,7 @@ struct attach {
 
 static int check_descriptors(const group_list *groups, const struct config *config, size_t threads, struct error *err)
 {
-	uint64_t needed = 0, rings = mapped_rings_descriptors();
+	uint64_t needed = 0, rings = mapped_rings_descriptors() + hold_descriptors();
 	bool any_cpu = config->fixed.any_cpu;
 	const char *remedy = any_cpu   ? "Count fewer events"
 			     : threads ? "Use `target cgroup`, narrow `cpus`, count with `cpus any`"

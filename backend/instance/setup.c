@@ -1,6 +1,7 @@
 #include "backend/instance/internal.h"
 
 #include "backend/instance/fallbacks.h"
+#include "backend/symbols/hold.h"
 #include "files.h"
 
 struct builder {
@@ -32,7 +33,7 @@ struct setup *setup_new(void)
 {
 	struct setup *setup = setup_alloc();
 
-	if (setup && (setup->capture = capture_new()) && (setup->recorder = recorder_new(setup->capture, 0)))
+	if (setup && (setup->capture = hold_capture_new()) && (setup->recorder = recorder_new(setup->capture, 0)))
 		return setup;
 	setup_free(setup);
 	return NULL;
@@ -156,7 +157,7 @@ static bool make_lanes(struct builder *builder)
 
 	/* An idle instance's capture is empty, and readers may be waiting on it for this one. */
 	setup->capture =
-		setup->restarts && capture_lane_count(old->capture) ? capture_new() : capture_get(old->capture);
+		setup->restarts && capture_lane_count(old->capture) ? hold_capture_new() : capture_get(old->capture);
 	if (!setup->capture)
 		return false;
 	cpuset_each(cpu, &setup->active) {

@@ -4,6 +4,7 @@
 #include "backend/capture/processes.h"
 #include "backend/recording/recording.h"
 #include "backend/symbols/carried.h"
+#include "backend/symbols/hold.h"
 #include "backend/symbols/jit_formats.h"
 #include "backend/symbols/locate.h"
 #include "errand.h"
@@ -65,6 +66,17 @@ static int open_file(const struct look *look, const struct process_facts *runnin
 	return fd < 0 && (*root || capture_is_of_this_host(capture)) ? open_regular(path) : fd;
 }
 
+/* Once the writer has gone, the map that was held while it ran is better than whatever has its name now. */
+static int open_held_or_not(const struct look *look, const struct process_facts *running)
+{
+	int fd = running || *look->dump ? -ENOENT : hold_jit_map(look->capture, look->writer.pid, -ENOENT);
+
+	if (fd >= 0)
+		return fd;
+	fd = open_file(look, running);
+	return *look->dump ? fd : hold_jit_map(look->capture, look->writer.pid, fd);
+}
+
 /* The time of day before which the writer did not exist, as far as the capture tells. */
 static int64_t earliest_write(const struct look *look)
 {
@@ -107,14 +119,17 @@ static void look_at_file(void *data)
 			 holder.started_ns <= (int64_t)look->writer.alive_ns + realtime_offset_ns() + TICK_SLACK_NS);
 	/* What a bundle carries was judged when the bundle was made. */
 	int carried = *look->dump ? -ENOENT : carried_open_jit(look->capture, look->writer.pid);
-	int fd SCOPED(fd_close) = carried >= 0 ? carried : open_file(look, running ? &holder : NULL);
-	uint64_t key = image_key(fd, *look->dump ? 3 : 2);
+	int fd SCOPED(fd_close) = carried >= 0 ? carried : open_held_or_not(look, running ? &holder : NULL);
+	uint64_t key;
 
-	if (fd < 0 || key == look->known_key ||
-	    (carried < 0 && !is_writers_own(look, fd, held ? &holder : NULL, running))) {
+	if (fd < 0 || (carried < 0 && !is_writers_own(look, fd, held ? &holder : NULL, running))) {
 		look->error = fd < 0 ? fd : 0;
 		return;
 	}
+	fd = *look->dump ? fd : hold_fix_text(look->capture, look->writer.pid, fd);
+	key = image_key(fd, *look->dump ? 3 : 2);
+	if (fd < 0 || key == look->known_key)
+		return;
 	look->image = image_get(key, *look->dump ? jit_load_dump : jit_load_map, &fd);
 	look->error = look->image ? 0 : -ENOMEM;
 }

@@ -2,6 +2,7 @@
 #include "backend/symbols/symbols.h"
 
 #include "backend/recording/recording.h"
+#include "backend/symbols/hold.h"
 #include "backend/symbols/locate.h"
 #include "credentials.h"
 #include "errand.h"
@@ -9,6 +10,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* kallsyms gives no sizes, so this limits how far the last symbol before an unused range reaches. */
@@ -56,14 +58,21 @@ void symbols_hold_kernel(void)
 }
 
 /* Modules and BPF programs come and go, so a copy serves new readers only for a while. */
-static void use_running_list(struct kernel *kernel)
+static void use_running_list(struct kernel *kernel, const struct capture *capture)
 {
 	int fd = held_list >= 0 && !acting_user()->restricted ? fcntl(held_list, F_DUPFD_CLOEXEC, 0)
 							      : open_regular("/proc/kallsyms");
 	uint64_t key = now_ns() / RUNNING_LIST_NS;
 	char start[256] = "";
+	struct stat file;
 	SCOPED_BUF(modules);
 
+	/* A snapshot gets a copy that never changes, which unlike the kernel's own file has a size. */
+	fd = hold_fix_text(capture, NO_PID, fd);
+	if (fd >= 0 && !fstat(fd, &file) && file.st_size) {
+		use_list(kernel, fd, 0);
+		return;
+	}
 	/* The kernel shows zeros to those who may not know its addresses, and they must not share the others' copy. */
 	if (fd >= 0 && pread(fd, start, sizeof(start), 0) <= 0)
 		fd_close(&fd);
@@ -116,7 +125,7 @@ static void find_list(void *data)
 	if (search->given)
 		use_list(&search->kernel, open_regular(search->given), 0);
 	else if (search->kernel.running)
-		use_running_list(&search->kernel);
+		use_running_list(&search->kernel, search->capture);
 	else
 		use_list(&search->kernel, locate_cached(search->capture, &search->id, "kallsyms"), 0);
 }

@@ -2,6 +2,7 @@
 
 #include "backend/recording/recording.h"
 #include "backend/symbols/carried.h"
+#include "backend/symbols/hold.h"
 #include "files.h"
 
 #include <limits.h>
@@ -131,6 +132,14 @@ static int locate_vdso(const struct capture *capture, const struct mapping *mapp
 	return fd < 0 ? if_build(locate_cached(capture, &id, "vdso"), &id) : fd;
 }
 
+/* Nothing can confirm such a file, so it is taken on the word of whoever put it there, as one at its full path is. */
+static int open_by_base_name(const char *symfs, const char *path, int error)
+{
+	int fd = open_under(symfs, strrchr(path, '/'));
+
+	return fd < 0 ? error : fd;
+}
+
 static int locate_recorded(const struct capture *capture, const struct mapped_file *file)
 {
 	const char *symfs = recording_symfs(capture_recording(capture));
@@ -140,6 +149,8 @@ static int locate_recorded(const struct capture *capture, const struct mapped_fi
 	if (!locate_recorded_id(capture, file, &id)) {
 		bool has_inode = file->identity.inode && !(file->misc & PERF_RECORD_MISC_MMAP_BUILD_ID);
 
+		if (fd < 0 && *symfs)
+			return open_by_base_name(symfs, file->path, fd);
 		return has_inode && !*symfs && capture_is_of_this_host(capture) ? if_inode(fd, &file->identity) : fd;
 	}
 	fd = if_build(fd, &id);
@@ -160,7 +171,7 @@ int locate_file(const struct capture *capture, const struct mapping *mapping)
 		return locate_vdso(capture, mapping);
 	if (!mapping_names_file(mapping->file))
 		return -ENOENT;
-	return capture_recording(capture) ? locate_recorded(capture, mapping->file) : live_file_open(mapping);
+	return capture_recording(capture) ? locate_recorded(capture, mapping->file) : hold_open_file(capture, mapping);
 }
 
 int locate_debug_file(const struct capture *capture, const struct mapping *mapping, int fd)
@@ -169,18 +180,17 @@ int locate_debug_file(const struct capture *capture, const struct mapping *mappi
 
 	if (carried >= 0)
 		return carried;
+	if (!capture_recording(capture))
+		return hold_open_debug_file(capture, mapping, fd);
 	Elf *elf SCOPED(elf_release) = elf_read(fd);
 	const char *path = mapping->file->path;
 	struct build_id id;
-	char root[32];
 	int debug;
 
-	/* Without a build id, only a debug link can lead to the file. */
-	elf_build_id(elf, &id);
-	snprintf(root, sizeof(root), "/proc/%u/root", mapping->file->pid);
+	if (!elf)
+		return -ENOENT;
 	debug = elf_open_debug_file(elf, "", path);
 	if (debug < 0)
-		debug = elf_open_debug_file(
-			elf, capture_recording(capture) ? recording_symfs(capture_recording(capture)) : root, path);
-	return debug < 0 && capture_recording(capture) ? if_build(locate_cached(capture, &id, "debug"), &id) : debug;
+		debug = elf_open_debug_file(elf, recording_symfs(capture_recording(capture)), path);
+	return debug < 0 && elf_build_id(elf, &id) ? if_build(locate_cached(capture, &id, "debug"), &id) : debug;
 }

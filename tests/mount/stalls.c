@@ -137,9 +137,10 @@ UnmountedTest(stalls, fail_the_reads_of_a_recording_there)
 
 MountTest(stalls, cannot_come_from_a_path_into_the_mount)
 {
-	sh("mkdir $TMP/bin; cp \"$TOOLS/workload\" $TMP/bin/perf.data");
+	/* It is too large to be copied, so once it is emptied only its path is left to try. */
+	sh("mkdir $TMP/bin; cp \"$TOOLS/workload\" $TMP/bin/perf.data; truncate -s 33M $TMP/bin/perf.data");
 	sample_in("control", "$TMP/bin/perf.data");
-	sh("mkdir snapshots/a; rm -r $TMP/bin; ln -s $MNT/snapshots/a $TMP/bin");
+	sh("mkdir snapshots/a; : > $TMP/bin/perf.data; rm -r $TMP/bin; ln -s $MNT/snapshots/a $TMP/bin");
 	assert_same(cell("dsos", "$TMP/bin/perf.data", "reason"), "refused");
 	assert_same(sh("stat -c %%s snapshots/a/perf.data"), sh("cat snapshots/a/perf.data | wc -c"));
 	eventually(!errands());

@@ -56,13 +56,14 @@ MountTest(symbols, come_from_the_debug_file_of_a_stripped_program)
 		    sh("readelf -n $TMP/program | awk '/Build ID/ { print $3 }'"));
 }
 
-MountTest(symbols, are_withheld_once_a_live_program_is_rebuilt)
+MountTest(symbols, stay_once_a_live_program_is_rebuilt)
 {
 	copy_program();
 	sample_command("$TMP/program wait hot=30");
 	assert_program_is_named();
 	sh(REBUILD "; cat $TMP/rebuilt > $TMP/program");
-	assert_program_is_unnamed();
+	assert_program_is_named();
+	assert_lacks(sample_columns("9"), "other_loop");
 }
 
 MountTest(symbols, come_from_inside_a_container)
