@@ -89,6 +89,60 @@ UnmountedTest(bundles, a_trace_decodes_without_its_programs)
 	   " diff - a/instructions");
 }
 
+/* A program at a fixed address stands in for the kernel: as an ELF file with its code, it will do for a kcore. */
+UnmountedTest(bundles, a_folders_kcore_gives_the_kernels_code_and_travels_on)
+{
+	const char *tables = "cat branches cpu0/instructions";
+
+	step_programs();
+	sh("cc -O0 -no-pie -o fixed a.c; ./pt-truth -p 1 k ./fixed; mkdir -p r/kcore_dir;"
+	   "sed -n 's, /.*fixed$, [kernel.kallsyms],p' k/maps > maps; nm fixed | grep ' T ' > r/kcore_dir/kallsyms;"
+	   "mv fixed r/kcore_dir/kcore; wrap-trace pt pid=4294967295 maps=maps pid=10 trace=k/trace.pt > r/data");
+	mount_folder("r");
+	assert_agree("tail -n +2 cpu0/instructions | cut -f 4 | sed s/0x//", "cat $TMP/k/instructions");
+	const char *before = sh("%s", tables);
+
+	assert_has(before, "leaf");
+	unpack(".");
+	hide("$TMP/r");
+	mount_folder("b");
+	assert_same(sh("%s", tables), before);
+	assert_has(sh("readelf -h $TMP/b/.debug/kcore_dir/kcore"), "CORE");
+}
+
+MountTest(bundles, jit_names_travel)
+{
+	struct job *target =
+		job_start("exec 9< \"$TOOLS/moving-code\"; exec unshare -m sh -c 'mount -t tmpfs none /tmp;"
+			  "exec /dev/fd/9 wait \"Old::run int\" wait'");
+
+	workload_await(target, 1);
+	control("target pid %d; sample cpu-clock:u", target->pid);
+	workload_step(target);
+	sh("mkdir snapshots/s");
+	const char *before = sh("cd snapshots/s; " TABLES);
+
+	unpack("snapshots/s");
+	job_finish(target);
+	mount_folder("b");
+	assert_same(sh(TABLES), before);
+	assert_has(slurp("samples"), "\tOld::run int\t/tmp/perf-");
+}
+
+UnmountedTest(bundles, each_reader_gets_only_what_they_could_read)
+{
+	build("secret", "");
+	sh("chmod 700 bin/secret");
+	mount_with("group=61001");
+	sh("(echo 'target self; onexec on; sample cpu-clock:u' > control; exec $TMP/bin/secret); echo stop > control;"
+	   "mkdir snapshots/s");
+	assert_has(sh("tar -t < snapshots/s/bundle.tar | grep elf$"), "bin/secret/");
+	sh("mkdir $TMP/b; setpriv --reuid=61011 --regid=61001 --clear-groups cat snapshots/s/bundle.tar | tar -x -C "
+	   "$TMP/b");
+	assert_lacks(sh("find $TMP/b"), "secret");
+	assert_has(slurp("$TMP/b/.debug/missing"), "$TMP/bin/secret\tdenied\n");
+}
+
 UnmountedTest(bundles, kernel_symbols_travel)
 {
 	record("-N -e cpu-clock:k -c 100000 dd if=/dev/zero of=/dev/null bs=1M count=300 status=none");
@@ -103,6 +157,18 @@ UnmountedTest(bundles, kernel_symbols_travel)
 	sh("rm $TMP/kallsyms");
 	mount_folder("b");
 	assert_same(sh(TABLES), before);
+	assert_has(sh("cat $TMP/b/.debug/.build-id/*/*/kallsyms | grep -m 1 far_; true"), " T far_");
+}
+
+UnmountedTest(bundles, a_program_that_vanishes_half_way_fails_the_read)
+{
+	build("big", "");
+	sh("truncate -s 64M bin/big");
+	record("-N -e cpu-clock:u bin/big");
+	mount_recording("ro");
+	assert_has(sh_fails("{ head -c 16M > /dev/null; rm $TMP/bin/big; cat > /dev/null; } < bundle.tar"),
+		   "Input/output error");
+	assert_has(slurp("error_log"), "could not be read to its end");
 }
 
 UnmountedTest(bundles, what_cannot_be_taken_is_listed)

@@ -5,6 +5,7 @@
  *
  *	time=N, cpu=N, pid=N  stamp what follows; pid=N also switches to that process
  *	maps=FILE             map the code that a /proc/PID/maps lists; the vDSO is the file "vdso" beside it
+ *	                      (the kernel's own, [kernel.kallsyms], is mapped by pid=4294967295)
  *	trace=FILE            a piece of trace; a TSC right after a PSB is moved on by the present time
  *	truncated             trace was lost after the last piece
  */
@@ -82,6 +83,8 @@ static void put_maps(const char *path)
 		line[strcspn(line, "\n")] = 0;
 		if (strstr(line, "[vdso]"))
 			snprintf(map.path, sizeof(map.path), "%.*svdso", (int)(strlen(path) - strlen("maps")), path);
+		else if (strstr(line, "[kernel"))
+			snprintf(map.path, sizeof(map.path), "%s", strstr(line, "[kernel"));
 		else if (strchr(line, '/'))
 			snprintf(map.path, sizeof(map.path), "%s", strchr(line, '/'));
 		if (rest[3] == 'x' && !strstr(line, "[vsyscall]"))
