@@ -32,19 +32,21 @@ static int add_part(struct recording *recording, const char *folder, const char 
 {
 	char path[2 * PATH_MAX];
 	struct stat status;
+	int fd, result = 0;
 
 	snprintf(path, sizeof(path), "%s/%s", folder, name);
-	int fd SCOPED(fd_close) = open_regular(path);
-
-	if (fd < 0 || fstat(fd, &status))
-		return error_set(err, fd < 0 ? -fd : EIO, "its file %s cannot be read: %s", name,
-				 fd == -EINVAL ? "it is not a regular file" : strerror(fd < 0 ? -fd : EIO));
-	if (!status.st_size)
+	fd = open_regular(path);
+	if (fd < 0)
+		return error_set(err, -fd, "its file %s cannot be read: %s", name,
+				 fd == -EINVAL ? "it is not a regular file" : strerror(-fd));
+	if (fstat(fd, &status))
+		result = error_set(err, errno, "its file %s cannot be read: %s", name, strerror(errno));
+	else if (status.st_size && vec_push(&recording->parts, (struct part){ fd, 0, (uint64_t)status.st_size }))
 		return 0;
-	if (!vec_push(&recording->parts, (struct part){ fd, 0, (uint64_t)status.st_size }))
-		return error_oom(err);
-	fd = -1;
-	return 0;
+	else if (status.st_size)
+		result = error_oom(err);
+	fd_close(&fd);
+	return result;
 }
 
 /* perf numbers the files from 0 without a gap, so a gap means that one was lost in copying. */
