@@ -186,7 +186,8 @@ UnmountedTest(limits, a_recording_has_only_so_many_events_ids_and_features)
 	assert_not_mounted("8388608 ids");
 	sh("forge-recording > forged");
 	forge_word(FEATURE_SIZE, (256 << 20) + 1);
-	sh("truncate -s 1G forged");
+	/* A file that ended in zeros would count as cut short. */
+	sh("truncate -s 1G forged; echo >> forged");
 	assert_not_mounted("more than 256M");
 }
 
