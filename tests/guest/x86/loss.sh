@@ -65,3 +65,28 @@ test_holes_inside_pt_are_counted_as_partial() {
 	expect_field cpu1/stats complete -eq 0
 	play -p pt 0 3 | cmp - t/cpu1/pt.bin
 }
+
+test_a_copy_tells_the_losses_of_its_trace() {
+	local source
+	mount_with_tracer pt 'aux 64K; backlog 256K; intel_pt//u'
+	await is_jammed 2
+	await field_is cpu2/stats aux_truncated -ge 1
+	mkdir t/snapshots/s copy
+	control stop
+	for source in t/snapshots/s t; do
+		cat "$source/perf.data" >copied.data
+		tracefs copied.data copy
+		cut -f 2,3,5,6 "$source/gaps" | sort -u >expected
+		cut -f 2,3,5,6 copy/gaps | sort -u >got
+		expect_same_lines expected got
+		grep -qx 'complete 0' copy/stats
+		fusermount3 -u copy
+		# perf reads the pipe format rightly only from a pipe.
+		if [[ $source == t ]]; then
+			perf script -D -i - < <(cat copied.data) >dump
+		else
+			perf script -D -i copied.data >dump
+		fi
+		grep -q 'PERF_RECORD_AUX .*\[T' dump
+	done
+}
