@@ -6,7 +6,8 @@
 #include "backend/decode/spe.h"
 
 static const struct decoder decoders[] = {
-	{ &tracer_pt, pt_next_branch, pt_next_instruction, .knows_calls = true, .spans_pieces = true },
+	{ &tracer_pt, pt_next_branch, pt_next_instruction, .next_transfers = pt_next_transfers, .knows_calls = true,
+	  .spans_pieces = true },
 	{ &tracer_bts, .next_branch = bts_next_branch },
 	{ &tracer_spe, .next_operation = spe_next_operation },
 	{ 0 },
@@ -40,4 +41,12 @@ int input_next_operation(struct input *input, struct operation *operation)
 	if (!input->decoder)
 		return input_more(input);
 	return input->decoder->next_operation ? input->decoder->next_operation(input, operation) : STEP_END;
+}
+
+int input_next_transfers(struct input *input, struct transfers *batch)
+{
+	batch->count = 0;
+	if (!input->decoder)
+		return input_more(input);
+	return input->decoder->next_transfers ? input->decoder->next_transfers(input, batch) : STEP_END;
 }

@@ -6,6 +6,7 @@
 
 #include "backend/decode/branch.h"
 #include "backend/decode/input.h"
+#include "backend/decode/transfer.h"
 
 /* One instruction that the hardware sampled and timed, as Arm SPE does. */
 struct operation {
@@ -19,6 +20,7 @@ struct decoder {
 	int (*next_branch)(struct input *input, struct branch *branch);
 	int (*next_instruction)(struct input *input, uint64_t *ip);
 	int (*next_operation)(struct input *input, struct operation *operation);
+	int (*next_transfers)(struct input *input, struct transfers *batch);
 	bool knows_calls;  /* its branches say which of them are calls and returns */
 	bool spans_pieces; /* decoding continues from one piece (one copy out of the AUX ring) to the next */
 };
@@ -29,8 +31,14 @@ const struct decoder *decoder_of(const struct tracer *tracer);
 /*
  * Each of these takes one step with the decoder that suits the input's trace, and returns an enum step or -errno. It
  * returns STEP_END if the trace has no rows of that kind. After STEP_ROW, input_stamp gives the row's time and thread.
- * Use only one of the three on any input.
+ * Use only one of the four on any input.
  */
 int input_next_branch(struct input *input, struct branch *branch);
 int input_next_instruction(struct input *input, uint64_t *ip);
 int input_next_operation(struct input *input, struct operation *operation);
+/*
+ * STEP_ROW means that the batch holds at least one transfer; after any other step it is empty. A batch is of one thread
+ * and one state of its mappings, and until the next step input_stamp, input_locate and input_names answer for those.
+ * The stamp's time is no earlier than the last transfer's. After STEP_NOTE, transfers may have been lost.
+ */
+int input_next_transfers(struct input *input, struct transfers *batch);

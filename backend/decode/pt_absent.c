@@ -27,6 +27,12 @@ int pt_next_instruction(struct input *input, uint64_t *ip)
 	return say_what_lacks(input);
 }
 
+int pt_next_transfers(struct input *input, struct transfers *batch)
+{
+	(void)batch;
+	return say_what_lacks(input);
+}
+
 int pt_packets_next(struct pt_packets *packets, struct input *input)
 {
 	(void)packets;

@@ -2,6 +2,7 @@
 
 #ifdef WITH_LIBIPT
 
+#include "backend/decode/function_numbers.h"
 #include "backend/decode/pt_walk.h"
 
 struct pt_flow {
@@ -9,11 +10,16 @@ struct pt_flow {
 	struct opcode last;   /* the last instruction; only the next move shows its target */
 	struct branch queued; /* a second branch, when one move yields two */
 	bool aborted;         /* a transaction aborted, so the next asynchronous branch goes to its handler */
+	bool running, began;  /* a block has come since the trace last began; that block was the last move */
+	uint64_t began_at;
+	uint32_t instructions, arrived; /* not yet given in a transfer: before the last block, and in it */
+	struct function_numbers functions;
 };
 
 static void flow_free(void *flow)
 {
 	pt_walk_fini(&((struct pt_flow *)flow)->walk);
+	function_numbers_fini(&((struct pt_flow *)flow)->functions);
 	free(flow);
 }
 
@@ -74,6 +80,7 @@ static int follow_event(struct pt_flow *flow, const struct pt_event *event, stru
 		flow->aborted = is->tsx.aborted;
 		return STEP_BUSY;
 	case ptev_enabled:
+		flow->running = false;
 		flow->last.kind = BRANCH_UNKNOWN;
 		return STEP_BUSY;
 	default:
@@ -92,13 +99,19 @@ static int next_branch(struct pt_flow *flow, struct branch *branch)
 		return STEP_ROW;
 	}
 	step = pt_walk_next(&flow->walk, &move);
-	if (step == STEP_NOTE)
+	if (step == STEP_NOTE) {
 		flow->last.kind = BRANCH_UNKNOWN;
+		flow->running = false;
+	}
 	if (step != STEP_ROW)
 		return step;
 	if (move.is_event)
 		return follow_event(flow, &move.event, branch);
 	step = arrive(flow, move.block.ip, branch);
+	flow->began = !flow->running;
+	flow->began_at = move.block.ip;
+	flow->running = true;
+	flow->arrived = move.block.ninsn;
 	if (move.block.ninsn)
 		flow->last = *code_image_opcode(&flow->walk.code, move.block.isid, move.block.end_ip,
 						move.block.mode == ptem_64bit);
@@ -108,6 +121,35 @@ static int next_branch(struct pt_flow *flow, struct branch *branch)
 int pt_next_branch(struct input *input, struct branch *branch)
 {
 	return input->state ? next_branch(input->state, branch) : flow_new(input, false);
+}
+
+int pt_next_transfers(struct input *input, struct transfers *batch)
+{
+	struct pt_flow *flow = input->state;
+	struct function_range from = { 0 }, to = { 0 };
+	struct branch branch;
+	int step;
+
+	if (!flow)
+		return flow_new(input, false);
+	flow->instructions += flow->arrived;
+	flow->arrived = 0;
+	flow->began = false;
+	step = next_branch(flow, &branch);
+	if (flow->began)
+		branch = (struct branch){ .to = flow->began_at };
+	else if (step != STEP_ROW)
+		return step;
+	if ((branch.from && function_number(&flow->functions, input, branch.from, &from)) ||
+	    (branch.to && function_number(&flow->functions, input, branch.to, &to)))
+		return -ENOMEM;
+	if ((branch.kind == BRANCH_JUMP || branch.kind == BRANCH_CONDITIONAL) && from.number == to.number)
+		return STEP_BUSY;
+	batch->items[batch->count++] =
+		(struct transfer){ branch.from, branch.to, input->source.time_ns, flow->instructions,
+				   from.number, to.number, branch.kind,           to.named && branch.to == to.start };
+	flow->instructions = 0;
+	return STEP_ROW;
 }
 
 #endif

@@ -6,7 +6,9 @@
 
 #include "backend/decode/branch.h"
 #include "backend/decode/input.h"
+#include "backend/decode/transfer.h"
 
 /* See struct decoder in decoders.h. */
 int pt_next_branch(struct input *input, struct branch *branch);
 int pt_next_instruction(struct input *input, uint64_t *ip);
+int pt_next_transfers(struct input *input, struct transfers *batch);
