@@ -35,28 +35,7 @@ void pt_walk_fini(struct pt_walk *walk)
 {
 	drop_decoder(walk);
 	code_image_fini(&walk->code);
-}
-
-static void configure(struct pt_walk *walk)
-{
-	const struct trace_info *info = &walk->input->info;
-	struct pt_config *config = &walk->config;
-	unsigned family, model, stepping;
-
-	pt_config_init(config);
-	if (intel_cpu_of(capture_identity(walk->input->timeline.capture)->cpuid, &family, &model, &stepping)) {
-		config->cpu = (struct pt_cpu){ pcv_intel, (uint16_t)family, (uint8_t)model, (uint8_t)stepping };
-		/* This fails for models newer than libipt, which then need no workarounds that it knows. */
-		pt_cpu_errata(&config->errata, &config->cpu);
-	} else {
-		config->errata.bdm70 = 1;
-	}
-	config->cpuid_0x15_eax = (uint32_t)trace_info_word(info, PT_INFO_CTC_DENOMINATOR);
-	config->cpuid_0x15_ebx = (uint32_t)trace_info_word(info, PT_INFO_CTC_NUMERATOR);
-	config->mtc_freq = trace_info_field(info, PT_INFO_MTC_PERIOD_MASK) & 15;
-	config->nom_freq = (uint8_t)trace_info_word(info, PT_INFO_NONTURBO_RATIO);
-	if (!walk->by_instruction)
-		config->flags.variant.block.end_on_call = config->flags.variant.block.end_on_jump = 1;
+	pt_settings_fini(&walk->settings);
 }
 
 /* The size of the PSB's header: 0 if it is damaged or cut off by an overflow, -1 if the rest is yet to come. */
@@ -117,12 +96,23 @@ static int follow_tasks(struct pt_walk *walk)
 	return error;
 }
 
+static int follow_filters(struct pt_walk *walk)
+{
+	return pt_settings_step(&walk->settings, walk->input,
+				walk->blocks ? pt_blk_get_config(walk->blocks) : pt_insn_get_config(walk->instructions),
+				walk->code.instructions, walk->code.instructions < walk->given_instructions);
+}
+
 static int start_decoder(struct pt_walk *walk, size_t size)
 {
-	struct pt_config *config = &walk->config;
+	struct pt_config *config = &walk->settings.config;
 
 	if (!config->size)
-		configure(walk);
+		pt_settings_read(&walk->settings, walk->input);
+	if (pt_settings_start(&walk->settings, walk->tried))
+		return -ENOMEM;
+	if (!walk->by_instruction)
+		config->flags.variant.block.end_on_call = config->flags.variant.block.end_on_jump = 1;
 	config->begin = (uint8_t *)input_bytes(walk->input);
 	config->end = config->begin + size;
 	if (walk->by_instruction && (walk->instructions = pt_insn_alloc_decoder(config))) {
@@ -264,6 +254,8 @@ int pt_walk_next(struct pt_walk *walk, struct pt_move *move)
 	if (move->is_event)
 		return next_event(walk, &move->event);
 	if (walk->may_switch && walk->code.instructions >= walk->given_instructions && (error = follow_tasks(walk)))
+		return error;
+	if (walk->settings.filters.count && (error = follow_filters(walk)))
 		return error;
 	return next_block(walk, &move->block);
 }

@@ -11,13 +11,14 @@
 #pragma once
 
 #include "backend/decode/pt_image.h"
+#include "backend/decode/pt_settings.h"
 
 #include <intel-pt.h>
 
 struct pt_walk {
 	struct input *input;
 	struct code_image code;
-	struct pt_config config;
+	struct pt_settings settings;
 	bool by_instruction;
 	struct pt_block_decoder *blocks; /* at most one of these two */
 	struct pt_insn_decoder *instructions;

@@ -1,4 +1,5 @@
 /* What libipt's own tools need beside pt.bin: the files ptxed.args and sideband.pevent. */
+#include "backend/decode/pt_filter.h"
 #include "backend/decode/timeline.h"
 #include "backend/decode/trace_info.h"
 #include "backend/scene/contents.h"
@@ -9,6 +10,45 @@
 
 #define PEVENT_SAMPLE_TYPE (LIVE_SAMPLE_TYPE & ~PERF_SAMPLE_IP)
 #define X86_64_KERNEL_START 0xffff800000000000
+
+/* ptxed takes one set of ranges for the whole trace. It gets those of the last process to map the filters' files. */
+static int find_ranges(struct capture *capture, int cpu, const struct pt_filters *filters, struct pt_ranges *ranges)
+{
+	struct timeline *timeline = timeline_new(cursor_open(capture, cpu, CURSOR_RETAINED, NULL),
+						 &(struct selection){ .cpu = cpu }, TIMELINE_SIDEBAND);
+	struct pt_ranges placed;
+	struct item item;
+	int result = -ENOMEM;
+
+	pt_filters_place(filters, NULL, ranges);
+	while (timeline && (result = timeline_next(timeline, &item)) > 0) {
+		uint32_t pid;
+
+		if (item.kind != ITEM_RECORD || item.header.size < sizeof(struct comm_record) ||
+		    (item.header.type != PERF_RECORD_MMAP && item.header.type != PERF_RECORD_MMAP2))
+			continue;
+		pid = load_u32(item.record + offsetof(struct mmap_record, pid));
+		pt_filters_place(filters, tasks_space(timeline_tasks(timeline), pid), &placed);
+		if (placed.count >= ranges->count)
+			*ranges = placed;
+	}
+	timeline_free(timeline);
+	return result;
+}
+
+static void add_filters(struct capture *capture, int cpu, const struct trace_info *info, struct buf *out)
+{
+	struct pt_ranges ranges = { 0 };
+	struct pt_filters filters;
+
+	pt_filters_read(info, &filters);
+	out->failed |= filters.count && find_ranges(capture, cpu, &filters, &ranges) < 0;
+	for (size_t i = 0; i < ranges.count; i++)
+		buf_printf(out,
+			   "--filter:addr%zu_cfg %u\n--filter:addr%zu_a %#" PRIx64 "\n--filter:addr%zu_b %#" PRIx64
+			   "\n",
+			   i, ranges.items[i].kind, i, ranges.items[i].first, i, ranges.items[i].last);
+}
 
 void ptxed_args_show(struct scene *scene, int cpu, struct buf *out)
 {
@@ -25,6 +65,7 @@ void ptxed_args_show(struct scene *scene, int cpu, struct buf *out)
 		buf_printf(out, "--cpuid-0x15.eax %" PRIu64 "\n--cpuid-0x15.ebx %" PRIu64 "\n",
 			   trace_info_word(&info, PT_INFO_CTC_DENOMINATOR),
 			   trace_info_word(&info, PT_INFO_CTC_NUMERATOR));
+		add_filters(capture, cpu, &info, out);
 	}
 	/* libipt refuses sideband with times unless it can convert them; without TSCs any conversion will do. */
 	buf_printf(out,
