@@ -169,13 +169,28 @@ static void decode_ahead(struct stream_handle *file)
 	file->expected = 0;
 }
 
+/*
+ * Each segment that is taken from a full backlog offers the drain its room. The drain is woken once, after the reply:
+ * then it has a whole read's worth to refill, and the chunks are free to be used again.
+ */
+static void serve_raw(struct stream_handle *file)
+{
+	HOLDING_WAKEUPS();
+	GUARD(&file->serving);
+	serve(file, false);
+}
+
 static void serve_job(struct job *job)
 {
 	struct stream_handle *file = CONTAINER_OF(job, struct stream_handle, job);
 
+	if (job->pool != POOL_HEAVY) {
+		serve_raw(file);
+		return;
+	}
 	GUARD(&file->serving);
 	serve(file, false);
-	if (job->pool == POOL_HEAVY && file->expected)
+	if (file->expected)
 		decode_ahead(file);
 }
 
@@ -212,6 +227,7 @@ static void stream_read(struct handle *handle, fuse_req_t request, size_t size, 
 	bool queued;
 
 	(void)offset;
+	HOLDING_WAKEUPS(); /* as in serve_raw */
 	GUARD(file->job.pool == POOL_HEAVY ? &file->entering : &file->serving);
 	if (answer_from_decoded(file, &read))
 		return;
@@ -288,6 +304,7 @@ int stream_handle_open(struct node *node, struct handle **handle, struct error *
 		return error_oom(err);
 	}
 	file->job.pool = file->stream->heavy ? POOL_HEAVY : POOL_PROMPT;
+	file->job.patient = true;
 	file->readable = stream_pending(file->stream);
 	__atomic_fetch_add(&open_streams, 1, __ATOMIC_RELAXED);
 	handle_init(&file->handle, &ops, node);

@@ -17,6 +17,7 @@ struct job {
 	/* If set, called once after job_release, when the job is neither queued nor running. */
 	void (*released)(struct job *job);
 	enum pool_kind pool;
+	bool patient; /* its wake-up may be held back: see HOLDING_WAKEUPS */
 	struct job *next;
 	bool queued, running, cancelled;
 };
@@ -29,6 +30,15 @@ void job_post(struct job *job);
 void job_cancel(struct job *job);
 /* Like job_cancel without the wait, so a job may call it on itself. */
 void job_release(struct job *job);
+
+/*
+ * Until the end of the scope, the patient jobs that this thread posts are queued without waking a worker. A worker that
+ * is woken on the same CPU preempts the poster, only to wait for a lock or a chunk that the poster still holds. The
+ * scope must not wait for such a job to run.
+ */
+#define HOLDING_WAKEUPS() bool PASTE(held_, __LINE__) SCOPED(wakeups_release) __attribute__((unused)) = wakeups_hold()
+bool wakeups_hold(void);
+void wakeups_release(const bool *held_outside);
 
 /*
  * Says that this thread begins or ends a long wait. If it is a worker, its pool may have one more thread meanwhile, so

@@ -22,6 +22,8 @@ static struct pool pools[] = {
 };
 
 static __thread struct pool *own_pool;
+static __thread bool holding_wakeups;
+static __thread unsigned held_wakeups[COUNT_OF(pools)];
 
 struct thread_launch {
 	const char *name;
@@ -167,9 +169,30 @@ static bool submit(struct pool *pool, struct job *job)
 void job_post(struct job *job)
 {
 	struct pool *pool = &pools[job->pool];
+	bool hold = holding_wakeups && job->patient;
 
-	if (submit(pool, job))
+	if (!submit(pool, job))
+		return;
+	if (hold)
+		held_wakeups[pool - pools]++;
+	else
 		pthread_cond_signal(&pool->posted);
+}
+
+bool wakeups_hold(void)
+{
+	bool held_outside = holding_wakeups;
+
+	holding_wakeups = true;
+	return held_outside;
+}
+
+void wakeups_release(const bool *held_outside)
+{
+	holding_wakeups = *held_outside;
+	for (size_t i = 0; !holding_wakeups && i < COUNT_OF(pools); i++)
+		for (; held_wakeups[i]; held_wakeups[i]--)
+			pthread_cond_signal(&pools[i].posted);
 }
 
 static void withdraw(struct job *job)

@@ -13,6 +13,7 @@ void backlog_fini(struct backlog *backlog)
 	vec_each(spare, &backlog->spares)
 		chunk_put(*spare);
 	chunk_put(backlog->current);
+	chunk_free_recycled();
 	budget_give(backlog->held);
 	vec_fini(&backlog->segments);
 	vec_fini(&backlog->spares);
@@ -130,6 +131,7 @@ int backlog_append_note(struct backlog *backlog, const struct buf *record)
 
 void backlog_set_stall(struct backlog *backlog, uint64_t stall_ns)
 {
+	HOLDING_WAKEUPS();
 	GUARD(&backlog->lane->capture->lock);
 	if (stall_ns == backlog->stall_ns || !vec_reserve(&backlog->segments, 1))
 		return;

@@ -32,15 +32,23 @@ static bool over_limit(const struct backlog *backlog, uint64_t more, uint64_t li
 	return backlog->held + (backlog_end(backlog) - backlog->first) * sizeof(struct segment) + more > limit;
 }
 
-/* Reusing a chunk saves its page faults, which cost more than filling it. */
+/*
+ * Reusing a chunk saves its page faults, which cost more than filling it. When a backlog is full, its oldest chunk is
+ * usually still on its way to a reader. That one cannot be a spare, but it can come back once the reply is sent.
+ */
 static void retire_chunk(struct backlog *backlog, struct chunk *chunk, bool reuse)
 {
-	if (reuse && !chunk_is_shared(chunk) && chunk->capacity == backlog_chunk_bytes(backlog->limit) &&
-	    !over_limit(backlog, 0, backlog->limit) && vec_push(&backlog->spares, chunk))
+	bool shared = chunk_is_shared(chunk);
+
+	reuse = reuse && chunk->capacity == backlog_chunk_bytes(backlog->limit);
+	if (reuse && !shared && !over_limit(backlog, 0, backlog->limit) && vec_push(&backlog->spares, chunk))
 		return;
 	backlog->held -= chunk->capacity;
 	budget_give(chunk->capacity);
-	chunk_put(chunk);
+	if (reuse && shared)
+		chunk_recycle(chunk);
+	else
+		chunk_put(chunk);
 }
 
 /* Drops all the segments of the oldest chunk, if they lie before `end`. */

@@ -13,6 +13,7 @@ struct chunk {
 	bool mapped;
 	size_t capacity;
 	uint8_t *bytes;
+	bool recycled; /* see chunk_recycle */
 };
 
 /* `huge` asks for huge pages: faster to fill, but resident all at once. */
@@ -24,4 +25,11 @@ struct chunk *chunk_copy(const void *bytes, size_t size);
 void chunk_touch(struct chunk *chunk);
 struct chunk *chunk_get(struct chunk *chunk);
 void chunk_put(struct chunk *chunk);
+/*
+ * Like chunk_put, for a producer that is about to need another chunk of this size. Once the last reader has let go, the
+ * memory is kept for chunk_new, which saves unmapping it and faulting it in again. A few MiB are kept at most.
+ */
+void chunk_recycle(struct chunk *chunk);
+/* Frees the memory that was kept. */
+void chunk_free_recycled(void);
 bool chunk_is_shared(const struct chunk *chunk);

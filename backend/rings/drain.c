@@ -198,6 +198,13 @@ static void discard(struct drain *drain, struct mapped_ring *ring, uint64_t head
 	mapped_ring_settle_lost(ring, drain->lane, 0, time_ns);
 }
 
+/* The readers need the capture's lock, so they are woken only once it is free. */
+static void announce(struct drain *drain)
+{
+	HOLDING_WAKEUPS();
+	lane_announce(drain->lane);
+}
+
 /* Gives the time of the oldest record that had to stay in the ring, or NOT_STALLED. */
 static uint64_t move_records(struct drain *drain, struct mapped_ring *ring, uint64_t head, enum drain_mode mode)
 {
@@ -223,7 +230,7 @@ static uint64_t move_records(struct drain *drain, struct mapped_ring *ring, uint
 		ring_copy(&ring->data, tail, to, size);
 		ring_release(&ring->data, tail + commit_copy(drain, ring, to, size));
 		if (size >= ANNOUNCE_BYTES)
-			lane_announce(drain->lane);
+			announce(drain);
 	}
 	return NOT_STALLED;
 }
@@ -293,7 +300,7 @@ static bool drain_once(struct drain *drain, enum drain_mode mode)
 	if (drain->samples)
 		drain_ring(drain, drain->samples, samples_head, mode);
 	if (pending)
-		lane_announce(drain->lane);
+		announce(drain);
 	if (streams_aux)
 		aux_drain(drain, aux_head, !explained, mode);
 	return was_full;

@@ -243,7 +243,7 @@ void recorder_start(struct recorder *recorder)
 		if (!has_rings(drain))
 			continue;
 		first_cpu = first_cpu < 0 ? drain->cpu : first_cpu;
-		drain->resume = (struct job){ .run = on_room };
+		drain->resume = (struct job){ .run = on_room, .patient = true };
 		/* At a low priority, so that the drain and its readers get the CPU back after each chunk. */
 		drain->grow = (struct job){ .run = on_growth, .pool = POOL_HEAVY };
 		lane_set_jobs(drain->lane, &drain->resume, &drain->grow);
