@@ -2,12 +2,16 @@
  * A fresh chunk can take 4 ms to fault in on a virtual machine, which is enough to overflow a ring at 1 GB/s. So a
  * low-priority worker faults chunks in ahead. While it cannot keep up, chunks that every reader has passed are reused,
  * even though the backlog is below its limit: data that has been read matters less than data that has not.
+ *
+ * The fault stops its whole CPU, whatever the worker's priority, and the drain may share that CPU. So after a slow
+ * chunk the worker pauses, for as long as there are chunks to reuse, and the drain catches up.
  */
 #include "backend/capture/lane_memory.h"
 
 #include "budget.h"
 
 #define SLOW_GROWTH_NS NS_PER_MS
+#define LONGEST_REST_NS (12 * NS_PER_MS)
 
 /* Segments before this position may go. */
 static uint64_t droppable(const struct backlog *backlog, bool overrun)
@@ -109,16 +113,28 @@ static uint64_t read_by_all(const struct backlog *backlog)
 	return end;
 }
 
+static bool is_resting(const struct backlog *backlog)
+{
+	uint64_t read;
+
+	if (!backlog->rested_ns || now_ns() >= backlog->rested_ns)
+		return false;
+	read = min_u64(read_by_all(backlog), backlog_end(backlog));
+	return read > backlog->first &&
+	       backlog_segment(backlog, read - 1)->chunk != backlog_segment(backlog, backlog->first)->chunk;
+}
+
 static bool may_grow_ahead(const struct backlog *backlog)
 {
 	return backlog->spares.count < SPARES_AHEAD && backlog_chunk_bytes(backlog->limit) == LARGEST_CHUNK &&
-	       !over_limit(backlog, LARGEST_CHUNK, backlog->limit);
+	       !over_limit(backlog, LARGEST_CHUNK, backlog->limit) && !is_resting(backlog);
 }
 
 static bool growth_is_slow(const struct backlog *backlog)
 {
-	return backlog->pouring && backlog->growing_since_ns &&
-	       max_u64(backlog->growth_ns, now_ns() - backlog->growing_since_ns) > SLOW_GROWTH_NS;
+	uint64_t so_far = backlog->growing_since_ns ? now_ns() - backlog->growing_since_ns : 0;
+
+	return backlog->pouring && max_u64(backlog->growth_ns, so_far) > SLOW_GROWTH_NS;
 }
 
 static void grow(struct backlog *backlog)
@@ -135,6 +151,9 @@ static void grow(struct backlog *backlog)
 		pthread_mutex_lock(&backlog->lane->capture->lock);
 		backlog->growth_ns = now_ns() - backlog->growing_since_ns;
 		backlog->growing_since_ns = 0;
+		backlog->rested_ns = backlog->growth_ns > SLOW_GROWTH_NS
+					     ? now_ns() + min_u64(3 * backlog->growth_ns, LONGEST_REST_NS)
+					     : 0;
 		if (!chunk || !vec_push(&backlog->spares, chunk)) {
 			chunk_put(chunk);
 			backlog->held -= LARGEST_CHUNK;
