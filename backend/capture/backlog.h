@@ -40,7 +40,7 @@ struct backlog {
 	bool pouring; /* set by the producer while much is waiting in its ring */
 	/* When the worker began to fault a chunk in, or 0; and how long the last chunk took. */
 	uint64_t growing_since_ns, growth_ns;
-	uint64_t rested_ns; /* when the pause after a slow chunk ends */
+	uint64_t rested_ns; /* when the rest after the last chunk ends, or 0 if it needed none */
 };
 
 #define backlog_each(backlog, lane)                                                                                    \

@@ -3,15 +3,18 @@
  * low-priority worker faults chunks in ahead. While it cannot keep up, chunks that every reader has passed are reused,
  * even though the backlog is below its limit: data that has been read matters less than data that has not.
  *
- * The fault stops its whole CPU, whatever the worker's priority, and the drain may share that CPU. So after a slow
- * chunk the worker pauses, for as long as there are chunks to reuse, and the drain catches up.
+ * The fault stops its whole CPU, whatever the worker's priority. So if the daemon has only one CPU, the worker rests
+ * after a slow chunk, for as long as there are chunks to reuse, and the drain catches up.
  */
 #include "backend/capture/lane_memory.h"
 
 #include "budget.h"
 
+#include <sched.h>
+
 #define SLOW_GROWTH_NS NS_PER_MS
-#define LONGEST_REST_NS (12 * NS_PER_MS)
+#define REST_PER_GROWTH 12
+#define LONGEST_REST_NS (100 * NS_PER_MS)
 
 /* Segments before this position may go. */
 static uint64_t droppable(const struct backlog *backlog, bool overrun)
@@ -132,9 +135,33 @@ static bool may_grow_ahead(const struct backlog *backlog)
 
 static bool growth_is_slow(const struct backlog *backlog)
 {
-	uint64_t so_far = backlog->growing_since_ns ? now_ns() - backlog->growing_since_ns : 0;
+	/* On one CPU the worker is rarely caught at work, so the last chunk has to tell. */
+	if (backlog->pouring && backlog->rested_ns)
+		return true;
+	return backlog->pouring && backlog->growing_since_ns &&
+	       max_u64(backlog->growth_ns, now_ns() - backlog->growing_since_ns) > SLOW_GROWTH_NS;
+}
 
-	return backlog->pouring && max_u64(backlog->growth_ns, so_far) > SLOW_GROWTH_NS;
+/* Unlike the wall clock, this leaves out the time in which other threads ran. */
+static uint64_t thread_cpu_ns(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
+/* Faults a chunk in, and gives how long to rest afterwards. */
+static uint64_t fault_in(struct chunk *chunk)
+{
+	uint64_t start_ns = thread_cpu_ns(), spent_ns;
+	cpu_set_t allowed;
+
+	chunk_touch(chunk);
+	spent_ns = thread_cpu_ns() - start_ns;
+	if (spent_ns <= SLOW_GROWTH_NS || sched_getaffinity(0, sizeof(allowed), &allowed) || CPU_COUNT(&allowed) > 1)
+		return 0;
+	return min_u64(REST_PER_GROWTH * spent_ns, LONGEST_REST_NS);
 }
 
 static void grow(struct backlog *backlog)
@@ -142,18 +169,17 @@ static void grow(struct backlog *backlog)
 	GUARD(&backlog->lane->capture->lock);
 	while (backlog->wants_growth && may_grow_ahead(backlog) && !budget_take(LARGEST_CHUNK)) {
 		struct chunk *chunk;
+		uint64_t rest_ns;
 
 		backlog->held += LARGEST_CHUNK;
 		backlog->growing_since_ns = now_ns();
 		pthread_mutex_unlock(&backlog->lane->capture->lock);
 		chunk = chunk_new(LARGEST_CHUNK, true);
-		chunk_touch(chunk);
+		rest_ns = fault_in(chunk);
 		pthread_mutex_lock(&backlog->lane->capture->lock);
 		backlog->growth_ns = now_ns() - backlog->growing_since_ns;
 		backlog->growing_since_ns = 0;
-		backlog->rested_ns = backlog->growth_ns > SLOW_GROWTH_NS
-					     ? now_ns() + min_u64(3 * backlog->growth_ns, LONGEST_REST_NS)
-					     : 0;
+		backlog->rested_ns = rest_ns ? now_ns() + rest_ns : 0;
 		if (!chunk || !vec_push(&backlog->spares, chunk)) {
 			chunk_put(chunk);
 			backlog->held -= LARGEST_CHUNK;
