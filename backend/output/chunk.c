@@ -39,7 +39,7 @@ static size_t keep_at_most(size_t bytes)
 {
 	size_t before = kept.bytes;
 
-	while (kept.bytes > bytes)
+	while (kept.count && kept.bytes > bytes)
 		chunk_free(unkeep(0));
 	return before - kept.bytes;
 }
