@@ -10,8 +10,10 @@ SANITIZE ?=
 WERROR ?=
 
 PACKAGES := fuse3 liburing libelf libdw libtraceevent libarchive libzstd liblzma zlib
-# libipt has no .pc file, and exists only for x86. Without it the PT tables say what they lack.
-WITH_LIBIPT ?= $(shell $(CC) $(CPPFLAGS) -include intel-pt.h -E -x c /dev/null >/dev/null 2>&1 && echo 1 || echo 0)
+# Decoding PT needs libipt and Zydis. Neither has a .pc file, and libipt exists only for x86. Without them the PT tables
+# say what they lack.
+WITH_LIBIPT ?= $(shell $(CC) $(CPPFLAGS) -include intel-pt.h -include Zydis/Zydis.h -E -x c /dev/null >/dev/null 2>&1 \
+	&& echo 1 || echo 0)
 LIBIPT := $(filter 1,$(WITH_LIBIPT))
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wstrict-prototypes \
 	-Wmissing-prototypes -Wpointer-arith $(WERROR)
@@ -22,7 +24,7 @@ ALL_CPPFLAGS = -D_GNU_SOURCE -DTRACEFS_VERSION='"$(VERSION)"' $(if $(LIBIPT),-DW
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES))) $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(HARDENING) $(SANITIZERS) $(CFLAGS)
 ALL_LDFLAGS = -pie -Wl,-z,relro,-z,now -Wl,--as-needed $(LDFLAGS)
-LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpfm -liberty $(if $(LIBIPT),-lipt) -lm
+LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpfm -liberty $(if $(LIBIPT),-lipt -lZydis) -lm
 
 SOURCES := $(wildcard fs/*.c backend/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)

@@ -10,8 +10,8 @@ static int say_what_lacks(struct input *input)
 	if (input->ended)
 		return STEP_END;
 	input->ended = true;
-	buf_str(&input->source.note,
-		"# this tracefs was built without libipt, so it cannot decode Intel PT; perf can, from perf.data\n");
+	buf_str(&input->source.note, "# this tracefs was built without libipt and Zydis, so it cannot decode Intel PT; "
+				     "perf can, from perf.data\n");
 	return STEP_NOTE;
 }
 

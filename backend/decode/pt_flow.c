@@ -2,154 +2,121 @@
 
 #ifdef WITH_LIBIPT
 
-#include "backend/decode/function_numbers.h"
-#include "backend/decode/pt_walk.h"
+#include "backend/decode/pt_fast.h"
+#include "backend/decode/pt_libipt.h"
+#include "backend/decode/pt_settings.h"
+
+#define BATCH_ITEMS 128
 
 struct pt_flow {
-	struct pt_walk walk;
-	struct opcode last;   /* the last instruction; only the next move shows its target */
-	struct branch queued; /* a second branch, when one move yields two */
-	bool aborted;         /* a transaction aborted, so the next asynchronous branch goes to its handler */
-	bool running, began;  /* a block has come since the trace last began; that block was the last move */
-	uint64_t began_at;
-	uint32_t instructions, arrived; /* not yet given in a transfer: before the last block, and in it */
-	struct function_numbers functions;
+	struct pt_libipt *libipt; /* exactly one of these two */
+	struct pt_fast *fast;
+	/* Branches and instructions are taken from a batch, one at a time. */
+	struct transfers batch;
+	struct transfer items[BATCH_ITEMS];
+	size_t given;
+	const uint8_t *sizes; /* of the `left` instructions from `ip` on */
+	uint64_t ip;
+	uint32_t left;
 };
 
-static void flow_free(void *flow)
+static void flow_free(void *state)
 {
-	pt_walk_fini(&((struct pt_flow *)flow)->walk);
-	function_numbers_fini(&((struct pt_flow *)flow)->functions);
+	struct pt_flow *flow = state;
+
+	pt_libipt_free(flow->libipt);
+	pt_fast_free(flow->fast);
 	free(flow);
 }
 
-static int flow_new(struct input *input, bool by_instruction)
+static int flow_new(struct input *input, enum pt_detail detail)
 {
 	struct pt_flow *flow = input_state(input, sizeof(*flow), flow_free);
+	const char *choice = getenv("TRACEFS_PT_DECODER");
+	struct pt_settings settings = { 0 };
 
-	return flow && !pt_walk_init(&flow->walk, input, by_instruction) ? STEP_BUSY : -ENOMEM;
+	if (!flow)
+		return -ENOMEM;
+	flow->batch = (struct transfers){ flow->items, BATCH_ITEMS, 0 };
+	pt_settings_read(&settings, input);
+	if (pt_fast_accepts(&settings) && (!choice || strcmp(choice, "libipt") != 0))
+		flow->fast = pt_fast_new(input, &settings.config, detail);
+	else
+		flow->libipt = pt_libipt_new(input, detail == PT_BLOCKS);
+	pt_settings_fini(&settings);
+	return flow->fast || flow->libipt ? STEP_BUSY : -ENOMEM;
+}
+
+static bool is_ready(const struct pt_flow *flow)
+{
+	return flow && (flow->fast || flow->libipt);
+}
+
+static int next_item(struct pt_flow *flow, struct input *input, const struct transfer **item)
+{
+	if (flow->given == flow->batch.count) {
+		int step;
+
+		flow->given = flow->batch.count = 0;
+		step = pt_fast_next(flow->fast, &flow->batch);
+		if (step != STEP_ROW)
+			return step;
+	}
+	*item = &flow->items[flow->given++];
+	input->source.time_ns = (*item)->time_ns;
+	return STEP_ROW;
 }
 
 int pt_next_instruction(struct input *input, uint64_t *ip)
 {
 	struct pt_flow *flow = input->state;
-	struct pt_move move;
-	int step = flow ? pt_walk_next(&flow->walk, &move) : flow_new(input, true);
 
-	if (step != STEP_ROW)
-		return step;
-	if (move.is_event)
-		return STEP_BUSY;
-	*ip = move.block.ip;
+	if (!is_ready(flow))
+		return flow_new(input, PT_BLOCKS);
+	if (flow->libipt)
+		return pt_libipt_instruction(flow->libipt, ip);
+	if (!flow->left) {
+		const struct transfer *item;
+		int step = next_item(flow, input, &item);
+
+		if (step != STEP_ROW)
+			return step;
+		flow->sizes = pt_fast_sizes(flow->fast, item);
+		if (!flow->sizes)
+			return -ENOMEM;
+		flow->ip = item->from;
+		flow->left = item->instructions;
+	}
+	*ip = flow->ip;
+	flow->ip += *flow->sizes++;
+	flow->left--;
 	return STEP_ROW;
-}
-
-/* Execution has reached `to`. If that is 0, it has left the traced code. */
-static int arrive(struct pt_flow *flow, uint64_t to, struct branch *branch)
-{
-	struct opcode last = flow->last;
-
-	flow->last.kind = BRANCH_UNKNOWN;
-	if (last.kind == BRANCH_UNKNOWN || (last.kind == BRANCH_CONDITIONAL && to == last.ip + last.size))
-		return STEP_BUSY;
-	*branch = (struct branch){ .from = last.ip, .to = to, .kind = last.kind };
-	return STEP_ROW;
-}
-
-static int interrupt(struct pt_flow *flow, uint64_t from, uint64_t to, struct branch *branch)
-{
-	flow->queued =
-		(struct branch){ .from = from, .to = to, .kind = flow->aborted ? BRANCH_ABORT : BRANCH_INTERRUPT };
-	flow->aborted = false;
-	return arrive(flow, from, branch);
-}
-
-static int follow_event(struct pt_flow *flow, const struct pt_event *event, struct branch *branch)
-{
-	const __typeof__(event->variant) *is = &event->variant;
-	bool has_ip = !event->ip_suppressed;
-
-	switch (event->type) {
-	case ptev_disabled:
-		return arrive(flow, has_ip ? is->disabled.ip : 0, branch);
-	case ptev_async_disabled:
-		return interrupt(flow, is->async_disabled.at, has_ip ? is->async_disabled.ip : 0, branch);
-	case ptev_async_branch:
-		return interrupt(flow, is->async_branch.from, has_ip ? is->async_branch.to : 0, branch);
-	case ptev_tsx:
-		flow->aborted = is->tsx.aborted;
-		return STEP_BUSY;
-	case ptev_enabled:
-		flow->running = false;
-		flow->last.kind = BRANCH_UNKNOWN;
-		return STEP_BUSY;
-	default:
-		return STEP_BUSY;
-	}
-}
-
-static int next_branch(struct pt_flow *flow, struct branch *branch)
-{
-	struct pt_move move;
-	int step;
-
-	if (flow->queued.kind) {
-		*branch = flow->queued;
-		flow->queued.kind = BRANCH_UNKNOWN;
-		return STEP_ROW;
-	}
-	step = pt_walk_next(&flow->walk, &move);
-	if (step == STEP_NOTE) {
-		flow->last.kind = BRANCH_UNKNOWN;
-		flow->running = false;
-	}
-	if (step != STEP_ROW)
-		return step;
-	if (move.is_event)
-		return follow_event(flow, &move.event, branch);
-	step = arrive(flow, move.block.ip, branch);
-	flow->began = !flow->running;
-	flow->began_at = move.block.ip;
-	flow->running = true;
-	flow->arrived = move.block.ninsn;
-	if (move.block.ninsn)
-		flow->last = *code_image_opcode(&flow->walk.code, move.block.isid, move.block.end_ip,
-						move.block.mode == ptem_64bit);
-	return step;
 }
 
 int pt_next_branch(struct input *input, struct branch *branch)
 {
-	return input->state ? next_branch(input->state, branch) : flow_new(input, false);
+	struct pt_flow *flow = input->state;
+	const struct transfer *item;
+	int step;
+
+	if (!is_ready(flow))
+		return flow_new(input, PT_BRANCHES);
+	if (flow->libipt)
+		return pt_libipt_branch(flow->libipt, branch);
+	step = next_item(flow, input, &item);
+	if (step != STEP_ROW)
+		return step;
+	*branch = (struct branch){ .from = item->from, .to = item->to, .kind = item->kind };
+	return item->kind ? STEP_ROW : STEP_BUSY;
 }
 
 int pt_next_transfers(struct input *input, struct transfers *batch)
 {
 	struct pt_flow *flow = input->state;
-	struct function_range from = { 0 }, to = { 0 };
-	struct branch branch;
-	int step;
 
-	if (!flow)
-		return flow_new(input, false);
-	flow->instructions += flow->arrived;
-	flow->arrived = 0;
-	flow->began = false;
-	step = next_branch(flow, &branch);
-	if (flow->began)
-		branch = (struct branch){ .to = flow->began_at };
-	else if (step != STEP_ROW)
-		return step;
-	if ((branch.from && function_number(&flow->functions, input, branch.from, &from)) ||
-	    (branch.to && function_number(&flow->functions, input, branch.to, &to)))
-		return -ENOMEM;
-	if ((branch.kind == BRANCH_JUMP || branch.kind == BRANCH_CONDITIONAL) && from.number == to.number)
-		return STEP_BUSY;
-	batch->items[batch->count++] =
-		(struct transfer){ branch.from, branch.to, input->source.time_ns, flow->instructions,
-				   from.number, to.number, branch.kind,           to.named && branch.to == to.start };
-	flow->instructions = 0;
-	return STEP_ROW;
+	if (!is_ready(flow))
+		return flow_new(input, PT_TRANSFERS);
+	return flow->libipt ? pt_libipt_transfers(flow->libipt, batch) : pt_fast_next(flow->fast, batch);
 }
 
 #endif

@@ -1,6 +1,6 @@
 /*
- * Decodes one CPU's Intel PT trace into the branches or instructions that ran. In a build without libipt, both
- * functions give a single # line that says so.
+ * Decodes one CPU's Intel PT trace into the branches or instructions that ran. The tuned decoder (pt_fast.h)
+ * does it unless it declines the trace. In a build without libipt, these functions give a single # line that says so.
  */
 #pragma once
 

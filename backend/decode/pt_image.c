@@ -2,6 +2,8 @@
 
 #ifdef WITH_LIBIPT
 
+#include "backend/decode/pt_sideband.h"
+
 #include <intel-pt.h>
 
 /* How much mapped code libipt may keep cached beyond what it is using. Little of it is ever resident. */
@@ -40,28 +42,13 @@ static int section_at(const struct code_image *code, uint64_t ip)
 	return 0;
 }
 
-/*
- * The trace's last timestamp may be older than the MMAP record of code that is already running. A per-thread trace has
- * no context switches that could be applied too early, so there it is safe to read records ahead.
- */
-static void await_mapping(struct input *input, uint64_t ip)
-{
-	struct timeline *timeline = &input->timeline;
-	struct item item;
-
-	while (capture_is_per_thread(timeline->capture) && (int64_t)ip > 0 &&
-	       !space_find(tasks_space(&timeline->tasks, input->pid), ip) &&
-	       timeline_next_until(timeline, input->source.time_ns + 10 * NS_PER_MS, &item) > 0)
-		input_set_thread(input, input->tid);
-}
-
 static int load(struct code_image *code, uint64_t ip)
 {
 	struct input *input = code->input;
 	struct code_file file;
 	int error, id;
 
-	await_mapping(input, ip);
+	pt_await_mapping(input, ip);
 	code->missing = ip;
 	error = symbols_code(input->names.symbols, &input->timeline.tasks, input->pid, ip, &file, &code->reason);
 	code->failed |= error == -ENOMEM;

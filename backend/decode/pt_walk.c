@@ -2,11 +2,9 @@
 
 #include "backend/decode/pt_walk.h"
 
+#include "backend/decode/pt_sideband.h"
 #include "backend/decode/pt_sync.h"
 
-#include <inttypes.h>
-
-#define TSC_BITS 56
 /* This is twice the longest PSB period that the hardware can be set to. */
 #define MAX_STRETCH_BYTES (128 * MIB)
 #define MAX_HEADER_BYTES (4 * KIB)
@@ -57,17 +55,6 @@ static int header_size(const uint8_t *psb, size_t size)
 	return status >= 0 && packet.type == ppt_psbend ? total : 0;
 }
 
-/* TSC packets hold only the counter's low bits. The rest come from the reference, read at about the same time. */
-static uint64_t time_of(const struct input *input, uint64_t tsc)
-{
-	uint64_t near = input->reference +
-			(uint64_t)((int64_t)((tsc - input->reference) << (64 - TSC_BITS)) >> (64 - TSC_BITS));
-
-	if (!input->info.conv.valid || !tsc)
-		return NO_TIME;
-	return time_conv_ns(&input->info.conv, input->reference >> (TSC_BITS - 1) ? near : tsc);
-}
-
 static uint64_t decoder_tsc(const struct pt_walk *walk)
 {
 	uint64_t tsc = 0;
@@ -82,7 +69,7 @@ static void set_time(struct pt_walk *walk, uint64_t tsc)
 	struct source *source = &walk->input->source;
 
 	if (tsc != walk->tsc)
-		source->time_ns = max_u64(source->time_ns, time_of(walk->input, tsc));
+		source->time_ns = max_u64(source->time_ns, pt_time_of(walk->input, tsc));
 	walk->tsc = tsc;
 }
 
@@ -155,18 +142,10 @@ static int begin_stretch(struct pt_walk *walk)
 static int note_error(struct pt_walk *walk, size_t at)
 {
 	struct input *input = walk->input;
-	SCOPED_BUF(place);
 
 	if (walk->status != -pte_nomap)
 		return input_note(input, at, "error: %s", pt_errstr(pt_errcode(walk->status)));
-	names_add_symbol(&input->names, walk->code.missing, &place);
-	if (place.size)
-		place.data[place.size - 1] = ' ';
-	buf_str(&place, "in ");
-	names_add_dso(&input->names, walk->code.missing, &place);
-	place.size -= place.size > 0;
-	return input_note(input, at, "missing code: the bytes at 0x%" PRIx64 " (%.700s) are lacking: %s",
-			  walk->code.missing, buf_text(&place), walk->code.reason);
+	return pt_note_missing_code(input, at, walk->code.missing, walk->code.reason);
 }
 
 static int end_stretch(struct pt_walk *walk)

@@ -1,0 +1,565 @@
+#include "backend/decode/pt_fast_state.h"
+
+#ifdef WITH_LIBIPT
+
+#include "backend/decode/pt_settings.h"
+#include "backend/decode/pt_sideband.h"
+#include "backend/decode/pt_sync.h"
+#include "resident.h"
+
+/* One call takes at most this many steps, so that a reader cannot hold a worker for long. */
+#define MAX_STEPS 4096
+/* No step gives more transfers than this. */
+#define STEP_ROOM 3
+#define MISMATCH "trace stream does not match query"
+/* A result of the steps below, beside enum step: the batch has to be handed over before anything else is done. */
+#define STEP_FLUSH STEP_ROW
+
+bool pt_fast_accepts(const struct pt_settings *settings)
+{
+	/* With this erratum, a direct jump out of a filter's range does not say where it went. */
+	return !settings->config.errata.skl014 || !settings->filters.count;
+}
+
+struct pt_fast *pt_fast_new(struct input *input, const struct pt_config *config, enum pt_detail detail)
+{
+	struct pt_fast *fast = resident_admit(sizeof(*fast)) ? NULL : calloc(1, sizeof(*fast));
+
+	if (!fast)
+		return NULL;
+	fast->input = fast->graph.input = input;
+	fast->detail = detail;
+	fast->cyc_may_hide_overflow = config->errata.skd007;
+	fast->tip_may_precede_abort = config->errata.bdm64;
+	fast->clock.rates = (struct pt_clock_rates){ config->cpuid_0x15_ebx, config->cpuid_0x15_eax, config->mtc_freq,
+						     config->nom_freq };
+	fast->bits = NO_BITS;
+	fast->psb_offset = UINT64_MAX;
+	fast->mode = fast->next_mode = X86_64_BIT;
+	fast->time_ns = fast->packet_ns = input->source.time_ns;
+	return fast;
+}
+
+void pt_fast_free(struct pt_fast *fast)
+{
+	if (fast)
+		pt_graph_fini(&fast->graph);
+	free(fast);
+}
+
+const uint8_t *pt_fast_sizes(struct pt_fast *fast, const struct transfer *item)
+{
+	return pt_graph_sizes(&fast->graph, item->function, item->from);
+}
+
+void pt_fast_read_clock(struct pt_fast *fast)
+{
+	if (fast->packet_tsc != fast->clock.tsc)
+		fast->packet_ns = max_u64(fast->packet_ns, pt_time_of(fast->input, fast->clock.tsc));
+	fast->packet_tsc = fast->clock.tsc;
+}
+
+static struct function_range function_at(struct pt_fast *fast, uint64_t ip)
+{
+	struct function_range range = { 0 };
+
+	if (ip && fast->detail == PT_TRANSFERS)
+		fast->graph.failed |= function_number(&fast->graph.functions, fast->input, ip, &range) < 0;
+	return range;
+}
+
+/* Reports the departure as leading to `to`. `block` is the one there, or 0. */
+static void report(struct pt_fast *fast, uint64_t to, uint32_t block)
+{
+	const struct departure *departure = &fast->departure;
+	struct transfer transfer = { departure->from,     to,
+				     fast->time_ns,       (uint32_t)fast->instructions,
+				     departure->function, .kind = departure->kind };
+
+	if (block) {
+		transfer.function = fast->graph.blocks.items[block].function;
+		transfer.to_entry = fast->graph.blocks.items[block].is_entry;
+	} else {
+		struct function_range range = function_at(fast, to);
+
+		transfer.function = range.number;
+		transfer.to_entry = range.named && range.start == to;
+	}
+	/* A loop inside one function is reported now and then, so that the count cannot overflow. */
+	if (departure->optional && fast->detail == PT_TRANSFERS && transfer.function == transfer.from_function &&
+	    fast->instructions <= INT32_MAX)
+		return;
+	if (fast->detail != PT_BLOCKS)
+		fast->batch->items[fast->batch->count++] = transfer;
+	fast->instructions = 0;
+}
+
+static void report_rest(struct pt_fast *fast)
+{
+	if (!fast->instructions)
+		return;
+	fast->departure = (struct departure){ fast->last_ran, .function = function_at(fast, fast->last_ran).number };
+	report(fast, 0, 0);
+}
+
+void pt_fast_stop(struct pt_fast *fast, enum place place)
+{
+	report_rest(fast);
+	if (place != PLACE_OFF)
+		fast->return_count = 0;
+	fast->place = place;
+	fast->goal = GOAL_NONE;
+	fast->bits = NO_BITS;
+	fast->block = 0;
+	fast->departure.pending = fast->begun = fast->interrupted = fast->awaits_tip = fast->aborted = false;
+}
+
+void pt_fast_begin(struct pt_fast *fast, uint64_t ip)
+{
+	pt_fast_stop(fast, PLACE_OFF);
+	fast->place = PLACE_KNOWN;
+	fast->ip = ip;
+	fast->mode = fast->next_mode;
+	fast->time_ns = fast->packet_ns;
+	fast->may_switch = true;
+}
+
+void pt_fast_fail(struct pt_fast *fast, const char *error)
+{
+	pt_fast_stop(fast, PLACE_UNSYNCED);
+	fast->error = error;
+}
+
+/* Reports that the trace begins here, once a packet has shown that it really does. */
+static void report_beginning(struct pt_fast *fast)
+{
+	if (fast->begun)
+		return;
+	fast->begun = true;
+	fast->departure = (struct departure){ 0 };
+	report(fast, fast->ip, fast->block);
+}
+
+/* Only the kernel changes threads and mappings, so they are looked at again when it has run. */
+static void go_to_tip(struct pt_fast *fast, uint64_t to)
+{
+	fast->may_switch |= (int64_t)fast->departure.from < 0 && (int64_t)to >= 0;
+	fast->departure.pending = true;
+	fast->time_ns = fast->packet_ns;
+	fast->mode = fast->next_mode;
+	fast->ip = to;
+	fast->block = 0;
+}
+
+void pt_fast_interrupt(struct pt_fast *fast, uint64_t to, bool disables)
+{
+	if (!fast->lacks_code)
+		report_beginning(fast);
+	fast->departure = (struct departure){ fast->ip, function_at(fast, fast->ip).number,
+					      .kind = fast->aborted ? BRANCH_ABORT : BRANCH_INTERRUPT };
+	fast->interrupted = fast->aborted = false;
+	go_to_tip(fast, to);
+	if (disables) {
+		report(fast, to, 0);
+		pt_fast_stop(fast, PLACE_OFF);
+	}
+}
+
+static void forget_block_numbers(struct pt_fast *fast)
+{
+	fast->block = fast->departure.source = 0;
+	for (size_t i = 0; i < RETURN_SLOTS; i++)
+		fast->returns[i].caller = 0;
+}
+
+static void follow_space(struct pt_fast *fast)
+{
+	if (fast->space_key != fast->input->names.space_key)
+		forget_block_numbers(fast);
+	fast->space_key = fast->input->names.space_key;
+}
+
+static int follow_tasks(struct pt_fast *fast)
+{
+	int error = 0;
+
+	if (pt_records_due(fast, fast->time_ns)) {
+		if (fast->batch->count)
+			return STEP_FLUSH;
+		error = input_catch_up(fast->input, fast->time_ns);
+	}
+	fast->may_switch = false;
+	follow_space(fast);
+	return error ?: STEP_BUSY;
+}
+
+/* Looks up the block at `ip`, which stays 0 if there is none. Returns false if the batch must be handed over first. */
+static bool find_block(struct pt_fast *fast)
+{
+	fast->block = fast->block ?: pt_graph_find(&fast->graph, fast->ip, fast->mode);
+	if (fast->block || !pt_may_await_mapping(fast->input, fast->ip))
+		return true;
+	if (fast->batch->count)
+		return false;
+	fast->input->source.time_ns = max_u64(fast->input->source.time_ns, fast->time_ns);
+	pt_await_mapping(fast->input, fast->ip);
+	follow_space(fast);
+	fast->block = pt_graph_find(&fast->graph, fast->ip, fast->mode);
+	return true;
+}
+
+static int arrive(struct pt_fast *fast)
+{
+	struct departure *departure = &fast->departure;
+
+	if (!find_block(fast))
+		return STEP_FLUSH;
+	if (fast->block && departure->source)
+		pt_graph_link(&fast->graph, departure->source, departure->source_ip, departure->taken, fast->block,
+			      fast->ip);
+	if (departure->kind)
+		report(fast, fast->ip, fast->block);
+	departure->pending = false;
+	return STEP_BUSY;
+}
+
+/* Reports that there is no block at `ip`, unless that was the last thing reported. */
+static int lack_code(struct pt_fast *fast)
+{
+	enum goal goal = fast->goal;
+	bool reported = fast->lacks_code;
+
+	if (!fast->graph.reason) {
+		pt_fast_fail(fast, "unknown instruction");
+		return STEP_BUSY;
+	}
+	report_rest(fast);
+	if (fast->batch->count && !reported)
+		return STEP_FLUSH;
+	pt_fast_stop(fast, PLACE_LOST);
+	fast->lacks_code = true;
+	/* The packet in hand may itself have the address at which to resume. */
+	if (goal == GOAL_DISABLE)
+		fast->place = PLACE_OFF;
+	else if (goal != GOAL_NONE)
+		pt_fast_begin(fast, fast->goal_ip);
+	fast->interrupted = goal == GOAL_INTERRUPT;
+	return reported ? STEP_BUSY
+			: pt_note_missing_code(fast->input, fast->input->used, fast->graph.missing, fast->graph.reason);
+}
+
+static void count_instructions(struct pt_fast *fast, unsigned count, uint64_t last)
+{
+	if (fast->detail == PT_BLOCKS)
+		fast->batch->items[fast->batch->count++] = (struct transfer){
+			.from = fast->ip, .time_ns = fast->time_ns, .instructions = count, .function = fast->block
+		};
+	fast->instructions += count;
+	fast->last_ran = last;
+}
+
+/* The packet in hand does not fit the code. A PSB is still a good place to start from. */
+static void mismatch(struct pt_fast *fast)
+{
+	bool at_psb = fast->goal == GOAL_PSB;
+
+	pt_fast_fail(fast, MISMATCH);
+	if (at_psb)
+		pt_fast_begin(fast, fast->goal_ip);
+}
+
+static void run_part_of_block(struct pt_fast *fast)
+{
+	const uint8_t *sizes = pt_graph_sizes(&fast->graph, fast->block, fast->ip);
+	unsigned count = 0, all = fast->graph.blocks.items[fast->block].instructions;
+	uint64_t ip = fast->ip;
+
+	while (sizes && count < all && ip < fast->goal_ip)
+		ip += sizes[count++];
+	if (!count || ip != fast->goal_ip) {
+		mismatch(fast);
+		return;
+	}
+	count_instructions(fast, count, ip - sizes[count - 1]);
+	fast->ip = ip;
+	fast->block = 0;
+	if (fast->goal == GOAL_DISABLE)
+		pt_fast_stop(fast, PLACE_OFF);
+}
+
+static void reach_goal(struct pt_fast *fast)
+{
+	fast->interrupted = fast->goal == GOAL_INTERRUPT;
+	if (!fast->interrupted) {
+		fast->time_ns = fast->packet_ns;
+		fast->block = fast->mode == fast->next_mode ? fast->block : 0;
+		fast->mode = fast->next_mode;
+	}
+	fast->may_switch |= fast->goal == GOAL_PSB;
+	fast->goal = GOAL_NONE;
+}
+
+static bool take_bit(struct pt_fast *fast)
+{
+	bool taken = fast->bits >> 63;
+
+	fast->bits <<= 1;
+	fast->time_ns = fast->packet_ns;
+	return taken;
+}
+
+static uint64_t target_of(const struct graph_block *block, uint64_t ip)
+{
+	uint64_t target = ip + block->bytes + (uint64_t)block->displacement;
+
+	return block->mode == X86_64_BIT ? target : (uint32_t)target;
+}
+
+/* Goes on from the block `source`, which is at `source_ip`, to one of its two successors. */
+static void follow_link(struct pt_fast *fast, uint32_t source, uint64_t source_ip, bool taken)
+{
+	const struct graph_block *block = &fast->graph.blocks.items[source];
+
+	fast->ip = taken ? target_of(block, source_ip) : source_ip + block->bytes;
+	fast->block = block->next[taken];
+	fast->departure.pending = true;
+	fast->departure.source = fast->block ? 0 : source;
+	fast->departure.source_ip = source_ip;
+	fast->departure.taken = taken;
+}
+
+static void take_compressed_return(struct pt_fast *fast)
+{
+	struct return_slot slot = fast->returns[fast->return_top % RETURN_SLOTS];
+
+	if (!take_bit(fast)) {
+		pt_fast_fail(fast, "bad compressed return");
+	} else if (!fast->return_count) {
+		/* The call was in code that we lacked, or before it. */
+		pt_fast_stop(fast, PLACE_LOST);
+		fast->lacks_code = true;
+		fast->error = "a return's call was not decoded";
+	} else if (slot.caller) {
+		pt_pop_return(fast);
+		follow_link(fast, slot.caller, slot.ip - fast->graph.blocks.items[slot.caller].bytes, false);
+	} else {
+		pt_pop_return(fast);
+		fast->departure.pending = true;
+		fast->ip = slot.ip;
+		fast->block = 0;
+	}
+}
+
+/* Whether the code can get from `ip` to `goal` with no packet. */
+static bool leads_to(struct pt_fast *fast, uint64_t ip, uint64_t goal)
+{
+	for (int i = 0; i < 1024 && ip != goal; i++) {
+		uint32_t number = pt_graph_find(&fast->graph, ip, fast->next_mode);
+		const struct graph_block *block = &fast->graph.blocks.items[number];
+
+		if (!number || goal - ip < block->bytes)
+			return true;
+		if (block->end != END_CALL && block->end != END_JUMP && block->end < END_PAGE_TABLE)
+			return false;
+		ip = target_of(block, ip);
+	}
+	return ip == goal;
+}
+
+static void take_tip(struct pt_fast *fast, const struct graph_block *block)
+{
+	uint64_t abort_ip = fast->tip_may_precede_abort ? pt_fast_peek_abort(fast) : 0;
+
+	if (block->end == END_INDIRECT_CALL)
+		pt_push_return(fast, fast->ip + block->bytes, fast->block);
+	else if (block->end == END_RETURN)
+		pt_pop_return(fast);
+	fast->goal = GOAL_NONE;
+	/* With the erratum BDM64, the TIP just before an abort may be wrong. */
+	go_to_tip(fast, abort_ip && !leads_to(fast, fast->goal_ip, abort_ip) ? abort_ip : fast->goal_ip);
+}
+
+static bool disables(const struct pt_fast *fast, const struct graph_block *block)
+{
+	if (block->end == END_CALL || block->end == END_JUMP || block->end == END_NONE)
+		return fast->goal_ip == target_of(block, fast->ip);
+	return block->end != END_PAGE_TABLE || !fast->goal_ip || fast->goal_ip == target_of(block, fast->ip);
+}
+
+static void disable(struct pt_fast *fast, const struct graph_block *block)
+{
+	fast->time_ns = fast->packet_ns;
+	fast->departure.optional = false;
+	if (block->end == END_RETURN)
+		pt_pop_return(fast);
+	if (block->kind && (block->end != END_CONDITIONAL || fast->goal_ip != fast->ip + block->bytes))
+		report(fast, fast->goal_ip, 0);
+	pt_fast_stop(fast, PLACE_OFF);
+}
+
+static void run_block(struct pt_fast *fast)
+{
+	const struct graph_block *block = &fast->graph.blocks.items[fast->block];
+	uint64_t last = fast->ip + block->bytes - block->last_bytes;
+	bool has_bit = fast->bits != NO_BITS;
+	bool needs_tip = block->end == END_INDIRECT_CALL || block->end == END_INDIRECT_JUMP || block->end == END_FAR;
+
+	if (needs_tip && fast->goal == GOAL_NONE) {
+		fast->awaits_tip = true;
+		return;
+	}
+	count_instructions(fast, block->instructions, last);
+	fast->departure = (struct departure){ last, block->last_function, block->kind,
+					      .optional = block->end == END_JUMP || block->end == END_CONDITIONAL };
+	if (fast->goal == GOAL_DISABLE && disables(fast, block)) {
+		disable(fast, block);
+	} else if (block->end == END_CONDITIONAL && has_bit) {
+		bool taken = take_bit(fast);
+
+		if (!taken || !block->displacement)
+			fast->departure.kind = BRANCH_UNKNOWN;
+		follow_link(fast, fast->block, fast->ip, taken);
+	} else if (block->end == END_RETURN && has_bit) {
+		take_compressed_return(fast);
+	} else if ((needs_tip || block->end == END_RETURN) && fast->goal == GOAL_TIP) {
+		take_tip(fast, block);
+	} else if (needs_tip || block->end == END_RETURN || block->end == END_CONDITIONAL ||
+		   ++fast->blocks_run > MAX_BLOCKS_PER_PACKET) {
+		mismatch(fast);
+	} else {
+		/* A call to the next instruction only fetches its own address, and the CPU does not count it. */
+		if (block->end == END_CALL && block->displacement)
+			pt_push_return(fast, fast->ip + block->bytes, fast->block);
+		follow_link(fast, fast->block, fast->ip, block->end == END_CALL || block->end == END_JUMP);
+	}
+}
+
+static int approach_goal(struct pt_fast *fast)
+{
+	bool stops_at_ip = fast->goal >= GOAL_INTERRUPT;
+
+	if (stops_at_ip && fast->ip == fast->goal_ip) {
+		reach_goal(fast);
+		return STEP_BUSY;
+	}
+	if (!find_block(fast))
+		return STEP_FLUSH;
+	if (!fast->block)
+		return fast->graph.failed ? -ENOMEM : lack_code(fast);
+	fast->lacks_code = false;
+	report_beginning(fast);
+	if ((stops_at_ip || fast->goal == GOAL_DISABLE) && fast->goal_ip > fast->ip &&
+	    fast->goal_ip - fast->ip < fast->graph.blocks.items[fast->block].bytes)
+		run_part_of_block(fast);
+	else
+		run_block(fast);
+	return STEP_BUSY;
+}
+
+static int note_trouble(struct pt_fast *fast)
+{
+	struct input *input = fast->input;
+	const char *error = fast->error;
+
+	if (fast->batch->count)
+		return STEP_FLUSH;
+	fast->error = NULL;
+	if (error)
+		return input_note(input, input->used, "error: %s", error);
+	fast->overflowed = false;
+	return input_note(input, fast->psb_offset - input->offset,
+			  "overflow: the CPU dropped trace, after the PSB here");
+}
+
+static int synchronise(struct pt_fast *fast)
+{
+	struct input *input = fast->input;
+	uint64_t since_psb = input->offset + input->used - fast->psb_offset;
+	int step;
+
+	if (fast->batch->count)
+		return STEP_FLUSH;
+	/* A damaged packet may have swallowed the start of the next PSB. */
+	if (fast->psb_offset != UINT64_MAX && since_psb > PSB_BYTES)
+		input->used -= min_u64(min_u64(input->used, PSB_BYTES - 1), since_psb - PSB_BYTES);
+	fast->psb_offset = UINT64_MAX;
+	step = pt_skip_to_psb(input);
+	if (step != STEP_ROW)
+		return step;
+	fast->place = PLACE_OFF;
+	pt_fast_read_packet(fast);
+	return STEP_BUSY;
+}
+
+static int read_more(struct pt_fast *fast)
+{
+	if (fast->batch->count)
+		return STEP_FLUSH;
+	if (!fast->input->closed)
+		return input_more(fast->input);
+	pt_fast_stop(fast, PLACE_UNSYNCED);
+	fast->psb_offset = UINT64_MAX;
+	fast->lacks_code = false;
+	return fast->batch->count ? STEP_FLUSH : input_more(fast->input);
+}
+
+static bool has_goal(const struct pt_fast *fast)
+{
+	return fast->goal || (fast->bits != NO_BITS && !fast->awaits_tip);
+}
+
+static bool can_sprint(const struct pt_fast *fast)
+{
+	return fast->detail == PT_TRANSFERS && fast->block && fast->begun && fast->goal <= GOAL_TIP &&
+	       !fast->in_header && !fast->interrupted && !fast->awaits_tip && !fast->item_bytes &&
+	       !fast->fup_is_status && !fast->lacks_code && fast->mode == fast->next_mode &&
+	       fast->instructions <= INT32_MAX;
+}
+
+static int take_step(struct pt_fast *fast)
+{
+	if (fast->graph.failed)
+		return -ENOMEM;
+	if (fast->error || fast->overflowed)
+		return note_trouble(fast);
+	if (fast->place == PLACE_UNSYNCED)
+		return synchronise(fast);
+	if (fast->may_switch)
+		return follow_tasks(fast);
+	if (fast->departure.pending)
+		return arrive(fast);
+	if (fast->place == PLACE_KNOWN && (int64_t)fast->ip < 0 && pt_records_due(fast, fast->time_ns)) {
+		int step = follow_tasks(fast);
+
+		if (step != STEP_BUSY)
+			return step;
+	}
+	if (can_sprint(fast))
+		pt_sprint(fast);
+	if (fast->batch->count + STEP_ROOM > fast->batch->capacity)
+		return STEP_FLUSH;
+	if (has_goal(fast))
+		return approach_goal(fast);
+	return pt_fast_read_packet(fast) ? STEP_BUSY : read_more(fast);
+}
+
+int pt_fast_next(struct pt_fast *fast, struct transfers *batch)
+{
+	struct source *source = &fast->input->source;
+	int step = STEP_BUSY;
+
+	fast->batch = batch;
+	if (pt_graph_trim(&fast->graph))
+		forget_block_numbers(fast);
+	follow_space(fast);
+	for (int i = 0; i < MAX_STEPS && step == STEP_BUSY && batch->count + STEP_ROOM <= batch->capacity; i++)
+		step = take_step(fast);
+	source->time_ns = max_u64(source->time_ns, fast->time_ns);
+	if (fast->graph.failed) {
+		batch->count = 0;
+		return -ENOMEM;
+	}
+	return batch->count ? STEP_ROW : step;
+}
+
+#endif

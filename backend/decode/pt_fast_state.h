@@ -1,0 +1,150 @@
+/*
+ * The inside of the tuned decoder. pt_fast_packets.c reads a packet and makes it the goal. pt_fast.c then follows the
+ * code, a block at a time, until the goal is reached. It never runs ahead of the packets, because an interrupt may have
+ * come at any instruction. pt_sprint.c does both jobs in one tight loop, for the common cases only.
+ */
+#pragma once
+
+#include "backend/decode/input_state.h"
+#include "backend/decode/pt_clock.h"
+#include "backend/decode/pt_fast.h"
+#include "backend/decode/pt_graph.h"
+
+/* TNT bits are kept at the top of a word, the oldest first, with a 1 after the last. */
+#define NO_BITS ((uint64_t)1 << 63)
+/* The depth of the CPU's own stack for compressing returns. */
+#define RETURN_SLOTS 64
+/* A loop of direct jumps consumes no trace, so following it would never end. Real code stays far below this. */
+#define MAX_BLOCKS_PER_PACKET 16384
+
+enum place {
+	PLACE_UNSYNCED, /* only a PSB can tell where we are */
+	PLACE_OFF,      /* tracing is off */
+	PLACE_LOST,     /* the next packet with an address tells where we are */
+	PLACE_KNOWN,
+};
+
+enum goal {
+	GOAL_NONE,
+	GOAL_TIP,       /* the next indirect branch leads to `goal_ip` */
+	GOAL_DISABLE,   /* tracing stops on the way to `goal_ip`, which may be 0 */
+	GOAL_INTERRUPT, /* the code ran up to `goal_ip`, and the next TIP or TIP.PGD says where it went */
+	GOAL_PASS,      /* the code ran up to `goal_ip`, and goes on */
+	GOAL_PSB,       /* the same, and decoding can start afresh there */
+};
+
+struct return_slot {
+	uint64_t ip;
+	uint32_t caller; /* the block that made the call, or 0 if its number is no longer good */
+};
+
+/* A branch that has been taken, but not yet reported. */
+struct departure {
+	uint64_t from;
+	uint32_t function;
+	uint8_t kind;
+	bool pending, taken;
+	bool optional;   /* it matters only if it leaves its function */
+	uint32_t source; /* the block to link to the target, or 0 */
+	uint64_t source_ip;
+};
+
+struct pt_fast {
+	struct input *input;
+	enum pt_detail detail;
+	bool cyc_may_hide_overflow, tip_may_precede_abort; /* the errata SKD007 and BDM64 */
+	struct transfers *batch;
+
+	/* What the packets have said. */
+	struct pt_clock clock;
+	uint64_t last_ip, psb_offset, header_ip;
+	uint64_t packet_tsc, packet_ns; /* at the last packet that was about the flow */
+	uint64_t bits, goal_ip;
+	enum goal goal;
+	enum x86_mode next_mode;
+	uint8_t item_bytes; /* of each BIP packet, inside a block of them */
+	bool in_header, header_has_ip;
+	bool fup_is_status; /* the next FUP only says where something happened */
+	bool aborted;       /* a transaction aborted, so the next interrupt goes to its handler */
+	bool interrupted;   /* GOAL_INTERRUPT was reached */
+	bool awaits_tip;    /* the CPU held an indirect branch's TIP back, and sent later TNT bits first */
+	bool overflowed;    /* and that has yet to be reported */
+
+	/* Where the code is. */
+	enum place place;
+	enum x86_mode mode;
+	uint64_t ip, time_ns;
+	uint32_t block;        /* at `ip`, or 0 if it has not been looked up */
+	uint64_t instructions; /* since the last transfer */
+	uint64_t last_ran;     /* the address of the last of those, if no branch was reported there */
+	unsigned blocks_run;   /* since the last packet */
+	struct departure departure;
+	bool begun;        /* the transfer that begins this run of trace has been given */
+	bool may_switch;   /* the kernel may have run, so sideband records are due */
+	bool lacks_code;   /* that was reported, and nothing has been decoded since */
+	const char *error; /* yet to be reported */
+	uint64_t space_key;
+	struct return_slot returns[RETURN_SLOTS];
+	unsigned return_top, return_count;
+	struct pt_graph graph;
+};
+
+/* Reads one packet. Returns false if its bytes have not all come. */
+bool pt_fast_read_packet(struct pt_fast *fast);
+/* Gives the address of the FUP, if the next packets say that a transaction aborted. Otherwise returns 0. */
+uint64_t pt_fast_peek_abort(const struct pt_fast *fast);
+/* Goes as far as it can, from a known block with no goal but TNT bits or a TIP. */
+void pt_sprint(struct pt_fast *fast);
+
+/* Decoding starts or resumes at `ip`. */
+void pt_fast_begin(struct pt_fast *fast, uint64_t ip);
+/* Accounts for the instructions that ran, and forgets where the code is. */
+void pt_fast_stop(struct pt_fast *fast, enum place place);
+/* Gives up until the next PSB. */
+void pt_fast_fail(struct pt_fast *fast, const char *error);
+/* Takes the branch that follows GOAL_INTERRUPT. */
+void pt_fast_interrupt(struct pt_fast *fast, uint64_t to, bool disables);
+/* Brings `packet_ns` up to the clock. */
+void pt_fast_read_clock(struct pt_fast *fast);
+
+/* The bytes of address in a TIP or FUP with this header, or -1 if the header is invalid. */
+static inline int pt_ip_bytes(uint8_t header)
+{
+	static const int8_t sizes[8] = { 0, 2, 4, 6, 6, -1, 8, -1 };
+
+	return sizes[header >> 5];
+}
+
+/* Such a packet holds the low bytes of an address. The rest repeat the last address, or extend the sign. */
+static inline uint64_t pt_expand_ip(uint8_t header, uint64_t payload, uint64_t last_ip)
+{
+	static const uint64_t masks[8] = { 0, 0xffff, 0xffffffff, 0, 0xffffffffffff, 0, UINT64_MAX, 0 };
+	uint64_t mask = masks[header >> 5];
+
+	return header >> 5 == 3 ? (uint64_t)((int64_t)(payload << 16) >> 16) : (payload & mask) | (last_ip & ~mask);
+}
+
+/* `payload` has a 1 above its bits. */
+static inline uint64_t pt_tnt_bits(uint64_t payload)
+{
+	return (payload << 1 | 1) << __builtin_clzll(payload);
+}
+
+static inline void pt_push_return(struct pt_fast *fast, uint64_t ip, uint32_t caller)
+{
+	fast->returns[++fast->return_top % RETURN_SLOTS] = (struct return_slot){ ip, caller };
+	fast->return_count += fast->return_count < RETURN_SLOTS;
+}
+
+/* The CPU pops its stack at every near return, whether or not it can compress it. */
+static inline void pt_pop_return(struct pt_fast *fast)
+{
+	fast->return_top--;
+	fast->return_count -= fast->return_count > 0;
+}
+
+/* Whether sideband records have to be applied before the code can be followed at that time. */
+static inline bool pt_records_due(const struct pt_fast *fast, uint64_t time_ns)
+{
+	return (time_ns == NO_TIME ? UINT64_MAX - 1 : time_ns) >= fast->input->next_record_ns;
+}
