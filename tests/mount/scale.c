@@ -86,7 +86,11 @@ UnmountedTest(scale, instances_are_refused_at_the_cap_and_each_balances_its_book
 
 		control_at(text("instances/%d/control", i), "stop");
 		assert_number(number(stats, "samples"), >, 0);
-		assert_number(number(stats, "samples") + number(stats, "lost_records"), ==, CALLS);
+		/* At the cap, other programs' sideband may be refused, and lost_records counts that too. */
+		long lost = to_number(
+			sh("awk '$6 == \"lost_records\" { n += $5 } END { print n + 0 }' instances/%d/gaps", i));
+
+		assert_number(number(stats, "samples") + lost, ==, CALLS);
 	}
 	assert_under_cap();
 }
