@@ -83,7 +83,8 @@ UnmountedTest(spool_disk, writing_resumes_once_the_disk_has_room)
 	workload("calls=100");
 	eventually(strstr(slurp("error_log"), "No space left"));
 	sh("rm $SPOOL/filler");
-	eventually((workload("calls=1"), *spool_listing()));
+	/* A file that was begun just before there was room stays empty, and is given up. */
+	eventually((workload("calls=1"), *sh("find $SPOOL -type f -size +0 || true")));
 	workload("cpu=1 calls=500");
 	spool_stop();
 	assert_has(spool_calls("*"), "0-499");
