@@ -39,7 +39,7 @@ static inline void require_libipt(void)
 static inline void step_programs(void)
 {
 	require_libipt();
-	put_file("$TMP/a.c", "int leaf(int n) { return n + 1; }\n"
+	put_file("$TMP/a.c", "int leaf(int n) { if (n) n++; return n; }\n"
 			     "int down(int n) { return n ? down(n - 1) : leaf(n); }\n"
 			     "int (*pointer)(int) = leaf;\n"
 			     "int main(void) { __asm__(\"int3\"); down(1); pointer(2); __asm__(\"int3\"); }\n");
