@@ -1,0 +1,116 @@
+#include "tests/pt/recording.h"
+
+#include <linux/perf_event.h>
+#include <string.h>
+
+#define WORDS(...) (const uint64_t[]){ __VA_ARGS__ }, sizeof((const uint64_t[]){ __VA_ARGS__ })
+
+enum { AUXTRACE_INFO = 70, AUXTRACE = 71, TIME_CONV = 79, FEATURE_NRCPUS = 7, FEATURE_CPUID = 9 };
+enum { PMU_TYPE = 8, EVENT_ID = 1, CPU_WIDE_SWITCHES = 3 };
+enum { PT = 1, CYC = 2, MTC = 0x200, TSC = 0x400, NORETCOMP = 0x800, BRANCH = 0x2000, MTC_PERIOD_SHIFT = 14 };
+enum { IDS_AT = 104, ATTR_AT = IDS_AT + 8, ATTR_BYTES = PERF_ATTR_SIZE_VER7 + 16, DATA_AT = ATTR_AT + ATTR_BYTES };
+
+static void put(FILE *file, const void *bytes, size_t size)
+{
+	fwrite(bytes, 1, size, file);
+}
+
+static void put_header(FILE *file, uint32_t type, uint16_t misc, size_t size)
+{
+	put(file, &(struct perf_event_header){ type, misc, (uint16_t)(8 + size) }, 8);
+}
+
+static void put_record(FILE *file, uint32_t type, const void *body, size_t size)
+{
+	put_header(file, type, 0, size);
+	put(file, body, size);
+}
+
+static uint64_t task_of(struct made_stamp stamp)
+{
+	return (uint64_t)stamp.pid << 32 | stamp.pid;
+}
+
+static void put_stamped(FILE *file, struct made_stamp stamp, uint32_t type, uint16_t misc, const void *body,
+			size_t size)
+{
+	put_header(file, type, misc, size + 32);
+	put(file, body, size);
+	put(file, WORDS(task_of(stamp), stamp.tsc / 2, stamp.cpu, EVENT_ID));
+}
+
+void made_begin(FILE *file, const struct cpu_settings *settings)
+{
+	struct perf_event_attr attr = {
+		.type = PMU_TYPE,
+		.size = PERF_ATTR_SIZE_VER7,
+		.config = PT | BRANCH | TSC | (settings->cyc ? CYC : 0) | (settings->plain_returns ? NORETCOMP : 0) |
+			  (settings->mtc ? MTC | CPU_MTC_PERIOD << MTC_PERIOD_SHIFT : 0),
+		.sample_period = 1,
+		.sample_type =
+			PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER,
+		.exclude_kernel = 1,
+		.sample_id_all = 1,
+		.context_switch = 1,
+	};
+
+	put(file, (char[IDS_AT]){ 0 }, IDS_AT);
+	put(file, WORDS(EVENT_ID));
+	put(file, &attr, PERF_ATTR_SIZE_VER7);
+	put(file, WORDS(IDS_AT, 8));
+	put_record(file, TIME_CONV, WORDS(1, 1, 0));
+	put_record(file, AUXTRACE_INFO,
+		   WORDS(1, PMU_TYPE, 1, 1, 0, 1, TSC, NORETCOMP, CPU_WIDE_SWITCHES, 0, 1, MTC, 15 << MTC_PERIOD_SHIFT,
+			 CPU_TICKS_PER_CRYSTAL, 1, CYC, CPU_BUS_RATIO, 0));
+}
+
+void made_process(FILE *file, struct made_stamp stamp, const char *name, const struct made_mapping *mappings,
+		  size_t count)
+{
+	struct {
+		uint64_t task;
+		char name[16];
+	} comm = { task_of(stamp), "" };
+
+	snprintf(comm.name, sizeof(comm.name), "%.15s", name);
+	put_stamped(file, stamp, PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, &comm, sizeof(comm));
+	for (size_t i = 0; i < count; i++) {
+		struct {
+			uint64_t task;
+			struct made_mapping mapping;
+		} map = { task_of(stamp), mappings[i] };
+
+		put_stamped(file, stamp, PERF_RECORD_MMAP, PERF_RECORD_MISC_USER, &map, sizeof(map));
+	}
+}
+
+void made_switch(FILE *file, struct made_stamp stamp, bool out)
+{
+	struct made_stamp idle = { 0, stamp.cpu, stamp.tsc };
+
+	put_stamped(file, out ? stamp : idle, PERF_RECORD_SWITCH_CPU_WIDE, PERF_RECORD_MISC_SWITCH_OUT,
+		    WORDS(task_of(out ? idle : stamp)));
+	put_stamped(file, out ? idle : stamp, PERF_RECORD_SWITCH_CPU_WIDE, 0, WORDS(task_of(out ? stamp : idle)));
+}
+
+void made_trace(FILE *file, struct made_stamp stamp, uint64_t offset, const void *bytes, size_t size)
+{
+	put_record(file, AUXTRACE, WORDS(size, offset, stamp.tsc, stamp.cpu | (uint64_t)UINT32_MAX << 32, stamp.cpu));
+	put(file, bytes, size);
+}
+
+void made_end(FILE *file, uint32_t cpus)
+{
+	static const struct {
+		uint32_t size;
+		char text[64];
+	} cpuid = { 64, "GenuineIntel,6,143,8" };
+	uint64_t end = (uint64_t)ftello(file);
+
+	put(file, WORDS(end + 32, 8, end + 40, sizeof(cpuid), (uint64_t)cpus << 32 | cpus));
+	put(file, &cpuid, sizeof(cpuid));
+	fseeko(file, 0, SEEK_SET);
+	put(file, "PERFILE2", 8);
+	put(file, WORDS(IDS_AT, ATTR_BYTES, ATTR_AT, ATTR_BYTES, DATA_AT, end - DATA_AT, 0, 0,
+			1 << FEATURE_NRCPUS | 1 << FEATURE_CPUID));
+}
