@@ -24,3 +24,5 @@ int parse_script(const char *text, size_t size, int cpu, struct change *change, 
 void plan_config(const struct config *config);
 /* Mounts the bytes as a recording, without FUSE, and reads the start of every file. False if they are refused. */
 bool read_recording(const void *bytes, size_t size);
+/* If the target sets this list, which ends with NULL, read_recording reads only the files of these names. */
+extern const char *const *files_to_read;

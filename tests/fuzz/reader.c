@@ -31,9 +31,20 @@ static void read_stream(const struct node *node)
 	stream_free(stream);
 }
 
+const char *const *files_to_read;
+
+static bool is_wanted(const char *name)
+{
+	for (const char *const *wanted = files_to_read; wanted && *wanted; wanted++)
+		if (!strcmp(name, *wanted))
+			return true;
+	return !files_to_read;
+}
+
 static void read_node(void *lanes, const char *name, const struct node *node)
 {
-	(void)name;
+	if (node->type && !is_wanted(name))
+		return;
 	if (!node->type) {
 		if ((*(int *)lanes)++ < LANES_READ)
 			node_list(node, read_node, lanes);

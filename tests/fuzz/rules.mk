@@ -4,12 +4,12 @@ FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_SECONDS ?= 600
 
 $(FUZZ_PROGRAMS): $(BUILD)/tests/fuzz/%: $(BUILD)/tests/fuzz/targets/%.o \
-		$(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/fuzz/*.c)) $(filter-out $(BUILD)/fs/main.o,$(OBJECTS))
+		$(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/fuzz/*.c) tests/pt/recording.c) $(filter-out $(BUILD)/fs/main.o,$(OBJECTS))
 	$(CC) $(ALL_CFLAGS) -fsanitize=fuzzer $(ALL_LDFLAGS) -o $@ $^ $(LIBS) \
 		-Wl,--wrap=user_open,--wrap=perf_open,--wrap=pfm_visit
 
 .PHONY: fuzz check-fuzz fuzz-build fuzz-programs
-fuzz-programs: $(FUZZ_PROGRAMS) $(BUILD)/tests/tools/forge-recording
+fuzz-programs: $(FUZZ_PROGRAMS) $(BUILD)/tests/tools/forge-recording $(BUILD)/tests/pt/random-pt
 
 fuzz-build:
 	$(MAKE) -j$(JOBS) CC=clang CFLAGS='-O1 -g' SANITIZE=fuzzer-no-link,address,undefined BUILD=$(FUZZ_BUILD) \

@@ -25,6 +25,16 @@ static void put_cycles(struct cpu *cpu)
 		put(cpu, cycles << 1 | (cycles > 127), 1);
 }
 
+static void put_ip(struct cpu *cpu, unsigned opcode, uint64_t ip)
+{
+	uint64_t changed = ip ^ cpu->last_ip;
+	unsigned form = changed >> 16 == 0 ? 1 : changed >> 32 == 0 ? 2 : 3;
+
+	put(cpu, form << 5 | opcode, 1);
+	put(cpu, ip, 2 * form);
+	cpu->last_ip = ip;
+}
+
 static void flush_decisions(struct cpu *cpu)
 {
 	uint64_t bits = cpu->decisions | 1ULL << cpu->decision_count;
@@ -36,17 +46,9 @@ static void flush_decisions(struct cpu *cpu)
 		put(cpu, bits << 16 | LONG_TNT, 8);
 	else
 		put(cpu, bits << 1, 1);
-	cpu->decisions = cpu->decision_count = 0;
-}
-
-static void put_ip(struct cpu *cpu, unsigned opcode, uint64_t ip)
-{
-	uint64_t changed = ip ^ cpu->last_ip;
-	unsigned form = changed >> 16 == 0 ? 1 : changed >> 32 == 0 ? 2 : 3;
-
-	put(cpu, form << 5 | opcode, 1);
-	put(cpu, ip, 2 * form);
-	cpu->last_ip = ip;
+	for (unsigned i = 0; i < cpu->deferred_count; i++)
+		put_ip(cpu, TIP, cpu->deferred[i]);
+	cpu->decisions = cpu->decision_count = cpu->deferred_count = 0;
 }
 
 static void put_flow(struct cpu *cpu, unsigned opcode, uint64_t ip)
@@ -117,6 +119,15 @@ void cpu_decide(struct cpu *cpu, bool taken)
 void cpu_jump(struct cpu *cpu, uint64_t to)
 {
 	put_flow(cpu, TIP, to);
+}
+
+void cpu_jump_near(struct cpu *cpu, uint64_t to)
+{
+	if (cpu->settings.defers && cpu->decision_count &&
+	    cpu->deferred_count < sizeof(cpu->deferred) / sizeof(*cpu->deferred))
+		cpu->deferred[cpu->deferred_count++] = to;
+	else
+		cpu_jump(cpu, to);
 }
 
 void cpu_push(struct cpu *cpu, uint64_t return_ip)

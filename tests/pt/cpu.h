@@ -16,6 +16,7 @@ struct cpu_settings {
 	bool mtc, cyc;
 	bool plain_returns; /* returns are not compressed */
 	bool long_tnt;      /* up to 47 decisions share a packet, and not 6 */
+	bool defers;        /* a TIP may wait until the decisions around it fill their packet */
 	size_t psb_bytes;
 };
 
@@ -26,7 +27,8 @@ struct cpu {
 	uint64_t tsc, cyc_tsc, last_ip, decisions;
 	uint64_t bytes, psb_at;
 	uint64_t returns[CPU_RETURN_DEPTH];
-	unsigned decision_count, depth;
+	uint64_t deferred[4];
+	unsigned decision_count, depth, deferred_count;
 	bool is_32_bit, in_transaction;
 };
 
@@ -38,6 +40,8 @@ void cpu_spend(struct cpu *cpu, uint64_t cycles);
 void cpu_pad(struct cpu *cpu);
 
 void cpu_decide(struct cpu *cpu, bool taken);
+/* A near indirect jump or call. cpu_jump is for all other ways to an address, whose TIPs are never deferred. */
+void cpu_jump_near(struct cpu *cpu, uint64_t to);
 void cpu_jump(struct cpu *cpu, uint64_t to);
 void cpu_push(struct cpu *cpu, uint64_t return_ip);
 void cpu_return(struct cpu *cpu, uint64_t to);

@@ -40,7 +40,7 @@ static void play_run(struct cpu *cpu, const struct run *run, uint64_t to)
 		break;
 	case FLOW_INDIRECT_CALL:
 	case FLOW_INDIRECT_JUMP:
-		cpu_jump(cpu, to);
+		cpu_jump_near(cpu, to);
 		break;
 	case FLOW_RETURN:
 		cpu_return(cpu, to);
@@ -91,7 +91,7 @@ static void play_slice(struct made_stamp *stamp, const struct run *run, const st
 
 static void play_processes(const struct path_head *head, size_t run_count, size_t slice, uint32_t pid, uint32_t count)
 {
-	static uint64_t now = 2000000000;
+	static uint64_t now = MADE_FIRST_TSC;
 	const struct run *runs = (const struct run *)(head + 1);
 
 	for (uint32_t i = 0; i < count; i++)
