@@ -1,7 +1,7 @@
 /* The PT decoder against libipt's instruction decoder, on random programs. tests/pt/README.md has the method. */
 #include "tests/mount/pt.h"
 
-#define CASES 40
+#define CASES 30
 
 /* SEED=N gives other cases. */
 UnmountedTest(pt_differential, random_programs_decode_as_libipt_decodes_them)

@@ -10,3 +10,8 @@ $(BUILD)/tests/pt/log-to-pt: $(addprefix tests/pt/,cpu.c recording.c)
 $(BUILD)/tests/pt/random-pt: $(addprefix tests/pt/,cpu.c recording.c program.c walk.c)
 
 mount-tests bench-tools: $(PT_TOOLS)
+
+$(BUILD)/tests/pt/count-instructions: %: %.o $(filter-out $(BUILD)/fs/main.o,$(OBJECTS))
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
+
+mount-tests: $(BUILD)/tests/pt/count-instructions

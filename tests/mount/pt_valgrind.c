@@ -1,0 +1,60 @@
+/* The PT decoder against valgrind's log of a real program. tests/pt/README.md has the method. */
+#include "tests/mount/pt.h"
+
+#include <sched.h>
+
+#define FUNCTIONS_AT_LEAST 80
+
+static void log_subject(void)
+{
+	require_libipt();
+	if (!*sh("command -v valgrind || true"))
+		skip("it needs valgrind");
+	setenv("PATH", expand("$TOOLS/../pt:$SOURCE/tests/pt:$PATH"), 1);
+	sh("cd $TMP; cc -O2 -o subject $SOURCE/tests/pt/subject.c; log-program truth 1000000 ./subject");
+}
+
+static void assert_counts_agree(const char *what, int runs, const char *of)
+{
+	const char *verdict = sh("judge %s $TMP/truth/functions %d %s", what, runs, of);
+
+	check(occurrences(verdict, "\n") == 1 && strtol(verdict, NULL, 10) >= FUNCTIONS_AT_LEAST, "%s", verdict);
+}
+
+UnmountedTest(pt_valgrind, each_function_has_its_true_calls_and_instructions)
+{
+	static const struct {
+		const char *options;
+		int runs;
+	} shapes[] = { { "", 1 }, { "-t", 1 }, { "-c 3 -s 997", 3 }, { "-t -c 3 -s 997", 3 } };
+
+	log_subject();
+	for (size_t i = 0; i < sizeof(shapes) / sizeof(*shapes); i++) {
+		sh("log-to-pt %s $TMP/truth/path $TMP/run.data", shapes[i].options);
+		assert_same(sh("perf script -i $TMP/run.data --itrace=e"), "");
+		mount_recording("ro");
+		assert_counts_agree("instructions", shapes[i].runs, "$TMP/run.data");
+		unmount();
+	}
+}
+
+/* Reads every CPU's `calls` and `folded`, one after another or all at once, with a daemon that may use those CPUs. */
+static char *digests(const char *launcher, const char *separator)
+{
+	char *result;
+
+	mount_by(text("%s \"$TRACEFS\" $TMP/run.data $MNT", launcher));
+	result = sh("for file in cpu*/calls folded; do cat $file > $TMP/table-${file%%/*} %s done; wait; md5sum "
+		    "$TMP/table-*",
+		    separator);
+	assert_number(to_number(sh("cat $TMP/table-cpu* | wc -l")), >, 50000);
+	unmount();
+	return result;
+}
+
+UnmountedTest(pt_valgrind, calls_are_the_same_on_one_thread_and_on_many)
+{
+	log_subject();
+	sh("log-to-pt -t -c 4 -m 1 -s 5000 $TMP/truth/path $TMP/run.data");
+	assert_same(digests("", "&"), digests(text("taskset -c %d", sched_getcpu()), ";"));
+}

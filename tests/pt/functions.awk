@@ -1,0 +1,27 @@
+# Adds up pack-log's counts by function. Its input is those counts and log-program's symbols, sorted by address.
+function finish() {
+	if (instructions)
+		printf "%d\t%d\t%s%s\n", calls, instructions, file, names
+	calls = instructions = 0
+	names = ""
+}
+
+$2 == "0symbol" {
+	if ($1 != start) {
+		finish()
+		end = start = $1
+	}
+	end = $1 + $3 > end ? $1 + $3 : end
+	file = $4
+	sub(/^[^ ]* [^ ]* [^ ]* [^ ]* /, "")
+	names = names "\t" $0
+	next
+}
+
+$1 >= end { next }
+$2 == "ran" { instructions += $3 }
+$2 == "call" { calls += $3 }
+# A jump from elsewhere to a function's first instruction is a call too. A .cold part is no function of its own.
+$2 == "jump" && $1 == start && ($4 < start || $4 >= end) && names !~ /\.cold/ { calls += $3 }
+
+END { finish() }
