@@ -48,6 +48,16 @@ uint8_t *backlog_claim(struct backlog *backlog, size_t least, bool force, size_t
 	return backlog->current->bytes + backlog->filled;
 }
 
+struct running backlog_running(const struct backlog *backlog, uint64_t position)
+{
+	struct running running = backlog->running;
+
+	if (backlog == &backlog->lane->backlogs[BACKLOG_TRACE])
+		for (uint64_t at = backlog->first; at < position; at++)
+			running_follow(&running, backlog_segment(backlog, at));
+	return running;
+}
+
 struct segment *backlog_push(struct backlog *backlog, enum segment_kind kind, size_t size, uint64_t time_ns)
 {
 	struct lane *lane = backlog->lane;

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "backend/capture/running.h"
 #include "backend/capture/segment.h"
 
 enum backlog_kind {
@@ -30,6 +31,7 @@ struct backlog {
 	uint64_t floor;    /* new readers start no earlier */
 	uint64_t frontier; /* the furthest that any reader has been */
 	struct track *tracks;
+	struct running running; /* for the trace: who ran after the segments that have been dropped */
 	uint64_t stall_ns;
 	/* The chunk being filled. Only the producer touches its bytes past `filled`. */
 	struct chunk *current;
@@ -93,6 +95,8 @@ static inline uint64_t backlog_end(const struct backlog *backlog)
 	return backlog->base + backlog->segments.count;
 }
 
+/* Who ran on the CPU, by the records before this position. Only the trace's backlog knows. */
+struct running backlog_running(const struct backlog *backlog, uint64_t position);
 /* Adds a segment over the next `size` bytes of the current chunk. The vector must have room for it. */
 struct segment *backlog_push(struct backlog *backlog, enum segment_kind kind, size_t size, uint64_t time_ns);
 /* Makes the pushed segments visible, and wakes their readers. */

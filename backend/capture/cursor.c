@@ -10,6 +10,7 @@ static void track_place(struct track *track)
 	track->position = backlog_start(track->backlog);
 	track->aux_from = holds_trace(track->backlog) ? lane_aux_start(track->backlog->lane, track->position) : 0;
 	track->placed = true;
+	track->knows_running = false;
 }
 
 static void add_track(struct cursor *cursor, struct backlog *backlog)
@@ -305,6 +306,7 @@ static void take_overrun(struct track *track, struct segment *segment)
 
 	*segment = track->missed;
 	track->missed = (struct segment){ 0 };
+	track->knows_running = false;
 	if (!segment->reference)
 		return;
 	/* The bytes up to where decoding can start again are missed too. */
@@ -314,6 +316,43 @@ static void take_overrun(struct track *track, struct segment *segment)
 	segment->reference += skipped.size;
 	if (skipped.size && is_on_the_books(track))
 		lane_add_gap(track->backlog->lane, &skipped);
+}
+
+/* For a reader that has not seen the records before its position, says who was running there. 0 if nobody knows. */
+static int take_running(struct track *track, struct segment *segment)
+{
+	struct running running = backlog_running(track->backlog, track->position);
+	SCOPED_BUF(record);
+
+	track->knows_running = true;
+	if (!running_is_known(&running))
+		return 0;
+	running_describe(&running, &record);
+	*segment = (struct segment){ .kind = SEGMENT_SIDEBAND,
+				     .cpu = track->backlog->lane->cpu,
+				     .size = (uint32_t)record.size,
+				     .seq = backlog_segment(track->backlog, track->position)->seq,
+				     .time_ns = running.since.time };
+	segment->chunk = record.failed ? NULL : chunk_copy(record.data, record.size);
+	if (!segment->chunk)
+		return -ENOMEM;
+	segment->data = segment->chunk->bytes;
+	return 1;
+}
+
+static int take_from_track(struct track *track, struct segment *segment)
+{
+	int result = 0;
+
+	if (track->missed.kind == SEGMENT_OVERRUN) {
+		take_overrun(track, segment);
+		return 1;
+	}
+	if (!track->knows_running && track->cursor->kind != CURSOR_RAW)
+		result = take_running(track, segment);
+	if (!result)
+		take_segment(track, segment);
+	return result ?: 1;
 }
 
 /* Gives what the ledger has to say before the segment numbered `seq`, or at the end if there is none. 0 if nothing. */
@@ -363,10 +402,8 @@ static int take_next(struct cursor *cursor, struct segment *segment)
 		take_events(cursor, segment);
 	else if (batch_seq < track_seq)
 		return take_batch(cursor, batch, segment);
-	else if (track)
-		(track->missed.kind == SEGMENT_OVERRUN ? take_overrun : take_segment)(track, segment);
 	else
-		return 0;
+		return track ? take_from_track(track, segment) : 0;
 	return 1;
 }
 

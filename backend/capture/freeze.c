@@ -24,6 +24,7 @@ static bool copy_backlog(struct backlog *copy, const struct backlog *backlog)
 		copy->segments.items[copy->segments.count++] = *backlog_segment(backlog, position);
 		chunk_get(vec_last(&copy->segments)->chunk);
 	}
+	copy->running = backlog_running(backlog, backlog_start(backlog));
 	copy->published = copy->segments.count;
 	copy->held = retained_bytes(backlog);
 	budget_force(copy->held);

@@ -11,6 +11,7 @@ struct track {
 	struct cursor *cursor;
 	struct track *next; /* in the backlog */
 	bool placed;
+	bool knows_running; /* it has been told who ran before its position */
 	uint64_t position, aux_from, stall_ns;
 	struct segment missed; /* an overrun not yet reported, if its kind says so */
 };

@@ -69,6 +69,7 @@ static bool drop_oldest(struct backlog *backlog, uint64_t end, bool reuse)
 		last++;
 	if (last == backlog->first || last > end || (chunk && chunk == backlog->current))
 		return false;
+	backlog->running = backlog_running(backlog, last);
 	chunk_get(chunk);
 	for (; backlog->first < last; backlog->first++) {
 		for (struct track *track = backlog->tracks; track; track = track->next)

@@ -6,7 +6,7 @@
 enum segment_kind {
 	SEGMENT_RECORDS,  /* whole records */
 	SEGMENT_AUX,      /* a tracer's bytes */
-	SEGMENT_SIDEBAND, /* whole records that concern every CPU */
+	SEGMENT_SIDEBAND, /* whole records that concern every CPU, or that say who is running on `cpu` */
 	SEGMENT_EVENTS,   /* declares `count` events, from the index `offset` */
 	SEGMENT_TICK,     /* no later segment has a record older than `time_ns` */
 	SEGMENT_OVERRUN,  /* this reader missed `count` records, and `reference` AUX bytes from `offset` */

@@ -170,11 +170,14 @@ static size_t commit_copy(struct drain *drain, struct mapped_ring *ring, uint8_t
 			counts.values[STAT_SAMPLES]++;
 		else
 			count_rare(drain, ring, bytes + at, at, time_ns, &counts);
+		if (ring == drain->trace)
+			restart_see_record(&ring->tracing.restart, bytes + at, position + at);
 		counts.values[STAT_RECORDS]++;
 		newest = max_u64(newest, time_ns);
 		at += header.size;
 	}
 	backlog_commit(backlog_for(drain->lane, ring), at, newest, &counts);
+	restart_tell(&ring->tracing.restart, backlog_for(drain->lane, ring));
 	return at;
 }
 

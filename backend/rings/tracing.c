@@ -128,6 +128,7 @@ void tracing_start(struct drain *drain)
 	GUARD(&drain->lock);
 	if (!tracing || tracing->state != TRACING_OFF)
 		return;
+	restart_expect(drain->trace);
 	if (!ring->shape.overwrite)
 		lane_note_start(drain->lane, tracing->hole.is_open ? aux_bytes_ahead(ring, tracing->hole.start) : 0);
 	tracing->state = TRACING_FULL;

@@ -23,6 +23,7 @@
 #pragma once
 
 #include "backend/capture/capture.h"
+#include "backend/rings/restart.h"
 
 enum tracing_state {
 	TRACING_OFF,
@@ -42,6 +43,7 @@ struct open_hole {
 
 struct tracing {
 	enum tracing_state state;
+	struct restart restart;
 	struct open_hole hole;
 	bool stop_reported;  /* a record said that the tracer stopped; acted on after the drain's pass */
 	bool may_relapse;    /* some thread's event may still carry a request to disable it */

@@ -1,7 +1,6 @@
 #include "backend/spool/context.h"
 
 #define MAX_RECENT_BYTES (8 * MIB)
-#define SWITCH_BYTES 64
 
 static void settle(struct context *context, uint64_t horizon_ns)
 {
@@ -20,46 +19,42 @@ static void settle(struct context *context, uint64_t horizon_ns)
 
 static void note_switches(struct context *context, const struct segment *segment)
 {
-	const uint8_t *last = NULL;
-	struct map_slot *slot;
+	struct running *running = map_pointer(&context->running, (uint64_t)segment->cpu);
 
-	record_each(record, segment->data, segment->size) {
-		struct perf_event_header header = record_header(record);
-
-		if (header.type == PERF_RECORD_ITRACE_START || header.type == PERF_RECORD_SWITCH ||
-		    header.type == PERF_RECORD_SWITCH_CPU_WIDE)
-			last = header.size <= SWITCH_BYTES ? record : last;
-	}
-	slot = last ? map_insert(&context->switches, (uint64_t)segment->cpu) : NULL;
-	if (slot && (slot->pointer || (slot->pointer = malloc(SWITCH_BYTES))))
-		memcpy(slot->pointer, last, record_header(last).size);
+	running = running ?: map_add_zeroed(&context->running, (uint64_t)segment->cpu, sizeof(*running));
+	context->recent.failed |= !running;
+	if (running)
+		running_follow(running, segment);
 }
 
 void context_follow(struct context *context, const struct segment *segment, bool traced)
 {
+	bool of_one_cpu = segment->kind == SEGMENT_SIDEBAND && segment->cpu != ALL_CPUS;
+
+	if (of_one_cpu || (segment->kind == SEGMENT_RECORDS && traced)) {
+		note_switches(context, segment);
+		return;
+	}
 	if (segment->kind == SEGMENT_SIDEBAND)
 		buf_add(&context->recent, segment->data, segment->size);
 	if (segment->kind == SEGMENT_SIDEBAND || segment->kind == SEGMENT_TICK)
 		settle(context, segment->kind == SEGMENT_TICK ? segment->time_ns : 0);
-	else if (segment->kind == SEGMENT_RECORDS && traced)
-		note_switches(context, segment);
 }
 
 void context_describe(const struct context *context, uint64_t sideband_id, struct buf *out)
 {
 	tasks_describe(&context->tasks, NULL, &(struct live_trailer){ .id = sideband_id }, out);
 	buf_append(out, &context->recent);
-	map_each(slot, &context->switches)
-		if (slot->pointer)
-			buf_add(out, slot->pointer, record_header(slot->pointer).size);
+	map_each(slot, &context->running)
+		running_describe(slot->pointer, out);
 }
 
 void context_fini(struct context *context)
 {
 	tasks_fini(&context->tasks);
 	buf_fini(&context->recent);
-	map_each(slot, &context->switches)
+	map_each(slot, &context->running)
 		free(slot->pointer);
-	map_fini(&context->switches);
+	map_fini(&context->running);
 	memset(context, 0, sizeof(*context));
 }

@@ -13,7 +13,7 @@ struct context {
 	 */
 	struct tasks tasks;
 	struct buf recent;
-	struct map switches; /* from a CPU to its last record that says who runs */
+	struct map running; /* from a CPU to its struct running */
 };
 
 /* Updates the context from a segment that is being written. `traced` says whether the capture has a tracer. */
