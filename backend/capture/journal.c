@@ -224,7 +224,8 @@ static bool fold_in(const struct journal *journal, struct tasks *tasks, const ui
 	/* One thread may rename another, and a mapping serves the whole process. */
 	if (header.type == PERF_RECORD_COMM)
 		return seen_since(journal, load_u32(record + offsetof(struct comm_record, tid)), 0);
-	return header.type == PERF_RECORD_KSYMBOL || seen_since(journal, who.pid, 0);
+	return header.type == PERF_RECORD_KSYMBOL || header.type == PERF_RECORD_TEXT_POKE ||
+	       seen_since(journal, who.pid, 0);
 }
 
 /* Replaces the first `count` batches with one, which is `base`. */

@@ -113,31 +113,39 @@ static void apply_mmap(struct tasks *tasks, const uint8_t *bytes, size_t fixed, 
 	mapped_file_put(file);
 }
 
+/* Readers keep the kernel's names and code for as long as its space's version stands. False without memory. */
+static bool change_kernel(struct tasks *tasks, uint64_t time_ns)
+{
+	struct process *kernel = thread_of(tasks, NO_PID, NO_PID) ? map_pointer(&tasks->processes, NO_PID) : NULL;
+
+	if (!kernel || !space_own(&kernel->space)) {
+		tasks->failed = true;
+		return false;
+	}
+	kernel->space->version = ++tasks->versions;
+	tasks->kernel_changed_ns = max_u64(tasks->kernel_changed_ns, time_ns);
+	return true;
+}
+
 static void apply_ksymbol(struct tasks *tasks, const uint8_t *bytes, uint64_t time_ns)
 {
 	struct ksymbol_record record;
 	struct mapped_file *file;
-	struct process *kernel;
 	uint64_t end;
 
 	memcpy(&record, bytes, sizeof(record));
 	end = record.start + record.length;
-	if (end <= record.start || !thread_of(tasks, NO_PID, NO_PID))
+	if (end <= record.start || !change_kernel(tasks, time_ns))
 		return;
-	kernel = map_pointer(&tasks->processes, NO_PID);
 	file = file_new(&(struct mapped_file){ .flags = record.type, .pid = NO_PID, .time_ns = time_ns },
 			bytes + sizeof(record), record.header.size - sizeof(record));
-	if (!file || !space_own(&kernel->space) || !space_own(&tasks->kernel_code)) {
+	if (!file || !space_own(&tasks->kernel_code)) {
 		tasks->failed = true;
+	} else if (record.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) {
+		tasks->replacements += space_find(tasks->kernel_code, record.start) != NULL;
+		tasks->failed |= !space_unmap(tasks->kernel_code, record.start, end);
 	} else {
-		/* Readers keep the kernel's names for as long as this version stands. */
-		kernel->space->version = ++tasks->versions;
-		if (record.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) {
-			tasks->replacements += space_find(tasks->kernel_code, record.start) != NULL;
-			tasks->failed |= !space_unmap(tasks->kernel_code, record.start, end);
-		} else {
-			tasks->failed |= !space_map(tasks->kernel_code, (struct mapping){ record.start, end, 0, file });
-		}
+		tasks->failed |= !space_map(tasks->kernel_code, (struct mapping){ record.start, end, 0, file });
 	}
 	mapped_file_put(file);
 }
@@ -220,6 +228,9 @@ void tasks_apply(struct tasks *tasks, const uint8_t *record, uint64_t time_ns)
 		apply_comm(tasks, record, time_ns);
 	} else if (header.type == PERF_RECORD_KSYMBOL && header.size > sizeof(struct ksymbol_record)) {
 		apply_ksymbol(tasks, record, time_ns);
+	} else if (header.type == PERF_RECORD_TEXT_POKE) {
+		/* The bytes are for code_history.c, which also knows the patches that are yet to come. */
+		tasks->replacements += change_kernel(tasks, time_ns);
 	} else if ((header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT) &&
 		   header.size >= sizeof(task)) {
 		memcpy(&task, record, sizeof(task));

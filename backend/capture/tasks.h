@@ -27,6 +27,7 @@ struct tasks {
 	size_t exit_count;
 	/* Code that the kernel made, such as BPF programs. `path` is the symbol, and `flags` its KSYMBOL type. */
 	struct space *kernel_code;
+	uint64_t kernel_changed_ns; /* of the last record that made, freed or patched kernel code */
 	uint64_t versions;
 	uint64_t sample_ns;    /* the time of the sample that is being named, or 0 */
 	uint64_t replacements; /* how often a thread's name or some code has given way to another */

@@ -1,6 +1,8 @@
 /* Freezing a copy of an instance while it goes on. */
 #include "backend/instance/internal.h"
+#include "backend/symbols/kernel_copy.h"
 #include "budget.h"
+#include "error_log.h"
 #include "resident.h"
 
 #include <inttypes.h>
@@ -115,6 +117,18 @@ static bool fits(uint64_t bytes)
 	return !resident_admit(0) && !resident_admit(bytes);
 }
 
+/* The trace matters more than the copy, so the snapshot is kept even without one. */
+static void keep_kernel_code(struct capture *snapshot)
+{
+	struct error err;
+
+	if (!kernel_copy_take(snapshot))
+		return;
+	error_format(&err, ENOMEM,
+		     "memory= has no room for the snapshot's copy of the kernel's code; decode it before `clear`");
+	error_log_add("snapshot", NULL, &err);
+}
+
 static int freeze(struct instance *instance, struct frozen *frozen, bool hurry, uint64_t *paused_ns, struct error *err)
 {
 	struct setup *setup = instance->setup;
@@ -151,6 +165,7 @@ static int freeze(struct instance *instance, struct frozen *frozen, bool hurry, 
 	    !frozen->intervals)
 		return error_oom(err);
 	frozen->charged = budget_take(logs) ? 0 : logs;
+	keep_kernel_code(frozen->capture);
 	return 0;
 }
 

@@ -2,9 +2,7 @@
  * Code for the PT decoder. libipt maps the files that it is given, and a file that shrank under it would raise SIGBUS.
  * So it gets private copies, made a window at a time.
  */
-#include "backend/recording/recording.h"
 #include "backend/symbols/builds.h"
-#include "backend/symbols/carried.h"
 #include "backend/symbols/fetch.h"
 #include "backend/symbols/reader.h"
 #include "files.h"
@@ -15,16 +13,8 @@
 #include <unistd.h>
 
 #define WINDOW_BYTES (4 * MIB)
-/* Windows overlap, so that every instruction lies whole in the one where it starts. */
-#define OVERLAP_BYTES 16
 #define MAX_COPIES 2048
 #define MAX_COPIED_BYTES GIB
-
-struct code_copy {
-	int fd;
-	uint64_t size;
-	char path[32];
-};
 
 void symbols_drop_copies(struct symbols *symbols)
 {
@@ -33,6 +23,8 @@ void symbols_drop_copies(struct symbols *symbols)
 		free(slot->pointer);
 	}
 	map_fini(&symbols->copies);
+	map_fini(&symbols->kernel_pieces);
+	code_history_fini(&symbols->code_history);
 	resident_add_mapped(-(int64_t)symbols->copied_bytes);
 	symbols->copied_bytes = 0;
 }
@@ -101,7 +93,7 @@ static struct image_segment window_of(struct image_segment whole, uint64_t addre
 	uint64_t skipped = (address - whole.address) / WINDOW_BYTES * WINDOW_BYTES;
 
 	return (struct image_segment){ whole.offset + skipped,
-				       min_u64(whole.size - skipped, WINDOW_BYTES + OVERLAP_BYTES),
+				       min_u64(whole.size - skipped, WINDOW_BYTES + CODE_OVERLAP_BYTES),
 				       whole.address + skipped };
 }
 
@@ -109,13 +101,13 @@ static const char *describe(const struct code_copy *copy, const struct image_seg
 			    struct code_file *code)
 {
 	if (!copy)
-		return "its code could not be copied";
+		return CODE_NOT_COPIED;
 	*code = (struct code_file){ copy->path, 0, copy->size, window->address };
 	return address - window->address < copy->size ? NULL : "the address is past the end of its file";
 }
 
-static const char *file_code(struct symbols *symbols, const struct mapping *mapping, uint64_t address,
-			     struct code_file *code)
+const char *symbols_file_code(struct symbols *symbols, const struct mapping *mapping, uint64_t address,
+			      struct code_file *code)
 {
 	struct image_segment whole = { mapping->offset, mapping->end - mapping->start, mapping->start };
 	struct image_segment window = window_of(whole, address);
@@ -138,39 +130,21 @@ static const char *file_code(struct symbols *symbols, const struct mapping *mapp
 	return describe(copy, &window, address, code);
 }
 
-static const char *carried_kernel_code(struct symbols *symbols, uint64_t address, struct code_file *code)
+struct code_copy *symbols_keep_code(struct symbols *symbols, const struct buf *bytes, uint64_t address)
 {
-	struct core_part part;
-	int error = carried_find_core(symbols->capture, address, &part);
+	uint64_t key = hash_bytes(bytes->data, bytes->size, address);
+	struct code_copy *copy = map_pointer(&symbols->copies, key);
+	struct copying copying = { .fd = -1 };
 
-	symbols->failed |= error == -ENOMEM;
-	return error ? "the recording's kcore lacks the code" : file_code(symbols, &part.mapping, address, code);
-}
-
-static const char *kernel_code(struct symbols *symbols, const struct space *space, uint64_t address,
-			       struct code_file *code)
-{
-	const struct code_copy *copy;
-	struct image_segment window;
-
-	if (capture_recording(symbols->capture) && recording_kcore(capture_recording(symbols->capture)))
-		return carried_kernel_code(symbols, address, code);
-	kernel_load(&symbols->kernel, symbols->capture, space);
-	if (!symbols->kernel.running)
-		return "the code is of a kernel that is not running here";
-	int fd SCOPED(fd_close) = kernel_open_core(address, &window);
-
-	if (fd < 0)
-		return "the kernel's code cannot be read from /proc/kcore";
-	window = window_of(window, address);
-	copy = map_pointer(&symbols->copies, window.address);
-	if (!copy && has_room(symbols)) {
-		struct copying copying = { window, -1, 0 };
-
-		copy_window(fd, -1, &copying);
-		copy = keep_copy(symbols, window.address, &copying);
-	}
-	return describe(copy, &window, address, code);
+	if (copy || !has_room(symbols))
+		return copy;
+	copying.fd = memfd_create("code", MFD_CLOEXEC);
+	if (copying.fd >= 0 && write(copying.fd, bytes->data, bytes->size) == (ssize_t)bytes->size)
+		copying.size = bytes->size;
+	copy = keep_copy(symbols, key, &copying);
+	if (copy)
+		copy->address = address;
+	return copy;
 }
 
 int symbols_code(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
@@ -182,9 +156,10 @@ int symbols_code(struct symbols *symbols, const struct tasks *tasks, uint32_t pi
 	if (mapping && mapping_is_anonymous(mapping))
 		*reason = "no file holds the bytes of code made at run time";
 	else if (mapping)
-		*reason = file_code(symbols, mapping, address, code);
-	else if (space_find(kernel, address))
-		*reason = kernel_code(symbols, kernel, address, code);
+		*reason = symbols_file_code(symbols, mapping, address, code);
+	/* BPF programs and trampolines lie outside the kernel's mappings, and seccomp filters have no record at all. */
+	else if (space_find(kernel, address) || (kernel && (int64_t)address < 0))
+		*reason = symbols_kernel_code(symbols, tasks, address, code);
 	else
 		*reason = "nothing is known to be mapped there";
 	return symbols_error(symbols) ?: *reason ? -ENOENT : 0;

@@ -3,6 +3,7 @@
 
 #include "backend/symbols/builds.h"
 #include "backend/symbols/hold.h"
+#include "backend/symbols/kernel_copy.h"
 #include "errand.h"
 #include "text.h"
 
@@ -57,6 +58,7 @@ static void holdings_put(struct holdings *holdings)
 	files_fini(&holdings->jits);
 	files_fini(&holdings->texts);
 	wants_fini(&holdings->wanted);
+	kernel_copy_free(holdings->kernel);
 	free(holdings);
 }
 

@@ -23,6 +23,7 @@ struct holdings {
 	struct map texts;  /* a snapshot's copies of JIT maps and of kallsyms */
 	struct map wanted; /* MMAP2 records, the newest for each file and for each process with anonymous code */
 	int refs;
+	struct kernel_copy *kernel; /* a snapshot's, set before it has readers; or NULL */
 };
 
 /* These run on an errand. If they fail, a reader later looks for the file itself. */

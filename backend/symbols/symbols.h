@@ -82,6 +82,9 @@ int symbols_source(struct symbols *symbols, const struct tasks *tasks, uint32_t 
 /*
  * Finds the code around an address. Returns 0, -ENOMEM, or -ENOENT if the exact bytes that ran are not available; then
  * `reason` says why, in words for the user.
+ *
+ * Kernel code is given as it was at the moment of `tasks`. The bytes behind one path never change. When the kernel's
+ * code does, so does the version of its space, and the same address may then give another file.
  */
 int symbols_code(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
 		 struct code_file *code, const char **reason);

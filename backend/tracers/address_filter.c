@@ -63,6 +63,17 @@ static int locate(const char *word, int fd, const char *path, struct range *rang
 	return 0;
 }
 
+/* Decoders find the file among the mappings by its path, and those have no symbolic links in them. */
+static void add_path(const char *path, int fd, struct buf *out)
+{
+	struct stat opened, resolved;
+	char real[PATH_MAX];
+	bool same = realpath(path, real) && !strpbrk(real, " ,") && !fstat(fd, &opened) && !stat(real, &resolved) &&
+		    opened.st_dev == resolved.st_dev && opened.st_ino == resolved.st_ino;
+
+	buf_printf(out, "@%s", same ? real : path);
+}
+
 static int translate_one(const char *action, char *rest, struct buf *out, struct error *err)
 {
 	char *size = strsep(&rest, "@"), *start = trim(strsep(&size, "/")), *path = rest ? trim(rest) : NULL;
@@ -102,7 +113,7 @@ static int translate_one(const char *action, char *rest, struct buf *out, struct
 	if (path && strpbrk(path, " ,"))
 		return error_at(err, path, EINVAL, "the kernel takes no path with a space or a comma in a filter");
 	if (path)
-		buf_printf(out, "@%s", path);
+		add_path(path, fd, out);
 	return 0;
 }
 

@@ -6,12 +6,17 @@
 #include "tests/unit/machines.h"
 
 #if defined(WITH_LIBIPT) && defined(__x86_64__)
+#include <fcntl.h>
 #include <intel-pt.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "backend/capture/producer.h"
 #include "backend/instance/setup.h"
 #include "backend/scene/internal.h"
+#include "files.h"
 #include "views.h"
 
 #define CPUS 2
@@ -63,6 +68,20 @@ static struct capture *declared_capture(const char *script)
 	return capture;
 }
 
+/* Our own decoder takes a file only if it has the inode in the record, and is older than the mapping. */
+static void map_code(struct capture *capture, const char *path, uint64_t offset, const struct live_trailer *who)
+{
+	struct buf records = { 0 };
+	struct file_identity identity;
+	struct stat file;
+
+	assert_number(stat(path, &file), ==, 0);
+	identity = (struct file_identity){ major(file.st_dev), minor(file.st_dev), file.st_ino, 0 };
+	add_mmap(&records, path, CODE, 4096, offset, who);
+	memcpy(records.data + offsetof(struct mmap_record, identity), &identity, sizeof(identity));
+	publish_sideband(capture, &records);
+}
+
 /* A direct jump to `hop`, an indirect one from there, and a system call. */
 static void load(struct capture *capture, const struct program *program)
 {
@@ -73,8 +92,8 @@ static void load(struct capture *capture, const struct program *program)
 	code[program->hop] = 0xff;
 	code[program->hop + 1] = 0xe0;
 	add_comm(&records, program->name, false, &who);
-	add_mmap(&records, scratch_file(program->name, code, sizeof(code)), CODE, sizeof(code), 0, &who);
 	publish_sideband(capture, &records);
+	map_code(capture, scratch_file(program->name, code, sizeof(code)), 0, &who);
 }
 
 static void add_switch(struct lane *lane, const struct program *program, uint64_t time_ns, bool out, bool cpu_wide)
@@ -203,6 +222,173 @@ UnitTest(timed_pt, a_target_decodes_with_its_threads_and_times)
 UnitTest(timed_pt, one_cpus_file_decodes_alone)
 {
 	assert_both_formats_decode(true, 1);
+}
+
+/* The addresses and threads in CPU 0's `instructions`, and its # lines. */
+static char *instructions(struct scene *scene)
+{
+	struct buf out = { 0 };
+	struct blob *blob;
+	SCOPED_BUF(table);
+
+	assert_number(stream_to_blob(instructions_open(scene, &(struct selection){ .cpu = 0 }, NULL), &blob), ==, 0);
+	blob_read(blob, 0, blob_size(blob), &table);
+	blob_free(blob);
+	for (char *rest = strchr(buf_text(&table), '\n') + 1, *line; *(line = strsep(&rest, "\n"));) {
+		char tid[16], ip[24];
+
+		if (*line != '#' && sscanf(line, "%*s %*s %15s %23s", tid, ip) == 2)
+			buf_printf(&out, "%s:%s ", tid, ip);
+		else
+			buf_str(&out, line);
+	}
+	return buf_kept(&out);
+}
+
+/* The first program has got CPU 0. */
+static struct scene *begin_run(const char *script)
+{
+	struct scene *scene = scene_new(SCENE_SNAPSHOT);
+
+	scene->frozen.capture = declared_capture(script);
+	add_switch(capture_lane(scene->frozen.capture, 0), &programs[0], start_ns(0, 0) - 1000, false, true);
+	return scene;
+}
+
+#define FIRST_PROGRAMS_PATH "4001:0x400000 4001:0x400010 4001:0x400080 "
+
+static void pretend_cpu(unsigned model)
+{
+	struct machine_identity *identity = (struct machine_identity *)machine_identity();
+
+	snprintf(identity->cpuid, sizeof(identity->cpuid), "GenuineIntel,6,%u,1", model);
+}
+
+/* Adds a PSB and a time, and then these packets. */
+static void add_packets(struct scene *scene, const char *packets, size_t size)
+{
+	const uint64_t tsc = TSC_AT_ZERO + 2 * start_ns(0, 0);
+	SCOPED_BUF(bytes);
+
+	for (int i = 0; i < 8; i++)
+		buf_str(&bytes, "\x02\x82");
+	buf_u64(&bytes, tsc << 8 | 0x19);
+	buf_add(&bytes, packets, size);
+	lane_append_aux(capture_lane(scene->frozen.capture, 0),
+			&(struct aux_piece){ { (uint8_t *)bytes.data }, { bytes.size }, .reference = tsc }, false);
+	capture_seal(scene->frozen.capture);
+}
+
+#define MODE_64 "\x99\x01"
+#define PSBEND "\x02\x23"
+#define FUP(low) "\x7d" low "\0\x40\0\0\0"
+#define TIP(low) "\x6d" low "\0\x40\0\0\0"
+#define ENABLE(low) "\x71" low "\0\x40\0\0\0"
+#define DISABLE "\x01"
+
+/* With BDM70, a PSB's header has an address although tracing is only about to be enabled. */
+UnitTest(timed_pt, errata_hold_on_cpus_newer_than_libipt)
+{
+	static const char packets[] = MODE_64 FUP("\0") PSBEND MODE_64 ENABLE("\0") TIP("\x80") DISABLE;
+	static const unsigned models[] = { 94, 170, 183, 207, 254 };
+
+	intel_machine();
+	for (size_t i = 0; i < COUNT_OF(models); i++) {
+		struct scene *scene = begin_run("cpus 0-1; intel_pt//u");
+
+		pretend_cpu(models[i]);
+		load(scene->frozen.capture, &programs[0]);
+		add_packets(scene, packets, sizeof(packets) - 1);
+		assert_same(instructions(scene), FIRST_PROGRAMS_PATH);
+		scene_put(scene);
+	}
+}
+
+/* With SKL014, the trace does not say where a direct jump left the range. */
+UnitTest(timed_pt, a_filters_range_ends_a_direct_jump)
+{
+	static const char packets[] = PSBEND MODE_64 ENABLE("\0") DISABLE;
+	static const uint8_t code[] = { 0x90, 0xeb, 0x1d, [0x20] = 0x90, 0x0f, 0x05 };
+	const struct live_trailer who = { programs[0].pid, programs[0].pid, .id = 1 };
+	const char *path, *link = text("%s/link", scratch());
+	struct scene *scene;
+	SCOPED_BUF(program);
+	SCOPED_BUF(options);
+
+	/* A filter must name an ELF file. */
+	assert_number(file_read(AT_FDCWD, &program, "/bin/true"), ==, 0);
+	memcpy(program.data + 0x2000, code, sizeof(code));
+	path = keep(realpath(scratch_file("filtered", program.data, program.size), NULL));
+	assert_number(symlink(path, link), ==, 0);
+	intel_machine();
+	pretend_cpu(85);
+	scene = begin_run(
+		text("cpus 0-1; target pid 1; intel_pt//u; filter intel_pt//u filter 0x2000/0x10 @ %s", link));
+	map_code(scene->frozen.capture, path, 0x2000, &who);
+	add_packets(scene, packets, sizeof(packets) - 1);
+	assert_same(instructions(scene), "4001:0x400000 4001:0x400001 ");
+	ptxed_args_show(scene, 0, &options);
+	assert_has(buf_text(&options), "--filter:addr0_cfg 1\n--filter:addr0_a 0x400000\n--filter:addr0_b 0x40000f\n");
+	scene_put(scene);
+}
+
+/* Pushes all that the lane holds out of its backlog, as a reader of pt.bin lets happen. */
+static void age_out(struct capture *capture)
+{
+	static const uint8_t padding[64 * KIB];
+	struct cursor *reader = cursor_open(capture, 0, CURSOR_RAW, NULL);
+	struct lane *lane = capture_lane(capture, 0);
+	struct segment segment = { 0 };
+
+	while (lane->backlogs[BACKLOG_TRACE].first < 4) {
+		assert_number(
+			lane_append_aux(lane, &(struct aux_piece){ { padding }, .size = { sizeof(padding) } }, false),
+			==, 0);
+		while (next_segment(reader, &segment))
+			;
+	}
+	cursor_close(reader);
+}
+
+static void assert_thread_is_known(struct scene *scene)
+{
+	struct blob *blob;
+
+	assert_same(instructions(scene), FIRST_PROGRAMS_PATH);
+	assert_number(perf_data_blob(scene, 0, &blob), ==, 0);
+	assert_has(decoded(blob, false), " first 4001 [000] 5.000000000: 400010 => 400080\n");
+	scene_put(scene);
+}
+
+static void assert_thread_outlives_its_switch(bool by_reset)
+{
+	struct scene *scene, *snapshot = scene_new(SCENE_SNAPSHOT);
+	struct lane *lane;
+	uint64_t needed = 0;
+
+	intel_machine();
+	scene = begin_run("cpus 0-1; intel_pt//u");
+	lane = capture_lane(scene->frozen.capture, 0);
+	load(scene->frozen.capture, &programs[0]);
+	if (by_reset)
+		lane_reset(lane);
+	else
+		age_out(scene->frozen.capture);
+	add_trace(lane, start_ns(0, 0), true);
+	snapshot->frozen.capture = capture_freeze(scene->frozen.capture, &needed);
+	capture_seal(scene->frozen.capture);
+	assert_thread_is_known(scene);
+	assert_thread_is_known(snapshot);
+}
+
+UnitTest(timed_pt, late_readers_and_snapshots_know_a_thread_whose_switch_has_aged_out)
+{
+	assert_thread_outlives_its_switch(false);
+}
+
+UnitTest(timed_pt, the_running_thread_is_known_after_a_reset)
+{
+	assert_thread_outlives_its_switch(true);
 }
 #else
 Test(timed_pt, decodes)

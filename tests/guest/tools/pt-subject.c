@@ -4,6 +4,7 @@
  *	walk       take the path, between the two int3 markers that pt-truth looks for
  *	play=FILE  give that trace of the path to the model of PT, stamped with the present time
  *	cpu=N      move to that CPU
+ *	spin=FILE  make that file, and keep the CPU busy until it is removed
  *	wait       print a line, and wait for one
  */
 #include <err.h>
@@ -96,6 +97,16 @@ static void wait_for_line(void)
 		exit(0);
 }
 
+static void spin(const char *path)
+{
+	FILE *file = fopen(path, "w");
+
+	if (!file || fclose(file))
+		err(1, "%s", path);
+	while (access(path, F_OK) == 0)
+		;
+}
+
 int main(int argc, char **argv)
 {
 	signal(SIGTRAP, ignore_marker);
@@ -106,6 +117,8 @@ int main(int argc, char **argv)
 			wait_for_line();
 		else if (strncmp(argv[i], "play=", 5) == 0)
 			play(argv[i] + 5);
+		else if (strncmp(argv[i], "spin=", 5) == 0)
+			spin(argv[i] + 5);
 		else if (strncmp(argv[i], "cpu=", 4) == 0)
 			move_to_cpu(strtoul(argv[i] + 4, NULL, 10));
 		else
