@@ -2,8 +2,8 @@
 GUEST ?= $(BUILD)/guest
 GUEST_FLAVOUR ?= amd64
 GUEST_ALL := $(sort $(wildcard tests/guest/x86/*.sh))
-# These start perf many times, which is slow under emulation, and mostly confirm what other tests hold.
-GUEST_SLOW := $(patsubst %,tests/guest/x86/%.sh,attrs memory models qualifying)
+# These start perf many times or read kallsyms, which is slow under emulation, and mostly confirm what other tests hold.
+GUEST_SLOW := $(patsubst %,tests/guest/x86/%.sh,attrs memory models pt_context qualifying)
 GUEST_SUITES ?= $(if $(ONLY),$(GUEST_ALL),$(filter-out $(GUEST_SLOW),$(GUEST_ALL)))
 GUEST_TOOLS := $(addprefix $(GUEST)/bin/,kernel-subject play pt-subject pt-truth spin stamps) $(BUILD)/tests/tools/workload
 TRACEFS ?= $(BUILD)/tracefs

@@ -42,9 +42,9 @@ kernel_address() {
 	grep -m 1 -w "$1" /proc/kallsyms | cut -d ' ' -f 1
 }
 
-# second_steps TABLE ADDRESS: where the decoder went from that address, each time.
+# second_steps TABLE ADDRESS: where the decoder went from that address, each time. The quotes keep awk from rounding numbers.
 second_steps() {
-	awk -v start="0x$2" '/^#/ { print } after { print substr($4, 3) } { after = $4 == start }' "$1" | xargs
+	awk -v start="0x$2" '/^#/ { print } after { print substr($4, 3) } { after = $4 "" == start "" }' "$1" | xargs
 }
 
 # A function begins with a nop of five bytes, which ftrace turns into a call to a trampoline that it makes.
@@ -85,7 +85,7 @@ test_kernel_code_is_decoded_as_it_was_when_it_ran() {
 	note "$(wc -l <live) instructions"
 }
 
-test_a_bpf_program_is_decoded_or_said_to_be_gone() {
+test_kernel_code_of_bpf_is_decoded_or_said_to_be_gone() {
 	mount_with_tracer pt 'cpus 1; intel_pt//'
 	start_waiting kernel-subject 1 bpf
 	mkdir t/snapshots/loaded
