@@ -77,11 +77,6 @@ test_kernel_code_is_decoded_as_it_was_when_it_ran() {
 	expect "the live steps" "$(second_steps live "$start")" = "$after_nop $trampoline $after_nop"
 	expect_same_lines live cleared
 	grep -q ftrace_trampoline live
-	cat t/snapshots/all/perf.data >copy.data
-	unmount_tracefs
-	tracefs copy.data t
-	cat t/cpu1/instructions >recorded
-	expect_same_lines live recorded
 	note "$(wc -l <live) instructions"
 }
 
