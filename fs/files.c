@@ -75,7 +75,7 @@ const struct file_type file_types[] = {
 	{ "pt.bin", AT_CPU, .tracer = "pt.bin" },
 	{ "packets", AT_CPU, .tracer = "pt.bin", .open = packets_open, .decoded = true },
 	{ "instructions", AT_CPU, .tracer = "pt.bin", .open = instructions_open, .decoded = true },
-	{ "calls", AT_CPU, .tracer = "pt.bin", .open = calls_open, .decoded = true },
+	{ "calls", AT_TOP | AT_CPU, .tracer = "pt.bin", .open = calls_open, .decoded = true },
 	{ "ptxed.args", AT_CPU, .tracer = "pt.bin", .show = ptxed_args_show },
 	{ "sideband.pevent", AT_CPU, .tracer = "pt.bin", .open = pevent_open },
 	{ "spe.bin", AT_CPU, .tracer = "spe.bin" },

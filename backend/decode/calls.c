@@ -1,109 +1,304 @@
 #include "backend/decode/calls.h"
 
-#include "backend/decode/input_state.h"
+#include "backend/decode/feed.h"
 
-#define MAX_DEPTH 4096
 #define MAX_THREADS 1024
-#define MAX_CALL_BYTES 8
-#define DIRECT_CALL_BYTES 5
+#define MOVES_PER_STEP 4096
 
-static void forget_stacks(struct calls *calls)
+/* A lane's place. */
+struct head {
+	size_t lane;
+	struct span *span;
+	size_t used;
+	uint64_t next_ns, last_ns; /* the times of the next move or note, and of the last move */
+	uint64_t thread;           /* the key of the stack that made the last move, or 0 after a hole */
+};
+
+typedef VEC(struct head *) head_list;
+
+struct calls {
+	struct call_sink *sink;
+	struct selection selection;
+	bool interleaved;
+	struct feed *feed;
+	VEC(struct head) heads;
+	/* A lane that has not ended is in one of these: it has a span, is being decoded, or waits for live trace. */
+	head_list heap, decoding, dry;
+	struct map stacks;
+	uint64_t first_ns, last_ns;
+	bool begun;
+};
+
+struct calls *calls_new(struct call_sink *sink, const struct selection *selection, bool interleaved)
+{
+	struct calls *calls = malloc(sizeof(*calls));
+
+	if (!calls)
+		return NULL;
+	*calls = (struct calls){ sink, *selection, interleaved, feed_new(), .first_ns = UINT64_MAX };
+	if (sink->tree)
+		call_tree_add(sink->tree, 0, NULL);
+	if (calls->feed && !(sink->tree && sink->tree->failed))
+		return calls;
+	calls_free(calls);
+	return NULL;
+}
+
+static void free_stacks(struct calls *calls)
 {
 	map_each(slot, &calls->stacks) {
-		vec_fini(&((struct call_stack *)slot->pointer)->frames);
-		free(slot->pointer);
+		struct call_stack *stack = slot->pointer;
+
+		vec_fini(&stack->frames);
+		vec_fini(&stack->earlier);
+		free(stack);
 	}
 	map_fini(&calls->stacks);
 	calls->stacks = (struct map){ 0 };
-	calls->stack = NULL;
 }
 
-void calls_fini(struct calls *calls)
+static void end_stacks(struct calls *calls)
 {
-	forget_stacks(calls);
+	map_each(slot, &calls->stacks)
+		call_stack_end(slot->pointer);
+	free_stacks(calls);
 }
 
-static bool enter_thread(struct calls *calls, uint32_t tid)
+void calls_free(struct calls *calls)
 {
-	if (calls->stack && calls->tid == tid)
-		return true;
-	calls->tid = tid;
-	calls->stack = map_pointer(&calls->stacks, tid);
-	if (calls->stack)
-		return true;
-	if (calls->stacks.count >= MAX_THREADS)
-		forget_stacks(calls);
-	calls->stack = map_add_zeroed(&calls->stacks, tid, sizeof(*calls->stack));
-	return calls->stack;
+	struct span_list spans = { 0 };
+
+	if (!calls)
+		return;
+	vec_each(head, &calls->heads)
+		if (head->span)
+			spans_add(&spans, head->span);
+	spans_fini(&spans);
+	free_stacks(calls);
+	feed_free(calls->feed);
+	vec_fini(&calls->heads);
+	vec_fini(&calls->heap);
+	vec_fini(&calls->decoding);
+	vec_fini(&calls->dry);
+	free(calls);
 }
 
-static int push(struct call_stack *stack, const struct branch *branch, struct call *call)
+int calls_add(struct calls *calls, struct input *input)
 {
-	/* A call to the next instruction only fetches its own address. */
-	if (!branch->to || (branch->kind == BRANCH_CALL && branch->to == branch->from + DIRECT_CALL_BYTES))
-		return STEP_BUSY;
-	if (stack->frames.count == MAX_DEPTH)
-		vec_remove(&stack->frames, 0, MAX_DEPTH / 2);
-	*call = (struct call){ .depth = stack->frames.count, .address = branch->to, .stack = stack };
-	return vec_push(&stack->frames, (struct open_call){ branch->from, branch->to }) ? STEP_ROW : -ENOMEM;
+	struct head head = { .lane = calls->heads.count };
+
+	return feed_add(calls->feed, input) || !vec_push(&calls->heads, head) ? -ENOMEM : 0;
 }
 
-static int pop(struct calls *calls, struct call *call)
+bool calls_times(const struct calls *calls, uint64_t *first_ns, uint64_t *last_ns)
 {
-	struct call_stack *stack = calls->stack;
-	size_t depth = --stack->frames.count;
+	*first_ns = calls->first_ns;
+	*last_ns = calls->last_ns;
+	return calls->first_ns <= calls->last_ns;
+}
 
-	calls->unwinding--;
-	*call = (struct call){
-		.is_return = true, .depth = depth, .address = stack->frames.items[depth].entry, .stack = stack
-	};
-	return STEP_ROW;
+static bool is_before(const struct head *a, const struct head *b)
+{
+	return a->next_ns != b->next_ns ? a->next_ns < b->next_ns : a->lane < b->lane;
+}
+
+static bool heap_add(head_list *heap, struct head *head)
+{
+	size_t at = heap->count;
+
+	if (!vec_push(heap, head))
+		return false;
+	for (; at && is_before(head, heap->items[(at - 1) / 2]); at = (at - 1) / 2)
+		heap->items[at] = heap->items[(at - 1) / 2];
+	heap->items[at] = head;
+	return true;
+}
+
+static struct head *heap_take(head_list *heap)
+{
+	struct head *first = heap->items[0], *last = heap->items[--heap->count];
+	size_t at = 0;
+
+	for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
+		child += child + 1 < heap->count && is_before(heap->items[child + 1], heap->items[child]);
+		if (!is_before(heap->items[child], last))
+			break;
+		heap->items[at] = heap->items[child];
+	}
+	heap->items[at] = last;
+	return first;
+}
+
+/* The idle task, and a task that is not known, are another one on each CPU. Never 0. */
+static uint64_t thread_key(const struct head *head)
+{
+	uint32_t tid = head->span->stamp.tid;
+
+	return tid && tid != NO_PID ? tid : (uint64_t)(head->lane + 1) << 32 | tid;
+}
+
+static struct call_stack *stack_of(struct calls *calls, const struct span *span, uint64_t key)
+{
+	struct call_stack *stack = map_pointer(&calls->stacks, key);
+
+	if (!stack && calls->stacks.count >= MAX_THREADS + calls->heads.count)
+		end_stacks(calls);
+	stack = stack ?: map_add_zeroed(&calls->stacks, key, sizeof(*stack));
+	if (!stack)
+		return NULL;
+	stack->sink = calls->sink;
+	/* Another name mostly means an exec. After a mere renaming, the returns bring the frames back. */
+	if (stack->comm != span->comm)
+		call_stack_end(stack);
+	stack->comm = span->comm;
+	stack->stamp = (struct stamp){ stack->stamp.time_ns, span->stamp.pid, span->stamp.tid, span->stamp.cpu };
+	return stack;
+}
+
+static void widen_times(struct calls *calls, const struct move *moves, size_t count)
+{
+	uint64_t from_ns = max_u64(calls->selection.from_ns, NO_TIME + 1);
+
+	if (moves[count - 1].time_ns < from_ns)
+		return;
+	calls->last_ns = max_u64(calls->last_ns, moves[count - 1].time_ns);
+	while (moves->time_ns < from_ns)
+		moves++;
+	calls->first_ns = min_u64(calls->first_ns, moves->time_ns);
+}
+
+static int follow(struct calls *calls, struct head *head, const struct move *moves, size_t count)
+{
+	uint64_t key = thread_key(head), since_ns = head->last_ns;
+	bool ran_last = head->thread == key;
+	struct call_stack *stack;
+
+	head->thread = key;
+	head->last_ns = moves[count - 1].time_ns;
+	if (!selection_has_task(&calls->selection, head->span->stamp.pid, head->span->stamp.tid))
+		return 0;
+	stack = stack_of(calls, head->span, key);
+	if (!stack)
+		return -ENOMEM;
+	/* A pause, as for a system call, is the thread's own time only if it has kept the CPU to itself. */
+	if (moves->kind == MOVE_RESUME && (!ran_last || stack->lane != head->lane))
+		since_ns = NO_TIME;
+	stack->lane = head->lane;
+	widen_times(calls, moves, count);
+	call_stack_follow(stack, moves, count, since_ns, calls->selection.from_ns);
+	return stack->failed ? -ENOMEM : 0;
+}
+
+/* Any other thread that ran in the hole will be found in another function than it was left in, which cuts it too. */
+static void pass_hole(struct calls *calls, struct head *head)
+{
+	struct call_stack *stack = map_pointer(&calls->stacks, head->thread);
+
+	if (stack && stack->lane == head->lane)
+		call_stack_cut(stack);
+	head->thread = 0;
+	if (calls->sink->note)
+		calls->sink->note(calls->sink, head->span);
 }
 
 /*
- * After a longjmp or an exception, one return pops several frames. A return whose target matches no open call, such as
- * a retpoline's, pops one frame.
+ * Uses the earliest lane. A thread runs on one CPU at a time, so its moves stay in order even if a whole span is taken
+ * at once. Returns the amount of work done, or -ENOMEM.
  */
-static int leave(struct calls *calls, const struct branch *branch, struct call *call)
+static int advance(struct calls *calls)
 {
-	const struct call_stack *stack = calls->stack;
-	size_t depth = stack->frames.count;
+	struct head *head = heap_take(&calls->heap);
+	const struct span *span = head->span;
+	size_t start = head->used, end = min_u64(span->moves.count, start + MOVES_PER_STEP);
 
-	if (!depth) {
-		*call = (struct call){ .is_return = true, .address = branch->from, .stack = stack };
-		return STEP_ROW;
+	if (calls->interleaved && calls->heap.count && start < end) {
+		const struct head *rival = calls->heap.items[0];
+		uint64_t until_ns = rival->next_ns + (head->lane < rival->lane);
+		size_t most = end;
+
+		for (end = start + 1; end < most && span->moves.items[end].time_ns < until_ns;)
+			end++;
 	}
-	while (depth && branch->to - stack->frames.items[depth - 1].site > MAX_CALL_BYTES)
-		depth--;
-	calls->unwinding = depth ? stack->frames.count - depth + 1 : 1;
-	return pop(calls, call);
+	if (span->note.size)
+		pass_hole(calls, head);
+	else if (start < end && follow(calls, head, span->moves.items + start, end - start))
+		return -ENOMEM;
+	head->used = end;
+	if (end < span->moves.count)
+		head->next_ns = span->moves.items[end].time_ns;
+	if (!(end < span->moves.count ? heap_add(&calls->heap, head) : vec_push(&calls->decoding, head)))
+		return -ENOMEM;
+	return (int)(end - start) + 1;
 }
 
-int calls_next(struct calls *calls, struct input *input, struct call *call)
+/* Asks for the next span of the last lane in `decoding`, and files the lane by the answer. */
+static int refill(struct calls *calls)
 {
-	struct branch branch;
-	int step;
+	struct head *head = *vec_last(&calls->decoding);
+	int step = feed_next(calls->feed, head->lane, &head->span);
 
-	if (calls->unwinding)
-		return pop(calls, call);
-	if (input->decoder && !input->decoder->knows_calls)
-		return STEP_END;
-	step = input_next_branch(input, &branch);
-	if (step == STEP_NOTE)
-		forget_stacks(calls);
-	if (step != STEP_ROW)
+	if (step == STEP_BUSY || (step < 0 && step != -EAGAIN))
 		return step;
-	switch (branch.kind) {
-	case BRANCH_CALL:
-	case BRANCH_INDIRECT_CALL:
-	case BRANCH_SYSCALL:
-	case BRANCH_INTERRUPT:
-		return enter_thread(calls, input->tid) ? push(calls->stack, &branch, call) : -ENOMEM;
-	case BRANCH_RETURN:
-	case BRANCH_SYSRET:
-	case BRANCH_INTERRUPT_RETURN:
-		return enter_thread(calls, input->tid) ? leave(calls, &branch, call) : -ENOMEM;
-	default:
-		return STEP_BUSY;
+	calls->decoding.count--;
+	if (step == -EAGAIN)
+		return vec_push(&calls->dry, head) ? 0 : -ENOMEM;
+	if (step == STEP_END)
+		return 0;
+	head->used = 0;
+	head->next_ns = head->span->moves.count ? head->span->moves.items[0].time_ns : head->span->stamp.time_ns;
+	return heap_add(&calls->heap, head) ? 0 : -ENOMEM;
+}
+
+static int tidy_tree(struct calls *calls, bool always)
+{
+	struct call_tree *tree = calls->sink->tree;
+	uint32_t *moved;
+
+	if (!tree || (!always && !call_tree_is_untidy(tree)))
+		return tree && tree->failed ? -ENOMEM : 0;
+	moved = call_tree_compact(tree);
+	if (!moved)
+		return -ENOMEM;
+	map_each(slot, &calls->stacks)
+		call_stack_renumber(slot->pointer, moved);
+	free(moved);
+	return 0;
+}
+
+/* Lines up the lanes that should be asked again: all at first, and later those that had no trace. */
+static bool wake_lanes(struct calls *calls)
+{
+	for (size_t i = calls->begun ? 0 : calls->heads.count; i-- > 0;)
+		if (!vec_push(&calls->dry, &calls->heads.items[i]))
+			return false;
+	calls->begun = true;
+	for (; calls->dry.count; calls->dry.count--)
+		if (!vec_push(&calls->decoding, *vec_last(&calls->dry)))
+			return false;
+	return true;
+}
+
+int calls_step(struct calls *calls)
+{
+	int work = 0;
+
+	if (!wake_lanes(calls))
+		return -ENOMEM;
+	/* A lane that is still being decoded goes first, since its next move may be the earliest. */
+	while (work < MOVES_PER_STEP && (calls->decoding.count || calls->heap.count)) {
+		bool refills = calls->decoding.count;
+		int result = refills ? refill(calls) : advance(calls);
+
+		if (result >= 0 && !refills && tidy_tree(calls, false))
+			result = -ENOMEM;
+		if (result < 0 || (refills && result))
+			return result;
+		work += result;
 	}
+	if (work)
+		return STEP_BUSY;
+	if (calls->dry.count)
+		return -EAGAIN;
+	end_stacks(calls);
+	return tidy_tree(calls, true);
 }

@@ -1,38 +1,24 @@
-/* The calls and returns in one CPU's trace, with each thread's stack of open calls. */
+/*
+ * The calls and returns in the trace of several lanes. The lanes are decoded in parallel (feed.h), and their moves are
+ * applied in the order of time, so that each thread's stack (call_stack.h) follows it from CPU to CPU.
+ */
 #pragma once
 
-#include "backend/decode/decoders.h"
+#include "backend/decode/call_stack.h"
 
-struct open_call {
-	uint64_t site, entry; /* the calling instruction, and where it led */
-};
-
-struct call_stack {
-	VEC(struct open_call) frames; /* outermost first */
-};
+struct calls;
 
 /*
- * A call or a return. A return has the same depth and address as its call. If that call came before the trace began,
- * the return has depth 0 and the address of the return instruction.
+ * The sink hears of the selected threads, also before the selected time, which only the tree leaves out. Each thread's
+ * rows come in order; with `interleaved`, so do all rows, which is slower. The sink must outlive the result, which is
+ * NULL without memory.
  */
-struct call {
-	bool is_return;
-	size_t depth;
-	uint64_t address;
-	const struct call_stack *stack; /* the thread's stack after this row; valid until the next step */
-};
-
-/* The state of one reader. Zero it to begin. */
-struct calls {
-	struct map stacks; /* by tid */
-	struct call_stack *stack;
-	uint32_t tid;
-	size_t unwinding; /* frames that the last return skipped, each still to be given as a row */
-};
-
-/*
- * Finds the next call or return; input_stamp then gives its time and thread. Returns an enum step, or -errno. After
- * STEP_NOTE all stacks are empty, because calls and returns may have been lost.
- */
-int calls_next(struct calls *calls, struct input *input, struct call *call);
-void calls_fini(struct calls *calls);
+struct calls *calls_new(struct call_sink *sink, const struct selection *selection, bool interleaved);
+/* The callees that the sink was given end with it. */
+void calls_free(struct calls *calls);
+/* Adds a lane, before the first step. It owns the input even if this fails. 0 or -ENOMEM. */
+int calls_add(struct calls *calls, struct input *input);
+/* Works for a short while. Returns STEP_BUSY, STEP_END or -errno. At the end, the sink's tree is compact. */
+int calls_step(struct calls *calls);
+/* The times of the earliest and the latest move that was selected. False if there was none with a time. */
+bool calls_times(const struct calls *calls, uint64_t *first_ns, uint64_t *last_ns);

@@ -32,28 +32,45 @@ static uint64_t hash_text(const char *text, uint64_t seed)
 	return text ? hash_bytes(text, strlen(text), seed) : seed;
 }
 
-uint32_t profile_child(struct profile *profile, uint32_t parent, const struct location *location)
+static bool is_full(const struct profile *profile)
+{
+	return profile->nodes.count >= MAX_NODES || profile->names.size >= MAX_NAME_BYTES;
+}
+
+uint32_t profile_frame(struct profile *profile, const struct location *location)
 {
 	uint64_t key = hash_text(location->symbol, hash_text(location->dso, location->kernel));
-	bool full = profile->nodes.count >= MAX_NODES || profile->names.size >= MAX_NAME_BYTES;
-	struct map_slot *slot = full ? map_find(&profile->frame_of, key) : map_insert(&profile->frame_of, key);
-	uint32_t frame;
+	struct map_slot *slot =
+		(is_full(profile) ? map_find(&profile->frame_of, key) : map_insert(&profile->frame_of, key));
 
 	if (slot && !slot->number) {
 		add_frame(profile, location);
-		slot->number = profile->frames.count;
+		slot->number = profile->failed ? 0 : profile->frames.count - 1;
 	}
-	frame = slot ? (uint32_t)slot->number - 1 : 0;
-	key = (uint64_t)parent << 32 | frame;
-	if (slot)
+	return slot ? (uint32_t)slot->number : 0;
+}
+
+uint32_t profile_frame_child(struct profile *profile, uint32_t parent, uint32_t frame)
+{
+	uint64_t key = (uint64_t)parent << 32 | frame;
+	bool full = is_full(profile);
+	struct map_slot *slot = NULL;
+
+	if (frame)
 		slot = full ? map_find(&profile->child_of, key) : map_insert(&profile->child_of, key);
-	if (slot && !slot->number && vec_push(&profile->nodes, (struct profile_node){ parent, frame, 0, 0 }))
+	if (slot && !slot->number &&
+	    vec_push(&profile->nodes, (struct profile_node){ .parent = parent, .frame = frame }))
 		slot->number = profile->nodes.count - 1;
 	if (slot && slot->number && !profile->failed)
 		return (uint32_t)slot->number;
 	profile->failed |= !full;
 	profile->scope.errors += full;
 	return parent;
+}
+
+uint32_t profile_child(struct profile *profile, uint32_t parent, const struct location *location)
+{
+	return profile_frame_child(profile, parent, profile_frame(profile, location));
 }
 
 uint32_t profile_thread(struct profile *profile, const char *comm)
@@ -111,7 +128,9 @@ struct stream *profile_open(struct scene *scene, const struct selection *selecti
 	add_frame(profile, &(struct location){ .symbol = "all" });
 	profile->failed |= !vec_push(&profile->nodes, (struct profile_node){ 0 });
 	if (profile->scope.selection.event || profile->scope.decoder) {
-		summary->source = (profile->scope.selection.event ? profile_from_samples : profile_from_trace)(profile);
+		summary->source = profile->scope.selection.event        ? profile_from_samples(profile)
+				  : profile->scope.decoder->knows_calls ? profile_from_calls(profile)
+									: profile_from_operations(profile);
 		profile->failed |= !summary->source;
 	}
 	return &summary->stream;

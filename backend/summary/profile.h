@@ -14,6 +14,7 @@ struct profile_frame {
 struct profile_node {
 	uint32_t parent, frame;
 	uint64_t count, weight; /* without its children: samples and periods, or calls and nanoseconds */
+	uint64_t instructions;  /* likewise, in a trace of calls */
 };
 
 struct profile {
@@ -41,6 +42,9 @@ static inline uint64_t profile_value(const struct profile *profile, const struct
 
 /* Finds or adds the parent's child for this location. If the tree has reached its size limit, returns the parent. */
 uint32_t profile_child(struct profile *profile, uint32_t parent, const struct location *location);
+/* The same in two steps, for a caller that keeps frames. The frame is 0 if there is no room for another. */
+uint32_t profile_frame(struct profile *profile, const struct location *location);
+uint32_t profile_frame_child(struct profile *profile, uint32_t parent, uint32_t frame);
 uint32_t profile_thread(struct profile *profile, const char *comm);
 
 /* Where a profile's stacks come from. `step` does a bounded amount: 1 after progress, 0 at the end, or -errno. */
@@ -51,7 +55,8 @@ struct profile_source {
 
 /* Each also sets the profile's subject and units. They return NULL without memory. */
 struct profile_source *profile_from_samples(struct profile *profile);
-struct profile_source *profile_from_trace(struct profile *profile);
+struct profile_source *profile_from_operations(struct profile *profile);
+struct profile_source *profile_from_calls(struct profile *profile);
 
 typedef void (*profile_writer)(const struct profile *profile, struct buf *out);
 /* Opens a stream that builds a profile of what the capture holds now, and then gives the text that `write` makes. */

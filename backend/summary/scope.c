@@ -93,6 +93,11 @@ bool scope_takes(struct scope *scope, const struct item *item)
 	return item->kind == ITEM_RECORD && item->header.type == PERF_RECORD_SAMPLE;
 }
 
+void scope_count_hole(struct scope *scope, uint64_t time_ns)
+{
+	scope->errors += selection_has_time(&scope->selection, time_ns);
+}
+
 /*
  * Whether a gap affects this summary. Lost sideband does, since any row may lose its names. An overrun does not, since
  * it was another reader that fell behind.

@@ -25,6 +25,8 @@ bool scope_covers(struct scope *scope, uint64_t time_ns);
 bool scope_covers_row(struct scope *scope, const struct stamp *stamp);
 /* Whether the item is a selected sample. Also counts overruns in `missed`, and malformed records in `errors`. */
 bool scope_takes(struct scope *scope, const struct item *item);
+/* Counts a hole or an error in the trace, if its time is selected. */
+void scope_count_hole(struct scope *scope, uint64_t time_ns);
 /* Appends the time span and any loss in words, such as "over 5.002 s; lost 3 records". */
 void scope_describe(const struct scope *scope, struct buf *out);
 /* For an empty summary: a sentence that says why it is empty, and which command would fill it. */

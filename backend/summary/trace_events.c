@@ -12,6 +12,8 @@
 struct track_state {
 	uint32_t pid;
 	uint64_t open_calls, last_ns;
+	uint64_t began_ns; /* of the calls that were open before the trace showed them */
+	bool in_calls;
 	uint64_t running_since_ns;
 	char comm[16];
 	bool schedule_named;
@@ -24,6 +26,8 @@ struct events_stream {
 	struct timeline *timeline;
 	struct symbols *symbols;
 	struct trace_walk walk;
+	struct call_sink sink;
+	struct calls *calls;
 	struct map threads; /* from a tid to its struct track_state */
 	uint64_t untimed;   /* stands in for the time of a trace that has none */
 };
@@ -82,11 +86,12 @@ static uint32_t track_of(uint32_t tid)
 
 /*
  * Finds or adds a thread's state. Whenever the thread's name has changed, also writes the events that name its track.
+ * A name is NULL if it is unknown.
  */
-static struct track_state *state_of(struct events_stream *events, const struct tasks *tasks, uint32_t pid, uint32_t tid)
+static struct track_state *named_state(struct events_stream *events, uint32_t pid, uint32_t tid, const char *comm,
+				       const char *leader)
 {
 	struct map_slot *slot = map_insert(&events->threads, track_of(tid));
-	const struct thread *thread = tasks_thread(tasks, tid), *leader = tasks_thread(tasks, pid);
 	struct track_state *state = slot ? slot->pointer : NULL;
 	struct buf *out = &events->stream.text;
 
@@ -96,12 +101,19 @@ static struct track_state *state_of(struct events_stream *events, const struct t
 	if (!state)
 		return NULL;
 	state->pid = pid;
-	if (thread && thread->comm[0] && strcmp(thread->comm, state->comm) != 0) {
-		memcpy(state->comm, thread->comm, sizeof(state->comm));
+	if (comm && *comm && strcmp(comm, state->comm) != 0) {
+		*stpncpy(state->comm, comm, sizeof(state->comm) - 1) = 0;
 		add_name(out, "thread_name", pid, track_of(tid), state->comm);
-		add_name(out, "process_name", pid, track_of(pid), leader ? leader->comm : state->comm);
+		add_name(out, "process_name", pid, track_of(pid), leader ?: state->comm);
 	}
 	return state;
+}
+
+static struct track_state *state_of(struct events_stream *events, const struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+	const struct thread *thread = tasks_thread(tasks, tid), *leader = tasks_thread(tasks, pid);
+
+	return named_state(events, pid, tid, thread ? thread->comm : NULL, leader ? leader->comm : NULL);
 }
 
 static void add_instant(struct events_stream *events, const char *name, const struct stamp *stamp,
@@ -172,57 +184,104 @@ static void close_calls(struct buf *out, struct track_state *state, uint32_t tra
 	}
 }
 
-static void add_call(struct events_stream *events, struct track_state *state, uint64_t time_ns)
+/* A call that began before the trace is known only when it ends, so it is one event with a duration. */
+static void add_unseen_call(struct buf *out, const struct track_state *state, uint32_t track,
+			    const struct callee *callee)
 {
-	const struct call *call = &events->walk.call;
-	uint32_t track = track_of(input_stamp(events->walk.input).tid);
-	struct buf *out = &events->stream.text;
-	struct location location;
+	begin_event(out, 'X', callee->symbol ?: "[unknown]", state->pid, track, state->began_ns);
+	add_time(out, "dur", state->last_ns - state->began_ns);
+	buf_str(out, ",\"cat\":\"call\"}");
+}
 
-	state->last_ns = time_ns;
-	close_calls(out, state, track, call->stack->frames.count - !call->is_return);
-	/* This opens several calls at once if the window begins in the middle of them. */
-	for (; state->open_calls < call->stack->frames.count; state->open_calls++) {
-		events->stream.text.failed |=
-			input_locate(events->walk.input, call->stack->frames.items[state->open_calls].entry,
-				     &location) < 0;
-		begin_event(out, 'B', location.symbol ? location.symbol : "[unknown]", state->pid, track, time_ns);
+static void add_call(struct call_sink *sink, const struct call *call)
+{
+	struct events_stream *events = CONTAINER_OF(sink, struct events_stream, sink);
+	const struct call_stack *stack = call->stack;
+	struct stamp stamp = stack->stamp;
+	const struct thread *leader = tasks_thread(timeline_tasks(events->timeline), stamp.pid);
+	struct track_state *state =
+		named_state(events, stamp.pid, stamp.tid, stack->comm->symbol, leader ? leader->comm : NULL);
+	size_t open = call->unseen ? 0 : call->depth + !call->is_return;
+	uint32_t track = track_of(stamp.tid);
+	struct buf *out = &events->stream.text;
+
+	if (!state || !scope_covers(&events->scope, stamp.time_ns))
+		return;
+	state->last_ns = stamp.time_ns == NO_TIME ? events->untimed += 1000 : stamp.time_ns;
+	/* Viewers nest slices by their starts, so the outer ones must begin before the first call. */
+	if (!state->in_calls)
+		state->began_ns =
+			min_u64(state->last_ns - 1,
+				stack->began_ns == NO_TIME ? UINT64_MAX
+							   : max_u64(stack->began_ns, events->scope.selection.from_ns));
+	state->in_calls = true;
+	close_calls(out, state, track, call->depth);
+	if (call->unseen)
+		add_unseen_call(out, state, track, call->callee);
+	/* This opens several calls at once if the window begins in the middle of them, or a hole has hidden them. */
+	for (; state->open_calls < open; state->open_calls++) {
+		begin_event(out, 'B', stack->frames.items[state->open_calls + 1].callee->symbol ?: "[unknown]",
+			    state->pid, track, state->last_ns);
 		buf_str(out, ",\"cat\":\"call\"}");
 	}
 }
 
-static void add_trace_row(struct events_stream *events)
+static void cut_calls(struct call_sink *sink, const struct call_stack *stack)
+{
+	struct events_stream *events = CONTAINER_OF(sink, struct events_stream, sink);
+	uint32_t track = track_of(stack->stamp.tid);
+	struct track_state *state = map_pointer(&events->threads, track);
+
+	if (!state || !state->in_calls)
+		return;
+	state->in_calls = false;
+	state->last_ns = max_u64(state->last_ns, stack->stamp.time_ns);
+	close_calls(&events->stream.text, state, track, 0);
+	if (stack->frames.items[0].callee)
+		add_unseen_call(&events->stream.text, state, track, stack->frames.items[0].callee);
+}
+
+static void count_hole(struct call_sink *sink, const struct span *span)
+{
+	scope_count_hole(&CONTAINER_OF(sink, struct events_stream, sink)->scope, span->stamp.time_ns);
+}
+
+static int fill_calls(struct events_stream *events)
+{
+	if (!events->calls) {
+		events->sink = (struct call_sink){ .row = add_call, .cut = cut_calls, .note = count_hole };
+		events->calls = select_calls(&events->sink, events->scope.scene, &events->scope.selection,
+					     CURSOR_RETAINED, NULL);
+	}
+	return events->calls ? calls_step(events->calls) : -ENOMEM;
+}
+
+static void add_operation(struct events_stream *events)
 {
 	struct stamp stamp = input_stamp(events->walk.input);
-	struct track_state *state;
 	struct location location;
 
 	/* A thread that is not selected must not even get a track. */
-	if (!selection_has_task(&events->scope.selection, stamp.pid, stamp.tid))
-		return;
-	state = state_of(events, input_tasks(events->walk.input), stamp.pid, stamp.tid);
-	if (!state || !scope_covers(&events->scope, stamp.time_ns))
+	if (!selection_has_task(&events->scope.selection, stamp.pid, stamp.tid) ||
+	    !state_of(events, input_tasks(events->walk.input), stamp.pid, stamp.tid) ||
+	    !scope_covers(&events->scope, stamp.time_ns))
 		return;
 	stamp.time_ns = stamp.time_ns == NO_TIME ? events->untimed += 1000 : stamp.time_ns;
-	if (events->scope.decoder->knows_calls) {
-		add_call(events, state, stamp.time_ns);
-	} else {
-		events->stream.text.failed |=
-			input_locate(events->walk.input, events->walk.operation.ip, &location) < 0;
-		add_instant(events, events->scope.decoder->tracer->name, &stamp, &location);
-	}
+	events->stream.text.failed |= input_locate(events->walk.input, events->walk.operation.ip, &location) < 0;
+	add_instant(events, events->scope.decoder->tracer->name, &stamp, &location);
 }
 
 static int fill_trace(struct events_stream *events)
 {
-	int step = events->scope.decoder ? trace_walk_next(&events->walk, &events->scope) : STEP_END;
+	int step;
 
+	if (!events->scope.decoder)
+		return STEP_END;
+	if (events->scope.decoder->knows_calls)
+		return fill_calls(events);
+	step = trace_walk_next(&events->walk, &events->scope);
 	if (step == STEP_ROW)
-		add_trace_row(events);
-	if (step == STEP_NOTE)
-		map_each(slot, &events->threads)
-			if (slot->pointer)
-				close_calls(&events->stream.text, slot->pointer, (uint32_t)slot->key, 0);
+		add_operation(events);
 	return step;
 }
 
@@ -308,6 +367,7 @@ static void events_close(struct stream *stream)
 	map_each(slot, &events->threads)
 		free(slot->pointer);
 	map_fini(&events->threads);
+	calls_free(events->calls);
 	trace_walk_fini(&events->walk);
 	symbols_free(events->symbols);
 	timeline_free(events->timeline);

@@ -4,7 +4,6 @@ static void end_lane(struct trace_walk *walk)
 {
 	if (!walk->input)
 		return;
-	calls_fini(&walk->calls);
 	input_free(walk->input);
 	walk->input = NULL;
 }
@@ -16,7 +15,6 @@ static int begin_lane(struct trace_walk *walk, struct scope *scope)
 	walk->begun = true;
 	if (walk->next_lane == walk->lanes.count)
 		return STEP_END;
-	walk->calls = (struct calls){ 0 };
 	return select_trace(&walk->input, scope->scene, &scope->selection, walk->lanes.items[walk->next_lane++],
 			    CURSOR_RETAINED, NULL)
 		       ? -ENOMEM
@@ -29,15 +27,14 @@ int trace_walk_next(struct trace_walk *walk, struct scope *scope)
 
 	if (!walk->input)
 		return begin_lane(walk, scope);
-	step = scope->decoder->knows_calls ? calls_next(&walk->calls, walk->input, &walk->call)
-					   : input_next_operation(walk->input, &walk->operation);
+	step = input_next_operation(walk->input, &walk->operation);
 	if (step == STEP_NOTE) {
-		scope->errors += selection_has_time(&scope->selection, input_stamp(walk->input).time_ns);
+		scope_count_hole(scope, input_stamp(walk->input).time_ns);
 		input_source(walk->input)->note.size = 0;
 	}
 	if (step == STEP_END)
 		end_lane(walk);
-	return step == STEP_END ? STEP_NOTE : step;
+	return step == STEP_END ? STEP_BUSY : step;
 }
 
 void trace_walk_fini(struct trace_walk *walk)

@@ -108,6 +108,16 @@ struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t addr
 	return NULL;
 }
 
+struct symbol *symbol_owner(struct symbol *symbol)
+{
+	struct symbol *outer = symbol->open_ended ? outer_of(symbol) : NULL;
+
+	for (int depth = 0; outer && depth < MAX_NESTING; depth++, outer = outer_of(outer))
+		if (!outer->open_ended && symbol->start < outer->end)
+			return outer;
+	return NULL;
+}
+
 /* A JIT's names are free text, in which `@` marks no version. Some JITs do list mangled symbols. */
 static bool is_free_text(const struct symbol *symbol, const char *name)
 {

@@ -32,6 +32,8 @@ void symbol_table_fini(struct symbol_table *table);
  * `*after` bytes from it on, which lets callers cache it.
  */
 struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address, uint64_t *before, uint64_t *after);
+/* If the symbol is only a label inside a function, as assembly has them, returns that function. Otherwise NULL. */
+struct symbol *symbol_owner(struct symbol *symbol);
 /* The symbol's name, as function_name spells it. */
 const char *symbol_name(const struct symbol_table *table, struct symbol *symbol);
 const char *symbol_module(const struct symbol_table *table, const struct symbol *symbol);

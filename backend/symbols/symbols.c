@@ -85,6 +85,14 @@ bool mapping_is_anonymous(const struct mapping *mapping)
 	return !mapping_names_file(mapping->file) && strcmp(mapping->file->path, VDSO_NAME) != 0;
 }
 
+/* Some compilers number the parts, as in main.cold.1. */
+static bool is_cold(const char *symbol)
+{
+	const char *suffix = strstr(symbol, COLD_SUFFIX), *rest = suffix ? suffix + strlen(COLD_SUFFIX) : NULL;
+
+	return rest && !rest[strspn(rest, ".0123456789")];
+}
+
 /* False if the mapping is not of an executable that we have. */
 static bool look_in_file(struct symbols *symbols, const struct mapping *mapping, uint64_t address,
 			 struct location *location, uint64_t *before, uint64_t *after)
@@ -92,13 +100,16 @@ static bool look_in_file(struct symbols *symbols, const struct mapping *mapping,
 	const struct image *image = mapping_is_anonymous(mapping) ? NULL : symbols_image(symbols, mapping);
 	uint64_t offset = address - mapping->start + mapping->offset;
 	const struct image_segment *segment = image ? image_segment(image, offset) : NULL;
-	struct symbol *symbol;
+	struct symbol *symbol, *owner;
 
 	if (!segment)
 		return false;
 	offset -= segment->offset;
 	symbol = symbol_table_find(&image->table, segment->address + offset, before, after);
 	location->symbol = symbol ? symbol_name(&image->table, symbol) : NULL;
+	owner = symbol ? symbol_owner(symbol) : NULL;
+	location->owner = owner ? symbol_name(&image->table, owner) : NULL;
+	location->cold = symbol && is_cold(image->table.names.data + symbol->name);
 	*before = min_u64(*before, offset);
 	*after = min_u64(*after, segment->size - offset);
 	return true;
@@ -122,6 +133,7 @@ static void look_up(struct symbols *symbols, const struct tasks *tasks, uint32_t
 			kernel_load(&symbols->kernel, symbols->capture, kernel);
 		kernel_lookup(&symbols->kernel, mapping, address, location, &before, &after);
 		kernel_lookup_code(tasks->kernel_code, address, location, &before, &after);
+		location->cold = location->symbol && is_cold(location->symbol);
 	} else if (!mapping || !look_in_file(symbols, mapping, address, location, &before, &after)) {
 		location->provisional =
 			!mapping || mapping_is_anonymous(mapping) || has_prefix(mapping->file->path, "/memfd:");

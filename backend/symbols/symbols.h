@@ -7,6 +7,9 @@
 #include "backend/capture/capture.h"
 #include "backend/machine/elf_file.h"
 
+/* What marks the symbol of a cold part. Demangling drops it. */
+#define COLD_SUFFIX ".cold"
+
 /*
  * What is known about an address. The strings are not escaped, are NULL if unknown, and are valid until the next call
  * on the same struct symbols.
@@ -14,7 +17,9 @@
 struct location {
 	const char *symbol; /* demangled */
 	const char *dso;    /* the mapping's path, or a name like [kernel.kallsyms] */
+	const char *owner;  /* the function around `symbol`, if that is only a label */
 	bool kernel;
+	bool cold;        /* a rarely run part of a function, which the compiler has moved away from the rest */
 	bool provisional; /* a JIT may yet list another name here, so the answer should not be kept */
 	/* Every address in [start, end) of this address space has the same answer, until the tasks next change. */
 	uint64_t start, end;

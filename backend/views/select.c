@@ -26,6 +26,23 @@ int select_lanes(struct scene *scene, const struct selection *selection, lane_li
 	return vec_push(lanes, selection->cpu) ? 0 : -ENOMEM;
 }
 
+struct calls *select_calls(struct call_sink *sink, struct scene *scene, const struct selection *selection,
+			   enum cursor_kind kind, struct job *wake)
+{
+	struct calls *calls = calls_new(sink, selection, kind == CURSOR_ALL);
+	lane_list lanes = { 0 };
+	int error = calls ? select_lanes(scene, selection, &lanes) : -ENOMEM;
+	struct input *input;
+
+	for (size_t i = 0; i < lanes.count && !error; i++)
+		error = select_trace(&input, scene, selection, lanes.items[i], kind, wake) ?: calls_add(calls, input);
+	vec_fini(&lanes);
+	if (!error)
+		return calls;
+	calls_free(calls);
+	return NULL;
+}
+
 void decoder_free(struct source *source)
 {
 	free(source->context);

@@ -1,7 +1,7 @@
 /* The one place where views get their records from a scene: a timeline, or a table of each CPU's decoded trace. */
 #pragma once
 
-#include "backend/decode/input.h"
+#include "backend/decode/calls.h"
 #include "backend/scene/contents.h"
 
 /*
@@ -13,6 +13,12 @@ int select_timeline(struct timeline **timeline, struct scene *scene, const struc
 /* The same for the hardware trace of one lane, which is a CPU, or a thread in a per-thread recording. */
 int select_trace(struct input **input, struct scene *scene, const struct selection *selection, int lane,
 		 enum cursor_kind kind, struct job *wake);
+/*
+ * The same for the calls of all the selected lanes, which go to the sink. With CURSOR_ALL, the rows of all threads are
+ * in the order of time. NULL without memory.
+ */
+struct calls *select_calls(struct call_sink *sink, struct scene *scene, const struct selection *selection,
+			   enum cursor_kind kind, struct job *wake);
 /* The lanes that the selection covers. 0 or -ENOMEM. */
 int select_lanes(struct scene *scene, const struct selection *selection, lane_list *lanes);
 

@@ -4,7 +4,7 @@
 #define ROOT_FILES "README capabilities available_events error_log metrics.prom instances"
 #define TOP_FILES                                                                                                      \
 	"snapshots control status notices counters intervals stats gaps perf.data samples branches spe dsos folded "   \
-	"flame.svg profile.pb.gz timeline.json"
+	"flame.svg profile.pb.gz timeline.json calls"
 #define CPU_FILES                                                                                                      \
 	"control counters stats gaps perf.data samples branches pt.bin packets instructions calls ptxed.args "         \
 	"sideband.pevent spe.bin spe bts.bin etm.bin"

@@ -17,7 +17,7 @@ test_live_tables_follow_the_trace_and_equal_those_of_a_snapshot_and_of_its_copy(
 	wait "$READER"
 	stepped_branches 3 >expected
 	expect_same_lines expected live
-	expect_match "the stacks" "$(cat t/folded)" 'pt-subject;qsort@plt;'
+	expect_match "the stacks" "$(cat t/folded)" 'pt-subject;.*qsort.*;compare_numbers '
 	expect_match "the calls" "$(cat t/cpu3/calls)" 'call.compare_numbers'
 	mkdir t/snapshots/s copy
 	cp t/snapshots/s/perf.data copied.data

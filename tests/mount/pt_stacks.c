@@ -1,0 +1,103 @@
+/* The stacks that PT's calls make, on a small assembly program with made-up packets. */
+#include "tests/mount/pt.h"
+
+#define PROGRAM                                                                                                        \
+	".macro fn name, code:vararg\n.type \\name,@function\n\\name: \\code\n.endm\n"                                 \
+	".macro end name\n.size \\name,.-\\name\n.endm\n.globl _start\n"                                               \
+	"fn _start, call outer\nstarted: call leaf\nfinished: syscall\nend _start\n"                                   \
+	"fn outer, call inner\nlanding: call thin\nthinned: ret\nend outer\n"                                          \
+	"fn inner, call leap\nleapt: ret\nend inner\n"                                                                 \
+	"fn leap, jmp *%rax\nleaving: syscall\nwoken: ret\nend leap\n"                                                 \
+	"fn thin, jmp _Z5heavyv\nend thin\n"                                                                           \
+	"fn _Z5heavyv, jmp _Z5heavyv.cold\nwarm: ret\nend _Z5heavyv\n"                                                 \
+	"fn _Z5heavyv.cold, nop\njmp warm\nend _Z5heavyv.cold\n"                                                       \
+	"fn leaf, ret\nend leaf\n"
+
+/* Shell functions that print packets: `begin LABEL`, `tip LABEL`, `tsc NUMBER` and `stop`. */
+#define PACKETS                                                                                                        \
+	"bytes() { for ((i = 0; i < $2; i++)); do printf \"\\\\$(printf %o $(($1 >> 8 * i & 255)))\"; done; };"        \
+	"at() { bytes 0x$(nm program | awk -v name=$1 '$3 == name { print $1 }') 6; };"                                \
+	"tip() { for label; do printf '\\155'; at $label; done; }; tsc() { printf '\\31'; bytes $1 7; };"              \
+	"begin() { printf '\\2\\202%.0s' {1..8}; tsc 1000; printf '\\231\\1\\2\\43\\161'; at $1; };"                   \
+	"stop() { printf '\\1'; };"
+
+/* `pieces` writes files of packets, and `steps` is for wrap-trace, after the program has been mapped. */
+static void mount_program(const char *pieces, const char *steps)
+{
+	require_libipt();
+	put_file("$TMP/program.s", PROGRAM);
+	sh("cd $TMP; cc -nostdlib -static -o program program.s;"
+	   "echo \"401000-402000 r-xp 1000 0:0 0 $TMP/program\" > maps; %s %s",
+	   PACKETS, pieces);
+	mount_trace(text("pt pid=10 maps=maps %s", steps));
+}
+
+static char *rows(void)
+{
+	return sh("awk 'NR > 1 { print /^#/ ? \"#\" : $4 ($5 == \"call\" ? \"+\" : \"-\") $6 }' calls | xargs");
+}
+
+static char *stacks(void)
+{
+	return sh("cut -d ';' -f 2- folded | cut -d ' ' -f 1 | xargs");
+}
+
+#define WHOLE_RUN "0+outer 1+inner 2+leap 2-leap 1-inner 1+thin 1-thin 1+heavy 1-heavy 0-outer 0+leaf 0-leaf\n"
+#define ALL_STACKS                                                                                                     \
+	"_start _start;leaf _start;outer _start;outer;heavy _start;outer;inner _start;outer;inner;leap "               \
+	"_start;outer;thin\n"
+
+UnmountedTest(pt_stacks, jumps_call_and_unwind_and_instructions_share_the_time)
+{
+	mount_program("(begin _start; tip landing thinned started; tsc 2301; tip finished; stop) > a", "trace=a");
+	assert_same(rows(), WHOLE_RUN);
+	/* 13 instructions take 1300 ns. Four of them are those of heavy, with its cold part. */
+	assert_same(sh("sed 's/.*;//' folded | xargs"),
+		    "_start 200 leaf 100 outer 300 heavy 400 inner 100 leap 100 thin 100\n");
+	assert_same(sh("jq -r '[.traceEvents[] | select(.ph == \"B\").ts * 1000 | round] | map(. - 1001) | @sh' "
+		       "< timeline.json"),
+		    "100 200 300 500 600 1200\n");
+}
+
+UnmountedTest(pt_stacks, a_trace_that_begins_in_mid_stack_has_one_root)
+{
+	mount_program("(begin woken; tip leapt landing thinned started; tsc 90000; tip finished; stop) > a", "trace=a");
+	assert_same(rows(), "0-leap 0-inner 0+thin 0-thin 0+heavy 0-heavy 0-outer 0+leaf 0-leaf\n");
+	assert_same(stacks(), ALL_STACKS);
+	assert_same(
+		sh("jq -r '.traceEvents[] | select(.ph == \"X\" and .cat == \"call\").name' < timeline.json | xargs"),
+		"leap inner outer _start\n");
+}
+
+#define TWO_PIECES                                                                                                     \
+	"(begin _start; tsc 2000; tip leaving; stop) > a;"                                                             \
+	"(begin woken; tip leapt landing thinned started; tsc 90000; tip finished; stop) > b"
+
+UnmountedTest(pt_stacks, a_stack_follows_its_thread_to_another_cpu)
+{
+	mount_program(TWO_PIECES, "cpu=1 pid=10 trace=a time=50000 cpu=0 pid=10 trace=b");
+	assert_same(rows(), WHOLE_RUN);
+	assert_same(sh("cut -f 2 calls | uniq | xargs"), "cpu 1 0\n");
+	assert_same(stacks(), ALL_STACKS);
+}
+
+UnmountedTest(pt_stacks, a_return_leads_back_into_the_stack_from_before_a_hole)
+{
+	mount_program(TWO_PIECES, "trace=a truncated time=50000 trace=b");
+	assert_same(rows(),
+		    "0+outer 1+inner 2+leap # 0-leap 1-inner 1+thin 1-thin 1+heavy 1-heavy 0-outer 0+leaf 0-leaf\n");
+	assert_same(stacks(), ALL_STACKS);
+}
+
+UnmountedTest(pt_stacks, one_thread_and_many_decode_alike)
+{
+	char *many;
+
+	step_programs();
+	mount_trace("pt $(for cpu in 0 1; do echo time=1 cpu=$cpu pid=1$cpu maps=$TMP/b/maps;"
+		    " printf 'time=%s000000 trace=b/trace.pt ' {1..8}; done)");
+	assert_number(to_number(sh("wc -l < calls")), >, 10000);
+	many = sh("cat calls folded timeline.json | cksum");
+	sh("taskset -apc $(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status) %d", daemon_pid());
+	assert_same(sh("cat calls folded timeline.json | cksum"), many);
+}
