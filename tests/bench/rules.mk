@@ -16,4 +16,5 @@ $(BENCH_BUILD)/pt-truth: $(wildcard tests/guest/pt-truth/*)
 bench-tools: $(TRACEFS) $(BENCH_TOOLS) $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
 bench: bench-tools
-	TRACEFS=$(abspath $(TRACEFS)) TOOLS=$(abspath $(BUILD)/tests/tools):$(abspath $(BENCH_BUILD)) tests/bench/run $(ROWS)
+	TRACEFS=$(abspath $(TRACEFS)) TOOLS=$(abspath $(BUILD)/tests/tools):$(abspath $(BENCH_BUILD)):$(abspath $(BUILD)/tests/pt) \
+		tests/bench/run $(ROWS)
