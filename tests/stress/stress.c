@@ -6,11 +6,13 @@
 
 #include <dirent.h>
 #include <err.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -125,7 +127,17 @@ static void run_round(long seconds)
 	tidy_up();
 }
 
-static long descriptors(void)
+/* A capture holds the files that its tasks map: by a descriptor that can neither read nor write, or as a copy. */
+static bool is_held_file(DIR *list, const char *name)
+{
+	char target[32] = "";
+	struct stat link;
+
+	return (!fstatat(dirfd(list), name, &link, AT_SYMLINK_NOFOLLOW) && !(link.st_mode & (S_IRUSR | S_IWUSR))) ||
+	       (readlinkat(dirfd(list), name, target, sizeof(target) - 1) > 0 && strstr(target, "memfd:held"));
+}
+
+static long descriptors(bool with_held)
 {
 	char path[128];
 	long count = -2;
@@ -135,19 +147,19 @@ static long descriptors(void)
 
 	if (!list)
 		err(1, "%s", path);
-	while (readdir(list))
-		count++;
+	for (struct dirent *entry; (entry = readdir(list));)
+		count += with_held || !is_held_file(list, entry->d_name);
 	closedir(list);
 	return count;
 }
 
 /* Some are closed in the background. */
-static long settled_descriptors(long most)
+static long settled_descriptors(long most, bool with_held)
 {
-	for (time_t end = time(NULL) + PATIENCE_S / 2; descriptors() > most; usleep(TICK_US))
+	for (time_t end = time(NULL) + PATIENCE_S / 2; descriptors(with_held) > most; usleep(TICK_US))
 		if (time(NULL) > end)
-			errx(1, "the daemon has %ld descriptors, and had %ld", descriptors(), most);
-	return descriptors();
+			errx(1, "the daemon has %ld descriptors, and had %ld", descriptors(with_held), most);
+	return descriptors(with_held);
 }
 
 static void begin(pthread_t *caller)
@@ -166,11 +178,12 @@ static void begin(pthread_t *caller)
 /* The first half of the rounds sets the mark for memory that the second must keep to. */
 static void run_rounds(long rounds, long seconds, bool weigh)
 {
-	long most_descriptors = descriptors(), mark_kib = 0;
+	long most_descriptors = descriptors(false), mark_kib = 0;
 
 	for (long round = 0; round < rounds; round++) {
 		run_round(seconds);
-		long open = settled_descriptors(most_descriptors), kib = number(daemon_folder, "status", "RssAnon:");
+		long open = settled_descriptors(most_descriptors, false),
+		     kib = number(daemon_folder, "status", "RssAnon:");
 
 		printf("round %ld: %ld descriptors, %ld KiB resident, memory_bytes %ld\n", round + 1, open, kib,
 		       number(".", "status", "memory_bytes"));
@@ -191,12 +204,17 @@ int main(int argc, char **argv)
 	snprintf(daemon_folder, sizeof(daemon_folder), "/proc/%s", argv[1]);
 	seed_thread(strtol(argv[2], NULL, 10));
 	pause_us = 1000 * strtol(argv[5], NULL, 10);
+	long idle_descriptors = descriptors(true);
+
 	begin(&caller);
 	run_rounds(strtol(argv[3], NULL, 10), strtol(argv[4], NULL, 10), *argv[6] == 'w');
 	calling = false;
 	pthread_join(caller, NULL);
 	audit("instances/ledger", calls, 0);
 	audit_unread();
+	control("instances/ledger", "clear");
+	control("instances/unread", "clear");
+	settled_descriptors(idle_descriptors, true);
 	for (size_t i = 0; i < COUNT_OF(actors); i++)
 		printf("%ld %s, ", actors[i].steps, actors[i].name);
 	printf("and the books balance for %ld calls\n", calls);
