@@ -34,6 +34,26 @@ INLINE bool keep_time(struct sprint *s)
 	return (int64_t)s->origin >= 0 || !pt_records_due(fast, fast->packet_ns);
 }
 
+/*
+ * Takes a short TNT, or a row of full ones with the TNT after them. The longer the run of bits, the less often the CPU
+ * mispredicts its end.
+ */
+INLINE void read_tnts(struct sprint *s)
+{
+	const uint64_t ones = 0x0101010101010101;
+	uint64_t word = __builtin_bswap64(load_u64(s->at)), bits = word >> 1 & 0x3f * ones;
+	unsigned full = (unsigned)__builtin_clzll((~word & 0x80 * ones) | (word & ones) << 7 | 0x80) / 8;
+	uint8_t last = s->at[full];
+	bool is_tnt = !(last & 1) & (last > 2);
+
+	/* Close the gaps between the bytes' six bits. */
+	bits = (bits & 0x003f003f003f003f) | (bits >> 2 & 0x0fc00fc00fc00fc0);
+	bits = (bits & 0x00000fff00000fff) | (bits >> 4 & 0x00fff00000fff000);
+	bits = (bits & 0xffffff) << 16 | bits >> 32 << 40;
+	s->bits = (bits & ~(UINT64_MAX >> 6 * full)) | pt_tnt_bits(is_tnt ? last >> 1 : 1) >> 6 * full;
+	s->at += full + is_tnt;
+}
+
 /* Reads up to a TNT or a TIP. */
 INLINE bool read_packets(struct sprint *s)
 {
@@ -45,8 +65,7 @@ INLINE bool read_packets(struct sprint *s)
 		if (!(header & 1) && header > 2) {
 			if (fast->packet_tsc != fast->clock.tsc && !keep_time(s))
 				return false;
-			s->bits = pt_tnt_bits(header >> 1);
-			s->at++;
+			read_tnts(s);
 			return true;
 		}
 		if ((header & 0x1f) == 0x0d) {

@@ -1,12 +1,12 @@
 /*
- * Code for the PT decoder. libipt maps the files that it is given, and a file that shrank under it would raise SIGBUS.
- * So it gets private copies, made a window at a time.
+ * Code for the PT decoders. They map the files that they are given, and a file that shrank under them would raise
+ * SIGBUS. So they get copies, made a window at a time, which all readers share (code_pool.h).
  */
 #include "backend/symbols/builds.h"
+#include "backend/symbols/code_pool.h"
 #include "backend/symbols/fetch.h"
 #include "backend/symbols/reader.h"
 #include "files.h"
-#include "resident.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -19,13 +19,12 @@
 void symbols_drop_copies(struct symbols *symbols)
 {
 	map_each(slot, &symbols->copies) {
-		close(((struct code_copy *)slot->pointer)->fd);
+		code_pool_put(slot->key);
 		free(slot->pointer);
 	}
 	map_fini(&symbols->copies);
 	map_fini(&symbols->kernel_pieces);
 	code_history_fini(&symbols->code_history);
-	resident_add_mapped(-(int64_t)symbols->copied_bytes);
 	symbols->copied_bytes = 0;
 }
 
@@ -70,21 +69,35 @@ static bool has_room(const struct symbols *symbols)
 	return symbols->copies.count < MAX_COPIES && symbols->copied_bytes < MAX_COPIED_BYTES;
 }
 
+/* Takes over a reference to the pool's copy. */
+static struct code_copy *hold_copy(struct symbols *symbols, uint64_t key, struct pooled_code code)
+{
+	struct code_copy *copy;
+
+	if (code.fd < 0)
+		return NULL;
+	copy = map_add_zeroed(&symbols->copies, key, sizeof(*copy));
+	if (!copy) {
+		symbols->failed = true;
+		code_pool_put(key);
+		return NULL;
+	}
+	*copy = (struct code_copy){ .fd = code.fd, .size = code.size };
+	snprintf(copy->path, sizeof(copy->path), "/proc/self/fd/%d", copy->fd);
+	symbols->copied_bytes += copy->size;
+	return copy;
+}
+
 static struct code_copy *keep_copy(struct symbols *symbols, uint64_t key, struct copying *copying)
 {
-	struct code_copy *copy = copying->size && !resident_admit(copying->size)
-					 ? map_add_zeroed(&symbols->copies, key, sizeof(*copy))
-					 : NULL;
+	struct code_copy *copy;
 
-	if (!copy) {
-		symbols->failed |= copying->size > 0;
+	if (!copying->size) {
 		discard_window(copying);
 		return NULL;
 	}
-	*copy = (struct code_copy){ .fd = copying->fd, .size = copying->size };
-	snprintf(copy->path, sizeof(copy->path), "/proc/self/fd/%d", copy->fd);
-	symbols->copied_bytes += copy->size;
-	resident_add_mapped((int64_t)copy->size);
+	copy = hold_copy(symbols, key, code_pool_add(key, (struct pooled_code){ copying->fd, copying->size }));
+	symbols->failed |= !copy;
 	return copy;
 }
 
@@ -117,6 +130,8 @@ const char *symbols_file_code(struct symbols *symbols, const struct mapping *map
 
 	if (!image)
 		return "its file is missing, or is another build";
+	if (!copy && has_room(symbols))
+		copy = hold_copy(symbols, key, code_pool_find(key));
 	if (!copy && has_room(symbols)) {
 		static const struct file_use use = { copy_window, discard_window, sizeof(struct copying), false };
 		struct copying copying = { window, -1, 0 };

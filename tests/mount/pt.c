@@ -32,13 +32,14 @@ UnmountedTest(pt, follows_the_real_paths_of_processes_that_take_turns)
 		    "return leaf\n");
 }
 
-UnmountedTest(pt, a_table_of_all_cpus_copies_their_code_once)
+UnmountedTest(pt, all_cpus_and_readers_share_one_copy_of_code)
 {
 	step_programs();
 	/* So much trace that both decoders are still at work when the reader stops. */
 	mount_trace("pt $(for cpu in 0 1; do echo time=1 cpu=$cpu pid=10 maps=$TMP/a/maps;"
 		    " printf 'time=%s000 trace=a/trace.pt ' {1..5000}; done)");
-	assert_same(sh("exec < branches; head -n 100 | cut -f 2 | sort -u | xargs;"
+	assert_same(sh("exec < branches 3< cpu0/instructions; head -n 100 <&3 > /dev/null;"
+		       "head -n 100 | cut -f 2 | sort -u | xargs;"
 		       "ls -l /proc/%d/fd | grep -c memfd:code",
 		       daemon_pid()),
 		    "0 1 cpu\n1\n");
@@ -62,4 +63,29 @@ UnmountedTest(pt, tells_of_each_hole_and_goes_on)
 	mount_trace("pt pid=30 maps=$TMP/jit/maps trace=a/trace.pt time=1000 pid=10 maps=$TMP/a/maps trace=a/trace.pt");
 	assert_has(slurp("cpu0/instructions"), "lacking: no file holds the bytes");
 	assert_agree("grep '^[0-9]' cpu0/instructions | cut -f 4 | sed s/0x//", "cat $TMP/a/instructions");
+}
+
+/* Pieces this small cut packets in two, and leave everything to the decoder's careful steps. */
+UnmountedTest(pt, a_trace_in_pieces_decodes_as_it_does_whole)
+{
+	step_programs();
+	mount_trace("pt pid=20 maps=$TMP/b/maps trace=b/trace.pt");
+	sh("cut -f 2- cpu0/{branches,calls} > $TMP/whole; cd $TMP; split -a 4 -b 8 b/trace.pt piece");
+	mount_trace("pt pid=20 maps=$TMP/b/maps $(printf 'trace=%s ' piece*)");
+	assert_agree("cut -f 2- cpu0/{branches,calls}", "cat $TMP/whole");
+	assert_number(occurrences(slurp("cpu0/calls"), "\tcall\t"), >, 100);
+}
+
+UnmountedTest(pt, resumes_after_missing_code_at_the_next_address)
+{
+	require_libipt();
+	put_file("$TMP/p.s", ".globl _start\n_start: call *%rax\nback: dec %ecx\njnz back\nsyscall\n");
+	/* PSB, PSBEND, MODE.Exec, TIP.PGE to _start, two TIPs and a TNT in no mapping, TIP to back, TNT, TIP.PGD. */
+	sh("cd $TMP; cc -nostdlib -static -Wl,-Ttext=0x401000 -o p p.s; mkdir p.d;"
+	   "echo \"00401000-00402000 r-xp 00001000 00:00 0 $TMP/p\" > p.d/maps;"
+	   "{ printf '\\2\\202%%.0s' {1..8}; printf '\\2\\43\\231\\1\\121\\0\\20\\100\\0';"
+	   "  printf '\\115\\0\\0\\0\\7\\55\\20\\0\\6\\115\\2\\20\\100\\0\\14\\1'; } > p.pt");
+	mount_trace("pt pid=10 maps=$TMP/p.d/maps trace=p.pt");
+	assert_same(sh("tail -n +2 cpu0/instructions | sed 's/^# missing code.*/missing/' | cut -f 4 | xargs"),
+		    "0x401000 missing 0x401002 0x401004 0x401002 0x401004 0x401006\n");
 }
