@@ -154,7 +154,7 @@ static inline void push(struct call_stack *stack, const struct move *move, uint6
 		caller->previous = node = call_tree_next(tree, caller->node, caller->previous, move->callee);
 		tree->nodes.items[node].calls += counted;
 	}
-	stack->frames.items[stack->frames.count++] = (struct open_call){ move->callee, site, node, 0 };
+	stack->frames.items[stack->frames.count++] = (struct open_call){ move->callee, NULL, site, node, 0 };
 	tell(stack, false);
 }
 
@@ -219,10 +219,10 @@ static void return_elsewhere(struct call_stack *stack, const struct move *move, 
 	const struct open_call *top = vec_last(&stack->frames);
 	size_t count = stack->frames.count, index = find_caller(&stack->frames, move->address);
 
-	if (!move->callee) {
-		pop(stack);
-	} else if (index != NOT_FOUND) {
+	if (index != NOT_FOUND) {
 		unwind_to(stack, index);
+	} else if (!move->callee) {
+		pop(stack);
 	} else if (move->enters || (top->site == SITE_UNTRACED && !move->callee->symbol)) {
 		/* A retpoline jumps by a call and a return. A signal handler returns into the code that ends it. */
 		if (top->site > SITE_UNTRACED && count > 1)
@@ -231,10 +231,9 @@ static void return_elsewhere(struct call_stack *stack, const struct move *move, 
 	} else if (count == 1 || (count == 2 && !stack->frames.items[0].callee)) {
 		pop(stack);
 		reach_base(stack, move);
-	} else if ((index = find_named(&stack->frames, count - 1, move->callee)) != NOT_FOUND) {
-		unwind_to(stack, index);
 	} else {
-		pop(stack);
+		index = find_named(&stack->frames, count - 1, move->callee);
+		unwind_to(stack, index != NOT_FOUND ? index : count - 2);
 		if (vec_last(&stack->frames)->callee != move->callee)
 			begin(stack, move);
 	}
@@ -249,14 +248,39 @@ static size_t find_landing(const frame_list *frames, const struct callee *callee
 	return NOT_FOUND;
 }
 
+static bool runs_in(const struct open_call *frame, const struct move *move)
+{
+	return move->callee == frame->callee || (move->callee == frame->borrowed && !move->enters);
+}
+
+/*
+ * A direct jump to where no function is known to start. Assembly functions share their tails in this way. In a
+ * stripped file, a conditional jump to unnamed code mostly leads to a cold part, and another to a static function.
+ */
+static void jump_inside(struct call_stack *stack, const struct move *move, bool counted)
+{
+	struct open_call *top = vec_last(&stack->frames);
+
+	if (!move->callee->symbol && move->kind == MOVE_JUMP)
+		replace(stack, move, counted);
+	else if (!top->callee || !top->callee->symbol)
+		replace(stack, move, false);
+	else
+		top->borrowed = move->callee;
+}
+
 static void jump(struct call_stack *stack, const struct move *move, bool counted)
 {
 	size_t index;
 
-	if (!move->enters && move->callee == vec_last(&stack->frames)->callee)
-		return;
-	if (move->enters || move->kind == MOVE_JUMP) {
+	if (move->enters) {
 		replace(stack, move, counted);
+		return;
+	}
+	if (move->callee == vec_last(&stack->frames)->callee)
+		return;
+	if (move->kind != MOVE_INDIRECT_JUMP) {
+		jump_inside(stack, move, counted);
 		return;
 	}
 	index = move->callee->symbol ? find_callee(&stack->frames, stack->frames.count, move->callee)
@@ -273,7 +297,7 @@ static void resume(struct call_stack *stack, const struct move *move, bool count
 {
 	const struct open_call *top = vec_last(&stack->frames);
 
-	if (move->callee == top->callee)
+	if (runs_in(top, move))
 		return;
 	if (move->enters && !strcmp(move->callee->symbol ?: "", "_start")) {
 		call_stack_end(stack);

@@ -6,8 +6,9 @@
 
 struct open_call {
 	const struct callee *callee;
-	uint64_t site;           /* the calling instruction, or a small number if there is none */
-	uint32_t node, previous; /* in the tree: its own, and that of the last call that it made */
+	const struct callee *borrowed; /* another function, into whose middle it has jumped */
+	uint64_t site;                 /* the calling instruction, or a small number if there is none */
+	uint32_t node, previous;       /* in the tree: its own, and that of the last call that it made */
 };
 
 typedef VEC(struct open_call) frame_list;

@@ -130,7 +130,7 @@ static enum move_kind kind_of(const struct transfer *transfer)
 {
 	static const uint8_t kinds[] = {
 		[BRANCH_UNKNOWN] = MOVE_RESUME,
-		[BRANCH_CONDITIONAL] = MOVE_JUMP,
+		[BRANCH_CONDITIONAL] = MOVE_CONDITIONAL_JUMP,
 		[BRANCH_JUMP] = MOVE_JUMP,
 		[BRANCH_INDIRECT_JUMP] = MOVE_INDIRECT_JUMP,
 		[BRANCH_CALL] = MOVE_CALL,

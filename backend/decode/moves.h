@@ -12,6 +12,7 @@ enum move_kind {
 	MOVE_CALL,
 	MOVE_RETURN,
 	MOVE_JUMP,
+	MOVE_CONDITIONAL_JUMP,
 	MOVE_INDIRECT_JUMP,
 	MOVE_RESUME, /* the thread's trace begins, or goes on after a pause */
 };
