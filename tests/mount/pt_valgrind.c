@@ -34,17 +34,18 @@ UnmountedTest(pt_valgrind, each_function_has_its_true_calls_and_instructions)
 		assert_same(sh("perf script -i $TMP/run.data --itrace=e"), "");
 		mount_recording("ro");
 		assert_counts_agree("instructions", shapes[i].runs, "$TMP/run.data");
+		assert_counts_agree("calls", shapes[i].runs, "$MNT");
 		unmount();
 	}
 }
 
-/* Reads every CPU's `calls` and `folded`, one after another or all at once, with a daemon that may use those CPUs. */
+/* Reads every `calls` and `folded`, one after another or all at once, with a daemon that may use those CPUs. */
 static char *digests(const char *launcher, const char *separator)
 {
 	char *result;
 
 	mount_by(text("%s \"$TRACEFS\" $TMP/run.data $MNT", launcher));
-	result = sh("for file in cpu*/calls folded; do cat $file > $TMP/table-${file%%/*} %s done; wait; md5sum "
+	result = sh("for file in cpu*/calls calls folded; do cat $file > $TMP/table-${file%%/*} %s done; wait; md5sum "
 		    "$TMP/table-*",
 		    separator);
 	assert_number(to_number(sh("cat $TMP/table-cpu* | wc -l")), >, 50000);
