@@ -12,6 +12,9 @@ struct id_list {
 	size_t count;
 };
 
+/* What a summary adds up. With WEIGHT_USUAL, each summary keeps its own measure. */
+enum weight_kind { WEIGHT_USUAL, WEIGHT_PERIOD, WEIGHT_COUNT, WEIGHT_INSTRUCTIONS };
+
 /* With `cpu` set to ALL_CPUS and the rest zero, it selects everything. */
 struct selection {
 	int cpu;          /* a CPU number, a tid in a recording made with --per-thread, or ALL_CPUS */
@@ -28,6 +31,9 @@ struct selection {
 	 * task.
 	 */
 	struct id_list pids, tids;
+	/* These two leave out nothing. They tell the summaries how to show what is selected. */
+	bool inlines; /* inlined functions are frames */
+	enum weight_kind weight;
 };
 
 bool selection_has_time(const struct selection *selection, uint64_t time_ns);
