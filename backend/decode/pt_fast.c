@@ -153,8 +153,15 @@ static void go_to_tip(struct pt_fast *fast, uint64_t to)
 
 void pt_fast_interrupt(struct pt_fast *fast, uint64_t to, bool disables)
 {
-	if (!fast->lacks_code)
-		report_beginning(fast);
+	/* Nothing is reported from inside a gap. The handler's code may end it. */
+	if (fast->lacks_code) {
+		if (disables)
+			pt_fast_stop(fast, PLACE_OFF);
+		else
+			pt_fast_begin(fast, to);
+		return;
+	}
+	report_beginning(fast);
 	fast->departure = (struct departure){ fast->ip, function_at(fast, fast->ip).number,
 					      .kind = fast->aborted ? BRANCH_ABORT : BRANCH_INTERRUPT };
 	fast->interrupted = fast->aborted = false;
