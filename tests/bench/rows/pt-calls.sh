@@ -13,7 +13,7 @@ report_calls() {
 }
 
 our_calls() { report_calls charged_table "$recording" cpu0/calls; }
-perf_calls() { report_calls charged script_of "$recording" --itrace=cr -F time,cpu,tid,flags,addr,sym,dso; }
+perf_calls() { report_calls charged script_of "$recording" --itrace=cr; }
 
 ours() { each_trace our_calls; }
 peer() { each_trace perf_calls; }
