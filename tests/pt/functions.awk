@@ -1,34 +1,27 @@
 # Adds up pack-log's counts by function. Its input is those counts and log-program's symbols, sorted by address.
+function finish() {
+	if (instructions)
+		printf "%d\t%d\t%s%s\n", calls, instructions, file, names
+	calls = instructions = 0
+	names = ""
+}
+
 $2 == "0symbol" {
 	if ($1 != start) {
+		finish()
 		end = start = $1
-		file[++n] = $4
 	}
 	end = $1 + $3 > end ? $1 + $3 : end
+	file = $4
 	sub(/^[^ ]* [^ ]* [^ ]* [^ ]* /, "")
-	names[n] = names[n] "\t" $0
+	names = names "\t" $0
 	next
 }
 
 $1 >= end { next }
-$2 == "ran" { instructions[n] += $3 }
-names[n] ~ /\.cold/ { next }
-$2 == "ran" { in_named_code[$1] = 1 }
-$2 == "call" { calls[n] += $3 }
-$2 ~ /jump/ && ($4 < start || $4 >= end) {
-	if ($1 == start)
-		calls[n] += $3
-	else if ($2 == "jump")
-		side_entries[n, $4] += $3
-}
+$2 == "ran" { instructions += $3 }
+$2 == "call" { calls += $3 }
+# A jump from elsewhere to a function's first instruction is a call too. A .cold part is no function of its own.
+$2 == "jump" && $1 == start && ($4 < start || $4 >= end) && names !~ /\.cold/ { calls += $3 }
 
-END {
-	for (entry in side_entries) {
-		split(entry, part, SUBSEP)
-		if (part[2] in in_named_code)
-			calls[part[1]] += side_entries[entry]
-	}
-	for (i = 1; i <= n; i++)
-		if (instructions[i])
-			printf "%d\t%d\t%s%s\n", calls[i], instructions[i], file[i], names[i]
-}
+END { finish() }

@@ -7,7 +7,7 @@
  *
  *	path     what log-to-pt reads
  *	objects  "BIAS FILE" for each file of code
- *	counts   "ADDRESS ran COUNT" for each instruction, and "TO KIND COUNT FROM" for each call and taken jump
+ *	counts   "ADDRESS ran COUNT" for each instruction, and "TO call|jump COUNT FROM" for each call and taken jump
  */
 #include "tests/pt/path.h"
 
@@ -145,16 +145,13 @@ static void read_log(uint64_t left)
 
 static void write_counts(FILE *out)
 {
-	static const char *const kinds[FLOW_MARKER + 1] = {
-		[FLOW_CONDITIONAL] = "jump", [FLOW_JUMP] = "jump",          [FLOW_INDIRECT_JUMP] = "indirect_jump",
-		[FLOW_CALL] = "call",        [FLOW_INDIRECT_CALL] = "call",
-	};
-
 	for (const struct tally *tally = tallies; tally < tallies + (1 << SLOT_BITS); tally++) {
+		bool is_call = tally->flow == FLOW_CALL || tally->flow == FLOW_INDIRECT_CALL;
+
 		if (tally->count && !tally->to)
 			fprintf(out, "%" PRIu64 " ran %" PRIu64 "\n", tally->ip, tally->count);
-		else if (tally->count && kinds[tally->flow])
-			fprintf(out, "%" PRIu64 " %s %" PRIu64 " %" PRIu64 "\n", tally->to, kinds[tally->flow],
+		else if (tally->count && tally->flow != FLOW_NONE && tally->flow < FLOW_RETURN)
+			fprintf(out, "%" PRIu64 " %s %" PRIu64 " %" PRIu64 "\n", tally->to, is_call ? "call" : "jump",
 				tally->count, tally->ip);
 	}
 }
