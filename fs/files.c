@@ -70,6 +70,7 @@ const struct file_type file_types[] = {
 	{ "folded", AT_TOP, .open = folded_open, .decoded = true },
 	{ "flame.svg", AT_TOP, .open = flame_open, .decoded = true },
 	{ "profile.pb.gz", AT_TOP, .open = pprof_open, .decoded = true },
+	{ "memory", AT_TOP, .open = memory_open, .decoded = true },
 	{ "timeline.json", AT_TOP, .open = trace_events_open, .decoded = true },
 	{ "bundle.tar", AT_TOP, .open = bundle_open, .decoded = true, .frozen_only = true },
 	{ "pt.bin", AT_CPU, .tracer = "pt.bin" },

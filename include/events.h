@@ -6,6 +6,9 @@
 
 #define MAX_EVENTS 4096
 #define DEFAULT_SAMPLE_HZ 999
+/* The kernel knows Intel's load latency event and its helper by these bits of the config. */
+#define INTEL_EVENT_AND_UMASK 0xffff
+#define INTEL_MEM_LOADS 0x01cd
 
 enum event_kind {
 	EVENT_CORE, /* takes a hardware counter of the CPU, and so may be multiplexed */
@@ -41,6 +44,9 @@ struct event {
 	bool names_levels, most_precise, is_level;
 	bool names_guest; /* G or H was written, so exclude_guest is the user's choice and must stay */
 	bool optional;    /* the default set's tracer, which is left out if it cannot open */
+	/* memory: its samples get a data address, latency and source. names_memory: the term `mem` decided that. */
+	bool memory, names_memory;
+	struct event *memory_helper; /* mem-loads-aux, on the CPUs where it must be earlier in the group; or NULL */
 	enum stack_kind stack;
 	double scale;
 	char unit[32];

@@ -9,4 +9,5 @@
 struct stream *folded_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *flame_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *pprof_open(struct scene *scene, const struct selection *selection, struct job *wake);
+struct stream *memory_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *trace_events_open(struct scene *scene, const struct selection *selection, struct job *wake);

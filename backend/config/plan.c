@@ -22,17 +22,26 @@ struct planner {
 	const struct plan_input *input;
 	const struct config *config;
 	const struct entry *tracer;
-	bool tasks, records, kernel_records, unwinds;
+	bool tasks, records, kernel_records, maps_data;
 	group_plans *plans;
 	bool failed;
 };
+
+static bool is_ibs(const struct event *event)
+{
+	return event->encodings.count && has_prefix(event->encodings.items[0].pmu, "ibs_");
+}
 
 static void set_levels(const struct planner *planner, const struct event *event, struct perf_event_attr *attr)
 {
 	enum levels levels = planner->config->levels;
 
-	/* PMUs outside the core cannot tell levels apart, and refuse to be asked. */
-	if (event->names_levels || event->kind == EVENT_PACKAGE || event->kind == EVENT_OTHER)
+	/*
+	 * PMUs outside the core cannot tell levels apart, and refuse to be asked. IBS is asked all the same if the
+	 * user chose a level, since a refusal is better than samples of the level that was not wanted.
+	 */
+	if (event->names_levels || event->kind == EVENT_PACKAGE ||
+	    (event->kind == EVENT_OTHER && (!is_ibs(event) || levels == LEVELS_ALLOWED)))
 		return;
 	if (levels == LEVELS_ALLOWED)
 		levels = planner->input->kernel_allowed ? LEVELS_BOTH : LEVELS_USER;
@@ -92,6 +101,18 @@ static void set_stack(const struct fixed_settings *fixed, const struct event *ev
 		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
 }
 
+static void set_memory(const struct event *event, struct perf_event_attr *attr)
+{
+	attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_DATA_SRC;
+	/* IBS's registers say more than the kernel translates, and `perf report -D` decodes them. */
+	if (is_ibs(event))
+		attr->sample_type |= PERF_SAMPLE_RAW;
+	if (event->most_precise && !attr->precise_ip) {
+		attr->precise_ip = 3;
+		attr->exclude_guest |= !event->names_guest;
+	}
+}
+
 static void set_sampling(const struct planner *planner, const struct event *event, struct perf_event_attr *attr)
 {
 	if (!attr->sample_period) {
@@ -103,6 +124,8 @@ static void set_sampling(const struct planner *planner, const struct event *even
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	if (event->kind == EVENT_TRACEPOINT)
 		attr->sample_type |= PERF_SAMPLE_RAW;
+	if (event->memory)
+		set_memory(event, attr);
 	set_recording(planner, attr);
 	set_stack(&planner->config->fixed, event, attr);
 }
@@ -168,6 +191,28 @@ static struct member member_for(const struct planner *planner, struct event *eve
 				.attr = event_attr(planner, event, encoding) };
 }
 
+/* Puts mem-loads-aux before a load that needs it, unless the user has. It belongs to no entry, so it has no row. */
+static void add_memory_helper(struct planner *planner, struct group_plan *group, const struct member *load)
+{
+	struct event *helper = load->event->memory_helper;
+	const struct encoding *encoding = helper ? nth_encoding(helper, group->cpu, 0) : NULL;
+	struct member member;
+
+	if (!encoding || !(load->attr.pe.sample_type & PERF_SAMPLE_DATA_SRC))
+		return;
+	vec_each(earlier, &group->members)
+		if (earlier->event->kind == EVENT_CORE &&
+		    (earlier->attr.pe.config & INTEL_EVENT_AND_UMASK) == encoding->config[0])
+			return;
+	member = member_for(planner, helper, NO_ENTRY, encoding);
+	member.attr.pe.exclude_user = load->attr.pe.exclude_user;
+	member.attr.pe.exclude_kernel = load->attr.pe.exclude_kernel;
+	member.attr.pe.exclude_hv = load->attr.pe.exclude_hv;
+	member.attr.pe.exclude_guest = load->attr.pe.exclude_guest;
+	member.attr.pe.exclude_host = load->attr.pe.exclude_host;
+	add_member(planner, group, member);
+}
+
 /*
  * For `cpus any`: whether one copy of the group for each kind of core can follow a task to every CPU. If some CPU
  * lacked a member, the task's time there would look like multiplexing, and the count would be scaled up. Such a group
@@ -227,8 +272,9 @@ static bool plan_group(struct planner *planner, const struct entry *first, const
 		/* The kernel moves a package's events to another of its CPUs. */
 		group->dormant &= !package;
 		group->outages = package ? 0 : group->outages;
-		planner->unwinds |= member.attr.pe.sample_stack_user > 0;
+		planner->maps_data |= member.attr.pe.sample_stack_user || member.attr.pe.sample_type & PERF_SAMPLE_ADDR;
 		planner->kernel_records |= entry_is_sampled(entry) && !member.attr.pe.exclude_kernel;
+		add_memory_helper(planner, group, &member);
 		add_member(planner, group, member);
 	}
 	/* The kernel requires all the members of a group to use the same clock. */
@@ -319,8 +365,11 @@ static void plan_sideband(struct planner *planner, int cpu)
 	union attr attr = dummy_attr();
 
 	attr.pe.mmap = attr.pe.mmap2 = attr.pe.comm = attr.pe.comm_exec = attr.pe.task = 1;
-	/* perf's unwinder finds a file's tables through its first mapping, which is not executable. */
-	attr.pe.mmap_data = planner->unwinds;
+	/*
+	 * perf's unwinder finds a file's tables through its first mapping, which is not executable, and `perf mem`
+	 * names data by its mapping.
+	 */
+	attr.pe.mmap_data = planner->maps_data;
 	attr.pe.ksymbol = planner->kernel_records;
 	attr.pe.text_poke = planner->kernel_records && planner->tracer && !planner->tasks;
 	add_dummy(planner, ROLE_SIDEBAND, cpu, attr);

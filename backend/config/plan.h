@@ -29,6 +29,9 @@ struct counts {
 	uint64_t raw, enabled_ns, running_ns;
 };
 
+/* The uid of a member that is opened only for the sake of another. */
+#define NO_ENTRY UINT64_MAX
+
 struct member {
 	struct event *event; /* NULL for the dummies */
 	uint64_t uid;

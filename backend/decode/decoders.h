@@ -8,10 +8,13 @@
 #include "backend/decode/input.h"
 #include "backend/decode/transfer.h"
 
+struct spe_record;
+
 /* One instruction that the hardware sampled and timed, as Arm SPE does. */
 struct operation {
 	uint64_t ip;
-	uint64_t latency; /* in cycles, or 0 */
+	uint64_t latency;                /* in cycles, or 0 */
+	const struct spe_record *record; /* valid until the next step */
 };
 
 /* A function is NULL if this tracer does not record such rows. Each returns an enum step, or -errno. */

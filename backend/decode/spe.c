@@ -99,6 +99,7 @@ int spe_next_operation(struct input *input, struct operation *operation)
 	int step = reader ? spe_next(reader, input) : -ENOMEM;
 
 	if (step == STEP_ROW)
-		*operation = (struct operation){ reader->record.values[SPE_PC], reader->record.values[SPE_LATENCY] };
+		*operation = (struct operation){ reader->record.values[SPE_PC], reader->record.values[SPE_LATENCY],
+						 &reader->record };
 	return step;
 }

@@ -24,3 +24,7 @@ uint64_t spe_midr(const struct input *input);
 void spe_describe_operation(const struct spe_record *record, struct buf *out);
 void spe_describe_events(const struct spe_record *record, struct buf *out);
 void spe_describe_source(const struct spe_record *record, uint64_t midr, struct buf *out);
+/* "load" or "store", or NULL for any other operation. */
+const char *spe_access(const struct spe_record *record);
+/* Like spe_describe_source, but a source without a name gives way to what the record's cache events tell. */
+void spe_describe_level(const struct spe_record *record, uint64_t midr, struct buf *out);

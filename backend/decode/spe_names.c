@@ -111,16 +111,50 @@ static const char *const *sources_of(uint64_t midr)
 	}
 }
 
-void spe_describe_source(const struct spe_record *record, uint64_t midr, struct buf *out)
+static const char *source_name(const struct spe_record *record, uint64_t midr)
 {
 	const char *const *names = sources_of(midr);
 	uint64_t source = record->values[SPE_SOURCE];
 	bool is_load = (record->values[SPE_OPERATION] & 0x301) == CLASS_MEMORY << 8;
 
-	if (!spe_has(record, SPE_SOURCE))
-		buf_char(out, '-');
-	else if (is_load && names && source < COUNT_OF(neoverse_sources) && names[source])
-		buf_str(out, names[source]);
+	return spe_has(record, SPE_SOURCE) && is_load && names && source < COUNT_OF(neoverse_sources) ? names[source]
+												      : NULL;
+}
+
+void spe_describe_source(const struct spe_record *record, uint64_t midr, struct buf *out)
+{
+	const char *name = source_name(record, midr);
+
+	if (name)
+		buf_str(out, name);
+	else if (spe_has(record, SPE_SOURCE))
+		buf_hex(out, record->values[SPE_SOURCE]);
 	else
-		buf_hex(out, source);
+		buf_char(out, '-');
+}
+
+const char *spe_access(const struct spe_record *record)
+{
+	if (record->values[SPE_OPERATION] >> 8 != CLASS_MEMORY)
+		return NULL;
+	return record->values[SPE_OPERATION] & 1 ? "store" : "load";
+}
+
+void spe_describe_level(const struct spe_record *record, uint64_t midr, struct buf *out)
+{
+	/* Bits of the events packet, the furthest level first. */
+	static const struct {
+		unsigned bit;
+		const char *name;
+	} levels[] = { { 10, "remote" }, { 9, "llc_miss" }, { 8, "llc" }, { 20, "l2_miss" },
+		       { 19, "l2" },     { 3, "l1d_miss" }, { 2, "l1d" } };
+	const char *name = source_name(record, midr);
+
+	for (size_t i = 0; !name && i < COUNT_OF(levels); i++)
+		if (record->values[SPE_EVENTS] >> levels[i].bit & 1)
+			name = levels[i].name;
+	if (name)
+		buf_str(out, name);
+	else
+		spe_describe_source(record, midr, out);
 }

@@ -29,6 +29,7 @@ void event_put(struct event *event)
 {
 	if (!event || !ref_drop(&event->refs))
 		return;
+	event_put(event->memory_helper);
 	probe_free(event->probe);
 	vec_fini(&event->encodings);
 	free(event->tracepoint);

@@ -46,7 +46,7 @@ static int resolve_pmu(struct event *event, const struct spelling *name, const p
 	const struct tracer *tracer = tracer_of_pmu(name->base);
 	int result = 0;
 
-	if (!tracer && !name->terms)
+	if (!tracer && !name->terms && strcasecmp(name->base, "ibs_op") != 0)
 		return -ENOENT;
 	vec_each(pmu, pmus) {
 		/* As in perf, "cpu" stands for every kind of core. */
@@ -54,6 +54,8 @@ static int resolve_pmu(struct event *event, const struct spelling *name, const p
 			continue;
 		event->kind = event_kind_of(pmu);
 		result = event_add_encoding(event, pmu, pmu->type, no_config, err);
+		if (!strcmp(pmu->name, "ibs_op"))
+			memory_imply(event);
 		if (!result && tracer && tracer->defaults)
 			tracer->defaults(vec_last(&event->encodings), &event->attr);
 	}
@@ -221,7 +223,7 @@ static int finish(struct event *event, struct error *err)
 		if (result)
 			return result;
 	}
-	return 0;
+	return memory_finish(event, err);
 }
 
 static int add_event(const char *text, int group, const pmu_list *pmus, event_list *list, struct error *err)

@@ -32,6 +32,11 @@ int modifiers_apply(struct event *event, const char *letters, struct error *err)
 /* Applies comma-separated terms: the general ones to the event, the PMU's own to each of its encodings. */
 int terms_apply(struct event *event, const char *terms, struct error *err);
 
+/* Turns the term `mem` on, unless the user has written it. */
+void memory_imply(struct event *event);
+/* Checks a finished event that may have that term, and adds what its PMU needs for it. */
+int memory_finish(struct event *event, struct error *err);
+
 int pfm_resolve(struct event *event, const char *name, const pmu_list *pmus, struct error *err);
 /* Whether the name is one of the kernel's generic hardware or cache events, and if so which. */
 bool pfm_find_generic(const char *name, uint32_t *type, uint64_t *config);

@@ -103,6 +103,16 @@ static int set_switch_events(struct event *event, const char *key, const char *v
 	return result;
 }
 
+static int set_memory(struct event *event, const char *key, const char *value, struct error *err)
+{
+	uint64_t on;
+	int result = term_number(key, value, &on, err);
+
+	event->memory = on != 0;
+	event->names_memory = true;
+	return result;
+}
+
 static const struct general_term {
 	const char *key;
 	int (*set)(struct event *event, const char *key, const char *value, struct error *err);
@@ -112,6 +122,7 @@ static const struct general_term {
 	{ "name", set_name },
 	{ "call-graph", set_call_graph },
 	{ "switch-events", set_switch_events },
+	{ "mem", set_memory },
 };
 
 static int unknown_term(const struct encoding *encoding, const char *key, struct error *err)
@@ -205,6 +216,8 @@ static int set_alias(struct event *event, struct encoding *encoding, const char 
 	if (result)
 		return result == -ENOMEM ? error_oom(err) : -ENOENT;
 	read_alias_notes(event, encoding->pmu, spelling);
+	if (!strcmp(spelling, "mem-loads") || !strcmp(spelling, "mem-stores"))
+		memory_imply(event);
 	for (char *rest = text, *term; !result && (term = strsep(&rest, ","));) {
 		const char *value = cut_value(term);
 

@@ -105,7 +105,9 @@ static void read_groups(const struct setup *setup, struct cpu_setup *cpu_setup, 
 		cpu_read_group(cpu_setup, *group);
 		time_ns = now_ns();
 		vec_each(member, &(*group)->plan.members)
-			add_member(&all[map_find(&setup->entry_of, member->uid)->number], *group, member, time_ns);
+			if (member->uid != NO_ENTRY)
+				add_member(&all[map_find(&setup->entry_of, member->uid)->number], *group, member,
+					   time_ns);
 	}
 }
 

@@ -54,21 +54,23 @@ bool record_event_id(const struct perf_event_attr *any, const uint8_t *record, u
 	return true;
 }
 
-/* A sample and a trailer have these in the same order, but for the address. */
-static inline void take_stamp(struct reader *reader, uint64_t type, struct stamp *stamp)
+/* A sample and a trailer have these in the same order, but for the data address, which is returned. */
+static inline uint64_t take_stamp(struct reader *reader, uint64_t type, struct stamp *stamp)
 {
 	const uint8_t *task = type & PERF_SAMPLE_TID ? take(reader, 1, 8) : NULL, *cpu;
+	uint64_t address;
 
 	stamp->pid = task ? load_u32(task) : NO_PID;
 	stamp->tid = task ? load_u32(task + 4) : NO_PID;
 	stamp->time_ns = take_u64(reader, type & PERF_SAMPLE_TIME);
-	take_u64(reader, type & PERF_SAMPLE_ADDR);
+	address = take_u64(reader, type & PERF_SAMPLE_ADDR);
 	take_u64(reader, type & PERF_SAMPLE_ID);
 	take_u64(reader, type & PERF_SAMPLE_STREAM_ID);
 	cpu = type & PERF_SAMPLE_CPU ? take(reader, 1, 8) : NULL;
 	stamp->cpu = cpu && load_u32(cpu) <= INT32_MAX ? (int32_t)load_u32(cpu) : NO_CPU;
 	if (stamp->time_ns == UINT64_MAX)
 		stamp->time_ns = NO_TIME;
+	return address;
 }
 
 static struct reader body_of(const uint8_t *record)
@@ -110,7 +112,8 @@ static void take_branches(struct reader *reader, const struct perf_event_attr *a
 	sample->branch_count = take_u64(reader, true);
 	/* With no branch data at all the kernel leaves the index out, and only the record's size tells. */
 	take_u64(reader, attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX &&
-				 (sample->branch_count || reader->at < reader->end));
+				 (sample->branch_count ||
+				  (size_t)(reader->end - reader->at) > field_bytes(attr->sample_type & MEMORY_FIELDS)));
 	sample->branches = take(reader, sample->branch_count, BRANCH_ENTRY_BYTES);
 	if (attr->branch_sample_type & BRANCH_COUNTERS)
 		take(reader, sample->branch_count, 8);
@@ -128,6 +131,15 @@ static void take_user_state(struct reader *reader, const struct perf_event_attr 
 	sample->stack_size = min_u64(take_u64(reader, reserved), reserved);
 }
 
+static void take_memory(struct reader *reader, uint64_t type, struct sample *sample)
+{
+	uint64_t weight = take_u64(reader, type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
+
+	/* In either byte order, the struct has the access's latency in the word's low half. */
+	sample->latency = type & PERF_SAMPLE_WEIGHT_STRUCT ? (uint32_t)weight : weight;
+	sample->data_source = take_u64(reader, type & PERF_SAMPLE_DATA_SRC);
+}
+
 bool sample_parse(const struct perf_event_attr *attr, const uint8_t *record, struct sample *sample)
 {
 	struct reader reader = body_of(record);
@@ -136,7 +148,7 @@ bool sample_parse(const struct perf_event_attr *attr, const uint8_t *record, str
 	*sample = (struct sample){ .misc = record_header(record).misc, .has_ip = type & PERF_SAMPLE_IP };
 	take_u64(&reader, type & PERF_SAMPLE_IDENTIFIER);
 	sample->ip = take_u64(&reader, type & PERF_SAMPLE_IP);
-	take_stamp(&reader, type, &sample->stamp);
+	sample->data_address = take_stamp(&reader, type, &sample->stamp);
 	sample->period = type & PERF_SAMPLE_PERIOD ? take_u64(&reader, true) : attr->freq ? 1 : attr->sample_period;
 	if (type & PERF_SAMPLE_READ)
 		skip_counts(&reader, attr->read_format);
@@ -152,5 +164,7 @@ bool sample_parse(const struct perf_event_attr *attr, const uint8_t *record, str
 		take_branches(&reader, attr, sample);
 	if (type & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
 		take_user_state(&reader, attr, sample);
+	if (samples_memory(attr))
+		take_memory(&reader, type, sample);
 	return !reader.overrun;
 }

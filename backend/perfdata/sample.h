@@ -21,6 +21,7 @@ struct sample {
 	uint64_t ip, period;
 	const uint8_t *callchain, *raw, *branches, *registers, *stack;
 	uint64_t callchain_count, raw_size, branch_count, stack_size;
+	uint64_t data_address, latency, data_source; /* each is 0 if the sample does not have it */
 	uint64_t register_abi, register_mask;
 };
 
@@ -37,6 +38,14 @@ static inline bool samples_branches(const struct perf_event_attr *attr)
 {
 	return attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
 	       !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+}
+
+#define MEMORY_FIELDS (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_DATA_SRC)
+
+/* Whether its samples have room for the latency or the source of an access to memory. */
+static inline bool samples_memory(const struct perf_event_attr *attr)
+{
+	return attr->sample_type & MEMORY_FIELDS;
 }
 
 /*

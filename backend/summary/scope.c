@@ -133,6 +133,18 @@ static void describe_loss(const struct scope *scope, struct buf *out)
 		buf_printf(out, "; %" PRIu64 " holes or errors in decoding", scope->errors);
 }
 
+void scope_note_loss(const struct scope *scope, struct buf *out)
+{
+	size_t start = out->size;
+
+	describe_loss(scope, out);
+	if (out->size == start)
+		return;
+	/* The first part's semicolon. */
+	out->data[start] = '#';
+	buf_char(out, '\n');
+}
+
 void scope_describe(const struct scope *scope, struct buf *out)
 {
 	if (scope->first_ns <= scope->last_ns)

@@ -29,5 +29,7 @@ bool scope_takes(struct scope *scope, const struct item *item);
 void scope_count_hole(struct scope *scope, uint64_t time_ns);
 /* Appends the time span and any loss in words, such as "over 5.002 s; lost 3 records". */
 void scope_describe(const struct scope *scope, struct buf *out);
+/* Appends the last line of a table, such as "# lost 3 records", if anything was lost. */
+void scope_note_loss(const struct scope *scope, struct buf *out);
 /* For an empty summary: a sentence that says why it is empty, and which command would fill it. */
 const char *scope_advice(const struct scope *scope);

@@ -82,6 +82,12 @@ static const struct mapping *user_mapping(const struct tasks *tasks, uint32_t pi
 	return pid == NO_PID ? NULL : space_find(tasks_space(tasks, pid), address);
 }
 
+uint64_t symbols_address(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address)
+{
+	to_file_address(symbols, user_mapping(tasks, pid, address), &address);
+	return address;
+}
+
 int symbols_place(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
 		  struct code_place *place)
 {

@@ -75,6 +75,8 @@ void symbols_free(struct symbols *symbols);
  */
 int symbols_lookup(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
 		   struct location *location);
+/* Only the `address` of a code_place, which costs less. A failure shows in symbols_error. */
+uint64_t symbols_address(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address);
 /* Like symbols_lookup, for the address's place. It reads no debug information. */
 int symbols_place(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
 		  struct code_place *place);

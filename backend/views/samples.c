@@ -1,4 +1,5 @@
 /* The table `samples`. */
+#include "backend/decode/data_source.h"
 #include "backend/decode/fields.h"
 #include "backend/decode/stack.h"
 #include "backend/output/table.h"
@@ -26,6 +27,7 @@ struct place {
 	uint64_t address, space_version, kernel_version;
 	size_t columns_size;
 	struct buf text;
+	uint64_t file_address; /* for the column address, or 0 until a sample needs it */
 	bool after_call, lasting;
 };
 
@@ -66,8 +68,8 @@ static void place_describe(struct place *place, const struct location *location)
 }
 
 /* NULL without memory. */
-static const struct place *place_of(struct samples_stream *samples, const struct whereabouts *where,
-				    const struct frame *frame)
+static struct place *place_of(struct samples_stream *samples, const struct whereabouts *where,
+			      const struct frame *frame)
 {
 	uint64_t address = frame->address;
 	uint64_t hash = (address + (where->space_version << 20)) * 0x9e3779b97f4a7c15;
@@ -82,6 +84,7 @@ static const struct place *place_of(struct samples_stream *samples, const struct
 		return NULL;
 	}
 	place->address = address;
+	place->file_address = 0;
 	place->after_call = frame->after_call;
 	place->space_version = where->space_version;
 	place->kernel_version = where->kernel_version;
@@ -127,6 +130,29 @@ static void add_stack(struct samples_stream *samples, const struct whereabouts *
 		buf_str(out, "-\t");
 }
 
+static uint64_t file_address_of(struct samples_stream *samples, uint32_t pid, struct place *place)
+{
+	if (!place->file_address) {
+		place->file_address =
+			symbols_address(samples->source.symbols, samples->source.tasks, pid, place->address);
+		samples->stream.text.failed |= symbols_error(samples->source.symbols) < 0;
+	}
+	return place->file_address;
+}
+
+/* The columns data_address, latency and source. The kernel writes 0 for what the hardware did not measure. */
+static void add_memory(const struct sample *sample, struct buf *out)
+{
+	if (!(sample->data_address | sample->latency | sample->data_source)) {
+		buf_str(out, "-\t-\t-\n");
+		return;
+	}
+	table_address(out, sample->data_address, sample->data_address);
+	table_number(out, sample->latency, sample->latency);
+	data_source_describe(sample->data_source, out);
+	buf_char(out, '\n');
+}
+
 static void add_row(struct samples_stream *samples, const struct sample *sample, size_t event_index, uint64_t period)
 {
 	const struct tasks *tasks = timeline_tasks(samples->timeline);
@@ -134,8 +160,10 @@ static void add_row(struct samples_stream *samples, const struct sample *sample,
 	struct whereabouts where = { stamp->pid, version_of(tasks, stamp->pid), version_of(tasks, NO_PID) };
 	const struct event_text *event = event_text_of(samples, event_index);
 	const struct thread *thread = stamp->tid == NO_PID ? NULL : tasks_thread(tasks, stamp->tid);
-	const struct place *place =
+	struct place *place =
 		sample->has_ip ? place_of(samples, &where, &(struct frame){ .address = sample->ip }) : NULL;
+	/* The stack's frames may take over the place's slot, so this is read first. */
+	uint64_t address = place ? file_address_of(samples, stamp->pid, place) : 0;
 	struct buf *out = &samples->stream.text;
 
 	if (!event)
@@ -156,7 +184,9 @@ static void add_row(struct samples_stream *samples, const struct sample *sample,
 		fields_print(&event->fields, sample->raw, sample->raw_size, out);
 	else
 		buf_char(out, '-');
-	buf_char(out, '\n');
+	buf_char(out, '\t');
+	table_address(out, address, place);
+	add_memory(sample, out);
 }
 
 /*
@@ -254,7 +284,8 @@ struct stream *samples_open(struct scene *scene, const struct selection *selecti
 	if (!samples)
 		return NULL;
 	samples->stream = (struct stream){ .fill = samples_fill, .close = samples_close, .heavy = true };
-	buf_str(&samples->stream.text, "time_ns\tcpu\tpid\ttid\tcomm\tevent\tperiod\tip\tsymbol\tdso\tstack\tfields\n");
+	buf_str(&samples->stream.text, "time_ns\tcpu\tpid\ttid\tcomm\tevent\tperiod\tip\tsymbol\tdso\tstack\tfields\t"
+				       "address\tdata_address\tlatency\tsource\n");
 	if (!select_timeline(&samples->timeline, scene, selection, TIMELINE_SAMPLES, CURSOR_ALL, wake))
 		samples->source = (struct stack_source){ timeline_capture(samples->timeline),
 							 symbols_new(timeline_capture(samples->timeline)),

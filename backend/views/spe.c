@@ -6,7 +6,7 @@
 
 #define HEADER                                                                                                         \
 	"time_ns\tcpu\ttid\tpc\top\tlatency\tissue_latency\ttranslation_latency\tdata_va\tdata_"                       \
-	"pa\ttarget\tevents\tsource\tsymbol\tpid\tcomm\tdso\n"
+	"pa\ttarget\tevents\tsource\tsymbol\tpid\tcomm\tdso\taddress\n"
 
 struct spe_decoder {
 	struct spe_reader reader;
@@ -52,6 +52,9 @@ static void spe_print(struct source *source, struct buf *out)
 	table_number(out, stamp.pid, stamp.pid != NO_PID);
 	table_name(out, thread ? thread->comm : NULL);
 	names_add_dso(input_names(input), pc, out);
+	table_address(out, symbols_address(input_names(input)->symbols, input_tasks(input), stamp.pid, pc),
+		      spe_has(&decoder->reader.record, SPE_PC));
+	out->failed |= symbols_error(input_names(input)->symbols) < 0;
 	table_end(out);
 }
 

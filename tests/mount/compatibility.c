@@ -4,7 +4,7 @@
 #define ROOT_FILES "README capabilities available_events error_log metrics.prom instances"
 #define TOP_FILES                                                                                                      \
 	"snapshots control status notices counters intervals stats gaps perf.data samples branches spe dsos folded "   \
-	"flame.svg profile.pb.gz timeline.json calls"
+	"flame.svg profile.pb.gz timeline.json calls memory"
 #define CPU_FILES                                                                                                      \
 	"control counters stats gaps perf.data samples branches pt.bin packets instructions calls ptxed.args "         \
 	"sideband.pevent spe.bin spe bts.bin etm.bin"
@@ -60,11 +60,13 @@ UnmountedTest(compatibility, tables_keep_their_columns_in_order)
 		{ "notices", "time_ns kind detail" },
 		{ "intervals", "time_ns cpu event delta running_share" },
 		{ "dsos", "path build_id found reason" },
-		{ "samples", "time_ns cpu pid tid comm event period ip symbol dso stack fields" },
+		{ "samples", "time_ns cpu pid tid comm event period ip symbol dso stack fields address data_address "
+			     "latency source" },
 		{ "branches", "time_ns cpu tid from to kind mispredicted cycles from_symbol to_symbol" },
 		{ "spe",
 		  "time_ns cpu tid pc op latency issue_latency translation_latency data_va data_pa target events "
-		  "source symbol pid comm dso" },
+		  "source symbol pid comm dso address" },
+		{ "memory", "percent samples mean_latency max_latency op source line symbol dso address" },
 		{ "cpu0/packets", "offset packet payload" },
 		{ "cpu0/instructions", "time_ns cpu tid ip symbol dso" },
 		{ "cpu0/calls", "time_ns cpu tid depth kind symbol dso" },

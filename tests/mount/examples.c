@@ -97,6 +97,14 @@ MountTest(examples, one_function_of_one_service)
 		   ";probed_function 25\n");
 }
 
+UnmountedTest(examples, memory_latency_from_recorded_samples)
+{
+	fetch_public("perf.data.weight_struct", "run.data");
+	mount_recording("ro");
+	extract("Memory latency", "/control$/d");
+	assert_has(job_finish(start("", 0)), "\taddress\n14.43\t1\t249.0\t249\tload\tfill_buffer\t");
+}
+
 MountTest(examples, spe_load_latency)
 {
 	if (!exists("cpu0/spe.bin"))

@@ -81,7 +81,7 @@ UnmountedTest(samples, show_the_tracepoint_fields_that_perf_does)
 {
 	assert_rows_match_perf("-e $HIT,sched:sched_process_exec,task:task_rename,syscalls:sys_enter_execve "
 			       "workload name='a b' exec calls=30");
-	assert_same(sh("grep -o 'filename=/.* old_pid.*' samples"),
+	assert_same(sh("cut -f 12 samples | grep -o 'filename=/.* old_pid.*'"),
 		    sh("perf script -i $TMP/run.data -F trace | grep -o 'filename=/.* old_pid.*'"));
 	assert_has(sample_columns("12"), "oldcomm=workload newcomm=a\\x20b ");
 	assert_has(sample_columns("12"), " argv=0x");

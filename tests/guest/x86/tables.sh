@@ -52,4 +52,8 @@ test_spe_records_of_two_cpus_are_merged_in_time_order() {
 	awk 'BEGIN { for (n = 0; n < 600; n++) printf "%d load %d 0x%x spe_load play\n", n < 300 ? 3 : 1, 10 + n, 65536 + 8 * n }' >expected
 	expect_same_lines expected decoded
 	expect "the profile" "$(cat t/folded)" = 'play;spe_load 600'
+	# The latencies are 10 to 609, and every load hit the first cache.
+	expect "memory" "$(tail -n +2 t/memory | cut -f 1-6,8 | xargs)" = '100.00 600 309.5 609 load l1d spe_load'
+	expect "its address" "$(tail -n +2 t/memory | cut -f 10)" = "$(tail -n +2 t/spe | cut -f 18 | uniq)"
+	expect "its line" "$(tail -n +2 t/memory | cut -f 7 | grep -c 'play\.c:[0-9]')" -eq 1
 }
