@@ -26,6 +26,7 @@ static void write_readme(struct buf *out)
 		     "  echo cycles,instructions > control     count these\n"
 		     "  cat counters cpu0/counters             the totals, and one CPU's\n"
 		     "  echo 'sample cpu-clock' > control      record samples\n"
+		     "  cat report lines                       the hottest functions and source lines\n"
 		     "  perf script -i - < perf.data           follow them\n"
 		     "  echo intel_pt//u > control             trace\n"
 		     "  cat cpu0/pt.bin > run.pt               the hardware's bytes\n"
@@ -67,6 +68,8 @@ const struct file_type file_types[] = {
 	{ "samples", AT_TOP | AT_CPU, .open = samples_open, .decoded = true },
 	{ "branches", AT_TOP | AT_CPU, .open = branches_open, .decoded = true },
 	{ "dsos", AT_TOP, .open = dsos_open, .decoded = true },
+	{ "report", AT_TOP, .open = report_open, .decoded = true },
+	{ "lines", AT_TOP, .open = lines_open, .decoded = true },
 	{ "folded", AT_TOP, .open = folded_open, .decoded = true },
 	{ "flame.svg", AT_TOP, .open = flame_open, .decoded = true },
 	{ "profile.pb.gz", AT_TOP, .open = pprof_open, .decoded = true },

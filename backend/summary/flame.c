@@ -153,6 +153,27 @@ static void add_colour(const struct profile_frame *frame, const char *name, uint
 		buf_printf(out, "rgb(245,%u,%u)", 125 + shade * 3 / 2, 70 + shade / 3);
 }
 
+static const char *unit_of(const struct profile *profile)
+{
+	if (profile->measure == MEASURE_WEIGHT)
+		return strcmp(profile->weight_unit, "count") != 0 ? profile->weight_unit : "events";
+	return profile->measure == MEASURE_COUNT ? profile->count_unit : "instructions";
+}
+
+/* The number of samples says how far to trust the picture, so the title gives that rather than their periods. */
+static void add_amount(const struct drawing *drawing, struct buf *out)
+{
+	const struct profile *profile = drawing->profile;
+	uint64_t samples = 0;
+
+	vec_each(node, &profile->nodes)
+		samples += node->count;
+	if (profile->scope.selection.event)
+		buf_printf(out, ": %" PRIu64 " samples ", samples);
+	else
+		buf_printf(out, ": %" PRIu64 " %s ", drawing->boxes[0].size, unit_of(profile));
+}
+
 static void add_box(const struct drawing *drawing, uint32_t index, struct buf *out)
 {
 	const struct profile *profile = drawing->profile;
@@ -167,8 +188,7 @@ static void add_box(const struct drawing *drawing, uint32_t index, struct buf *o
 	buf_xml(out, name, strlen(name));
 	buf_str(out, "\"><title>");
 	buf_xml(out, name, strlen(name));
-	buf_printf(out, " (%" PRIu64 " %s, %.2f%%)%s</title>", box->size,
-		   profile->by_weight ? profile->weight_unit : profile->count_unit,
+	buf_printf(out, " (%" PRIu64 " %s, %.2f%%)%s</title>", box->size, unit_of(profile),
 		   100 * (double)box->size / (double)drawing->boxes[0].size, frame->kernel ? " [kernel]" : "");
 	buf_printf(out, "<rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" rx=\"2\" fill=\"", x, y, width,
 		   ROW - 1);
@@ -184,8 +204,7 @@ static void add_head(const struct drawing *drawing, struct buf *out)
 	SCOPED_BUF(title);
 
 	buf_escaped(&title, profile->subject, strlen(profile->subject), "");
-	buf_printf(&title, ": %" PRIu64 " %s ", drawing->boxes[0].size,
-		   profile->by_weight ? profile->weight_unit : profile->count_unit);
+	add_amount(drawing, &title);
 	scope_describe(&profile->scope, &title);
 	buf_printf(out,
 		   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -245,6 +264,8 @@ static void write_flame(const struct profile *profile, struct buf *out)
 
 struct stream *flame_open(struct scene *scene, const struct selection *selection, struct job *wake)
 {
+	static const struct profile_format format = { write_flame, .as_recorded = true };
+
 	(void)wake;
-	return profile_open(scene, selection, write_flame);
+	return profile_open(scene, selection, &format);
 }

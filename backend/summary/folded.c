@@ -39,14 +39,15 @@ static void write_folded(const struct profile *profile, struct buf *out)
 	SCOPED_BUF(stacks);
 
 	for (uint32_t node = 1; node < profile->nodes.count; node++)
-		if (profile_value(profile, &profile->nodes.items[node]))
+		if (node_measure(&profile->nodes.items[node], profile->folded_measure))
 			add_stack(profile, node, &stacks);
 	out->failed |= stacks.failed;
 	for (size_t at = 0; at < stacks.size && !out->failed; at += strlen(stacks.data + at) + 1 + sizeof(uint32_t))
 		out->failed |= !vec_push(&lines, stacks.data + at);
 	vec_sort(&lines, compare_lines);
 	vec_each(line, &lines) {
-		value += profile_value(profile, &profile->nodes.items[load_u32(*line + strlen(*line) + 1)]);
+		value += node_measure(&profile->nodes.items[load_u32(*line + strlen(*line) + 1)],
+				      profile->folded_measure);
 		if (line != vec_last(&lines) && !strcmp(line[0], line[1]))
 			continue;
 		buf_str(out, *line);
@@ -60,6 +61,8 @@ static void write_folded(const struct profile *profile, struct buf *out)
 
 struct stream *folded_open(struct scene *scene, const struct selection *selection, struct job *wake)
 {
+	static const struct profile_format format = { write_folded, .as_recorded = true };
+
 	(void)wake;
-	return profile_open(scene, selection, write_folded);
+	return profile_open(scene, selection, &format);
 }

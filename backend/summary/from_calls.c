@@ -38,7 +38,8 @@ static void copy_tree(struct call_tree *tree, struct profile *profile)
 		copy->count += node->calls;
 		copy->weight += node->ns;
 		copy->instructions += node->instructions;
-		profile->by_weight |= node->ns > 0;
+		if (node->ns)
+			profile->measure = profile->folded_measure = MEASURE_WEIGHT;
 	}
 	profile->scope.errors += tree->refused;
 	map_fini(&frames);
@@ -78,6 +79,7 @@ struct profile_source *profile_from_calls(struct profile *profile)
 	profile->subject = scope->decoder->tracer->name;
 	profile->count_unit = "calls";
 	profile->weight_unit = "nanoseconds";
+	profile->measure = MEASURE_INSTRUCTIONS; /* until the trace turns out to have times */
 	trace->source = (struct profile_source){ step, source_free };
 	trace->sink = (struct call_sink){ .tree = &trace->tree, .note = count_hole };
 	trace->scope = scope;

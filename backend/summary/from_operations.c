@@ -1,5 +1,5 @@
 /* A profile of SPE's sampled operations. */
-#include "backend/summary/profile.h"
+#include "backend/summary/sites.h"
 #include "backend/summary/trace_walk.h"
 
 #define ROWS_PER_STEP 1024
@@ -16,23 +16,18 @@ static uint32_t thread_node(struct trace_source *trace, struct profile *profile)
 	return profile_thread(profile, thread ? thread->comm : NULL);
 }
 
-static uint32_t node_at(struct trace_source *trace, struct profile *profile, uint32_t parent, uint64_t address)
-{
-	struct location location;
-
-	profile->failed |= input_locate(trace->walk.input, address, &location) < 0;
-	return profile_child(profile, parent, &location);
-}
-
 static void add_operation(struct trace_source *trace, struct profile *profile)
 {
 	const struct operation *operation = &trace->walk.operation;
 	struct stamp stamp = input_stamp(trace->walk.input);
+	struct sites sites;
 	uint32_t node;
 
 	if (!scope_covers_row(&profile->scope, &stamp))
 		return;
-	node = node_at(trace, profile, thread_node(trace, profile), operation->ip);
+	sites = sites_of_trace(profile, &trace->walk);
+	node = sites_descend(&sites, thread_node(trace, profile),
+			     &(struct frame){ operation->ip, operation->ip >> 63, false });
 	profile->nodes.items[node].count++;
 	profile->nodes.items[node].weight += operation->latency;
 }

@@ -1,6 +1,6 @@
 /* A profile of one sampled event. */
-#include "backend/decode/stack.h"
-#include "backend/summary/profile.h"
+#include "backend/summary/sites.h"
+#include "text.h"
 
 #define SAMPLES_PER_STEP 256
 
@@ -10,7 +10,25 @@ struct sample_source {
 	struct symbols *symbols;
 	struct stack stack;
 	struct buf name;
+	bool counts_instructions;
 };
+
+/*
+ * A precise event's address is not that of the interrupt, where its call chain begins, and an LBR stack begins at the
+ * function's entry. The weight belongs to the sampled address, so that takes the place of the innermost frame.
+ */
+static void begin_at_sample(struct stack *stack, const struct sample *sample)
+{
+	bool kernel = (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+	size_t first = 0;
+
+	while (!kernel && first < stack->count && stack->frames[first].kernel)
+		first++;
+	first += first < stack->count && stack->frames[first].kernel == kernel;
+	stack->count = min_u64(stack->count - first + 1, MAX_FRAMES);
+	memmove(stack->frames + 1, stack->frames + first, (stack->count - 1) * sizeof(*stack->frames));
+	stack->frames[0] = (struct frame){ sample->ip, kernel, false };
+}
 
 static void add_sample(struct sample_source *samples, struct profile *profile, const struct item *item)
 {
@@ -18,7 +36,7 @@ static void add_sample(struct sample_source *samples, struct profile *profile, c
 	const struct stack_source source = { timeline_capture(samples->timeline), samples->symbols, tasks };
 	const struct thread *thread = tasks_thread(tasks, item->stamp.tid);
 	struct stack *stack = &samples->stack;
-	struct location location;
+	struct sites sites;
 	struct sample sample;
 	uint32_t node;
 
@@ -26,16 +44,19 @@ static void add_sample(struct sample_source *samples, struct profile *profile, c
 		profile->scope.errors++;
 		return;
 	}
-	profile->failed |= stack_walk(stack, &source, &item->event->attr.pe, &sample) < 0;
-	if (!stack->count && sample.has_ip)
-		stack_push(stack, sample.ip, (sample.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL);
+	stack->count = 0;
+	if (!profile->format->leaves_only || !sample.has_ip)
+		profile->failed |= stack_walk(stack, &source, &item->event->attr.pe, &sample) < 0;
+	if (sample.has_ip && (!stack->count || !profile->format->as_recorded))
+		begin_at_sample(stack, &sample);
+	sites = sites_of(profile, &source, sample.stamp.pid, 0);
 	node = profile_thread(profile, thread && thread->comm[0] ? thread->comm : item->stamp.tid ? NULL : "swapper");
-	for (size_t i = stack->count; i > 0; i--) {
-		if (frame_locate(&source, sample.stamp.pid, &stack->frames[i - 1], &location))
-			profile->failed = true;
-		location.kernel = stack->frames[i - 1].kernel;
-		node = profile_child(profile, node, &location);
-	}
+	for (size_t i = profile->format->leaves_only ? stack->count > 0 : stack->count; i > 0; i--)
+		node = sites_descend(&sites, node, &stack->frames[i - 1]);
+	profile->nodes.items[node].instructions += samples->counts_instructions ? sample.period : 0;
+	/* An event may report periods of 0 throughout, and then its samples are counted instead. */
+	if (sample.period)
+		profile->measure = MEASURE_WEIGHT;
 	profile->nodes.items[node].count++;
 	profile->nodes.items[node].weight += sample.period;
 }
@@ -74,6 +95,12 @@ struct profile_source *profile_from_samples(struct profile *profile)
 	profile->subject = buf_text(&samples->name);
 	if (attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK)
 		profile->weight_unit = "nanoseconds";
+	if (has_prefix(profile->subject, "off-cpu")) {
+		profile->weight_unit = "nanoseconds";
+		profile->folded_measure = MEASURE_WEIGHT;
+	}
+	samples->counts_instructions =
+		attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config == PERF_COUNT_HW_INSTRUCTIONS;
 	samples->source = (struct profile_source){ step, source_free };
 	if (!select_timeline(&samples->timeline, profile->scope.scene, &profile->scope.selection, TIMELINE_SAMPLES,
 			     CURSOR_RETAINED, NULL) &&

@@ -19,8 +19,20 @@ enum {
 	COMMENT = 13,
 	DEFAULT_SAMPLE_TYPE
 };
-/* The string table starts with these; then come each frame's name and file. */
-enum { EMPTY, COUNT_UNIT, COUNT, SUBJECT, WEIGHT_UNIT, THREAD, DESCRIPTION, FIRST_FRAME };
+/* The string table starts with these. Then come the mappings' build ids, and then the profile's names. */
+enum { EMPTY, COUNT_UNIT, COUNT, SUBJECT, WEIGHT_UNIT, THREAD, DESCRIPTION, FIRST_BUILD_ID };
+
+struct encoder {
+	const struct profile *profile;
+	struct map string_of; /* a name's index in the string table, by its offset */
+};
+
+static uint64_t string_of(const struct encoder *encoder, uint32_t offset)
+{
+	const struct map_slot *slot = map_find(&encoder->string_of, offset);
+
+	return slot ? slot->number : EMPTY;
+}
 
 static void add_varint(struct buf *out, uint64_t value)
 {
@@ -60,11 +72,17 @@ static void add_pair(struct buf *out, unsigned field, uint64_t first, uint64_t s
 	add_message(out, field, &pair);
 }
 
-static void add_strings(const struct profile *profile, bool empty, struct buf *out)
+static void add_strings(struct encoder *encoder, bool empty, struct buf *out)
 {
-	const char *const fixed[] = {
-		"", profile->count_unit, "count", profile->subject, profile->weight_unit, "thread"
-	};
+	const struct profile *profile = encoder->profile;
+	uint64_t index = FIRST_BUILD_ID + profile->mappings.count;
+	const char *const fixed[] = { "",
+				      profile->count_unit,
+				      "count",
+				      profile->subject,
+				      profile->scope.selection.weight == WEIGHT_INSTRUCTIONS ? "instructions"
+											     : profile->weight_unit,
+				      "thread" };
 	SCOPED_BUF(text);
 
 	for (size_t i = 0; i < COUNT_OF(fixed); i++) {
@@ -76,36 +94,74 @@ static void add_strings(const struct profile *profile, bool empty, struct buf *o
 	else
 		scope_describe(&profile->scope, &text);
 	add_message(out, STRING, &text);
-	vec_each(frame, &profile->frames) {
-		add_bytes(out, STRING, profile->names.data + frame->name, strlen(profile->names.data + frame->name));
-		add_bytes(out, STRING, profile->names.data + frame->dso, strlen(profile->names.data + frame->dso));
+	vec_each(mapping, &profile->mappings) {
+		buf_str(&text, mapping->build_id.size ? build_id_text(&mapping->build_id).text : "");
+		add_message(out, STRING, &text);
+	}
+	for (size_t at = 1, size; at < profile->names.size; at += size + 1) {
+		size = strlen(profile->names.data + at);
+		add_bytes(out, STRING, profile->names.data + at, size);
+		out->failed |= !map_set_number(&encoder->string_of, at, index++);
 	}
 }
 
-/* Each frame is a function and a location, under its index plus one. */
-static void add_frames(const struct profile *profile, struct buf *out)
+/*
+ * Each mapping says that it has its functions, files, lines and inlined frames, or pprof would look for them in
+ * whatever file now has that path. One more, without a file, holds the frames that lie in none.
+ */
+static void add_mappings(const struct encoder *encoder, struct buf *out)
 {
+	const struct profile *profile = encoder->profile;
 	SCOPED_BUF(message);
 
-	/* One mapping, which says that the names are all there, or pprof would go looking for executables. */
-	add_number(&message, 1, 1);
-	add_number(&message, 7, true);
-	add_message(out, MAPPING, &message);
-	for (uint64_t i = 0; i < profile->frames.count; i++) {
+	for (size_t i = 0; i <= profile->mappings.count; i++) {
 		add_number(&message, 1, i + 1);
-		add_number(&message, 2, FIRST_FRAME + 2 * i);
-		add_number(&message, 4, FIRST_FRAME + 2 * i + 1);
+		if (i < profile->mappings.count) {
+			const struct profile_mapping *mapping = &profile->mappings.items[i];
+
+			add_number(&message, 2, mapping->start);
+			add_number(&message, 3, mapping->end);
+			add_number(&message, 4, mapping->offset);
+			add_number(&message, 5, string_of(encoder, mapping->path));
+			add_number(&message, 6, FIRST_BUILD_ID + i);
+		}
+		for (unsigned field = 7; field <= 10; field++)
+			add_number(&message, field, true);
+		add_message(out, MAPPING, &message);
+	}
+}
+
+/* Each frame is a function and a location, under its index plus one. pprof merges the functions that are equal. */
+static void add_frames(const struct encoder *encoder, struct buf *out)
+{
+	const struct profile *profile = encoder->profile;
+	const struct profile_frame *frames = profile->frames.items;
+	SCOPED_BUF(message);
+
+	for (uint32_t i = 0; i < profile->frames.count; i++) {
+		add_number(&message, 1, i + 1);
+		add_number(&message, 2, string_of(encoder, frames[i].name));
+		add_number(&message, 4, string_of(encoder, frames[i].file));
 		add_message(out, FUNCTION, &message);
 		add_number(&message, 1, i + 1);
-		add_number(&message, 2, 1);
-		add_pair(&message, 4, i + 1, 0);
+		add_number(&message, 2, frames[i].mapping ?: profile->mappings.count + 1);
+		add_number(&message, 3, frames[i].address);
+		add_pair(&message, 4, i + 1, frames[i].line);
+		for (uint32_t outer = frames[i].outer; outer; outer = frames[outer].outer)
+			add_pair(&message, 4, outer + 1, frames[outer].line);
 		add_message(out, LOCATION, &message);
 	}
 }
 
-/* The thread's name is a label rather than a frame. */
-static void add_sample(const struct profile *profile, const struct profile_node *leaf, struct buf *out)
+static uint64_t weight_of(const struct profile *profile, const struct profile_node *node)
 {
+	return profile->scope.selection.weight == WEIGHT_INSTRUCTIONS ? node->instructions : node->weight;
+}
+
+/* The thread's name is a label rather than a frame. */
+static void add_sample(const struct encoder *encoder, const struct profile_node *leaf, struct buf *out)
+{
+	const struct profile *profile = encoder->profile;
 	const struct profile_node *node = leaf;
 	SCOPED_BUF(sample);
 
@@ -114,8 +170,8 @@ static void add_sample(const struct profile *profile, const struct profile_node 
 	if (node == leaf)
 		add_number(&sample, 1, node->frame + 1);
 	add_number(&sample, 2, leaf->count);
-	add_number(&sample, 2, leaf->weight);
-	add_pair(&sample, 3, THREAD, FIRST_FRAME + 2 * (uint64_t)node->frame);
+	add_number(&sample, 2, weight_of(profile, leaf));
+	add_pair(&sample, 3, THREAD, string_of(encoder, profile->frames.items[node->frame].name));
 	add_message(out, SAMPLE, &sample);
 }
 
@@ -138,19 +194,23 @@ static void add_gzip(const struct buf *plain, struct buf *out)
 static void write_pprof(const struct profile *profile, struct buf *out)
 {
 	const struct scope *scope = &profile->scope;
+	struct encoder encoder = { .profile = profile };
 	bool empty = true, weighed = false;
 	SCOPED_BUF(plain);
 
 	add_pair(&plain, SAMPLE_TYPE, COUNT_UNIT, COUNT);
 	add_pair(&plain, SAMPLE_TYPE, SUBJECT, WEIGHT_UNIT);
 	vec_each(node, &profile->nodes) {
-		if (node->count || node->weight)
-			add_sample(profile, node, &plain);
-		empty &= !node->count && !node->weight;
-		weighed |= node->weight > 0;
+		empty &= !node->count && !weight_of(profile, node);
+		weighed |= weight_of(profile, node) && scope->selection.weight != WEIGHT_COUNT;
 	}
-	add_frames(profile, &plain);
-	add_strings(profile, empty, &plain);
+	add_strings(&encoder, empty, &plain);
+	vec_each(node, &profile->nodes)
+		if (node->count || weight_of(profile, node))
+			add_sample(&encoder, node, &plain);
+	add_mappings(&encoder, &plain);
+	add_frames(&encoder, &plain);
+	map_fini(&encoder.string_of);
 	if (scope->first_ns <= scope->last_ns && !capture_recording(scope->capture))
 		add_number(&plain, TIME_NANOS, scope->first_ns + (uint64_t)capture_realtime_offset_ns(scope->capture));
 	if (scope->first_ns <= scope->last_ns)
@@ -162,6 +222,8 @@ static void write_pprof(const struct profile *profile, struct buf *out)
 
 struct stream *pprof_open(struct scene *scene, const struct selection *selection, struct job *wake)
 {
+	static const struct profile_format format = { write_pprof, .addresses = true };
+
 	(void)wake;
-	return profile_open(scene, selection, write_pprof);
+	return profile_open(scene, selection, &format);
 }

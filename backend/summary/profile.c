@@ -3,51 +3,70 @@
 #define MAX_NODES (1 << 21)
 #define MAX_NAME_BYTES (128 * MIB)
 
-static uint32_t add_name(struct profile *profile, const char *name)
+static uint64_t hash_text(const char *text, uint64_t seed)
 {
-	uint32_t offset = (uint32_t)profile->names.size;
+	return text ? hash_bytes(text, strlen(text), seed) : seed;
+}
 
-	buf_escaped(&profile->names, name, strlen(name), ";");
-	buf_char(&profile->names, 0);
-	return offset;
+static uint32_t add_name(struct profile *profile, const char *text, const char *extra)
+{
+	bool special = text && strpbrk(text, extra);
+	struct map_slot *slot = text && *text ? map_insert(&profile->name_of, hash_text(text, special)) : NULL;
+
+	if (slot && !slot->number) {
+		slot->number = profile->names.size;
+		buf_escaped(&profile->names, text, strlen(text), extra);
+		buf_char(&profile->names, 0);
+	}
+	profile->failed |= profile->names.failed || (!slot && text && *text);
+	return slot ? (uint32_t)slot->number : 0;
+}
+
+uint32_t profile_intern(struct profile *profile, const char *text)
+{
+	return add_name(profile, text, "");
 }
 
 /* Without a symbol, the file's name in brackets, as flame graphs have it. */
-static void add_frame(struct profile *profile, const struct location *location)
+static void add_frame(struct profile *profile, const struct location *location, struct profile_frame frame)
 {
 	const char *dso = location->dso ? location->dso : "", *base = strrchr(dso, '/') ? strrchr(dso, '/') + 1 : dso;
-	struct profile_frame frame = { .dso = add_name(profile, dso), .kernel = location->kernel };
 	SCOPED_BUF(name);
 
 	if (location->symbol)
 		buf_str(&name, location->symbol);
 	else
 		buf_printf(&name, base[0] == '[' ? "%s" : "[%s]", *base ? base : "unknown");
-	frame.name = add_name(profile, buf_text(&name));
-	profile->failed |= name.failed || profile->names.failed || !vec_push(&profile->frames, frame);
-}
-
-static uint64_t hash_text(const char *text, uint64_t seed)
-{
-	return text ? hash_bytes(text, strlen(text), seed) : seed;
+	frame.name = add_name(profile, buf_text(&name), ";");
+	frame.symbol = profile_intern(profile, location->symbol);
+	frame.dso = profile_intern(profile, dso);
+	frame.kernel = location->kernel;
+	profile->failed |= name.failed || !vec_push(&profile->frames, frame);
 }
 
 static bool is_full(const struct profile *profile)
 {
-	return profile->nodes.count >= MAX_NODES || profile->names.size >= MAX_NAME_BYTES;
+	return profile->nodes.count >= MAX_NODES || profile->frames.count >= MAX_NODES ||
+	       profile->names.size >= MAX_NAME_BYTES;
 }
 
-uint32_t profile_frame(struct profile *profile, const struct location *location)
+uint32_t profile_frame_at(struct profile *profile, const struct location *location, const struct profile_frame *detail)
 {
-	uint64_t key = hash_text(location->symbol, hash_text(location->dso, location->kernel));
+	uint64_t place[] = { location->kernel, detail->mapping, detail->address, detail->outer };
+	uint64_t key = hash_text(location->symbol, hash_text(location->dso, hash_bytes(place, sizeof(place), 0)));
 	struct map_slot *slot =
 		(is_full(profile) ? map_find(&profile->frame_of, key) : map_insert(&profile->frame_of, key));
 
 	if (slot && !slot->number) {
-		add_frame(profile, location);
+		add_frame(profile, location, *detail);
 		slot->number = profile->failed ? 0 : profile->frames.count - 1;
 	}
 	return slot ? (uint32_t)slot->number : 0;
+}
+
+uint32_t profile_frame(struct profile *profile, const struct location *location)
+{
+	return profile_frame_at(profile, location, &(struct profile_frame){ 0 });
 }
 
 uint32_t profile_frame_child(struct profile *profile, uint32_t parent, uint32_t frame)
@@ -75,6 +94,8 @@ uint32_t profile_child(struct profile *profile, uint32_t parent, const struct lo
 
 uint32_t profile_thread(struct profile *profile, const char *comm)
 {
+	if (profile->format->leaves_only)
+		return 0;
 	return profile_child(profile, 0, &(struct location){ .symbol = comm && *comm ? comm : NULL });
 }
 
@@ -82,19 +103,63 @@ struct profile_stream {
 	struct stream stream;
 	struct profile profile;
 	struct profile_source *source;
-	profile_writer write;
+	bool begun;
 };
+
+static struct profile_source *source_new(struct profile *profile)
+{
+	if (profile->scope.selection.event)
+		return profile_from_samples(profile);
+	if (!profile->scope.decoder->knows_calls)
+		return profile_from_operations(profile);
+	return profile->format->leaves_only ? profile_from_instructions(profile) : profile_from_calls(profile);
+}
+
+static int begin(struct profile_stream *summary)
+{
+	struct profile *profile = &summary->profile;
+	int result = scope_settle(&profile->scope);
+
+	if (result)
+		return result;
+	summary->begun = true;
+	if (profile->scope.selection.event || profile->scope.decoder) {
+		summary->source = source_new(profile);
+		profile->failed |= !summary->source;
+	}
+	return 1;
+}
+
+/* The source has chosen the usual measures, and `weight=` overrides them. */
+static void apply_weight(struct profile *profile)
+{
+	enum weight_kind weight = profile->scope.selection.weight;
+
+	if (weight == WEIGHT_COUNT)
+		profile->measure = MEASURE_COUNT;
+	else if (weight == WEIGHT_INSTRUCTIONS)
+		profile->measure = MEASURE_INSTRUCTIONS;
+	if (weight != WEIGHT_USUAL)
+		profile->folded_measure = profile->measure;
+}
 
 static int profile_fill(struct stream *stream, size_t wanted)
 {
 	struct profile_stream *summary = CONTAINER_OF(stream, struct profile_stream, stream);
-	int result = summary->source ? summary->source->step(summary->source, &summary->profile) : 0;
+	struct profile *profile = &summary->profile;
+	int result = 0;
 
 	(void)wanted;
-	if (summary->profile.failed)
+	if (!summary->begun)
+		result = begin(summary);
+	else if (summary->source)
+		result = summary->source->step(summary->source, profile);
+	if (profile->failed)
 		return -ENOMEM;
-	if (!result)
-		summary->write(&summary->profile, &stream->text);
+	if (!result) {
+		apply_weight(profile);
+		profile->format->write(profile, &stream->text);
+	}
 	return result;
 }
 
@@ -109,29 +174,30 @@ static void profile_close(struct stream *stream)
 	buf_fini(&profile->names);
 	vec_fini(&profile->frames);
 	vec_fini(&profile->nodes);
+	vec_fini(&profile->mappings);
+	vec_fini(&profile->site_frames);
+	map_fini(&profile->name_of);
+	map_fini(&profile->mapping_of);
+	map_fini(&profile->site_of);
 	map_fini(&profile->frame_of);
 	map_fini(&profile->child_of);
 	free(summary);
 }
 
-struct stream *profile_open(struct scene *scene, const struct selection *selection, profile_writer write)
+struct stream *profile_open(struct scene *scene, const struct selection *selection, const struct profile_format *format)
 {
 	struct profile_stream *summary = malloc(sizeof(*summary));
 	struct profile *profile = summary ? &summary->profile : NULL;
 
 	if (!summary)
 		return NULL;
-	*summary = (struct profile_stream){ { .fill = profile_fill, .close = profile_close, .heavy = true },
-					    { .subject = "nothing", .count_unit = "samples", .weight_unit = "count" },
-					    .write = write };
+	*summary = (struct profile_stream){
+		{ .fill = profile_fill, .close = profile_close, .heavy = true },
+		.profile = { .format = format, .subject = "nothing", .count_unit = "samples", .weight_unit = "count" }
+	};
 	scope_init(&profile->scope, scene, selection);
-	add_frame(profile, &(struct location){ .symbol = "all" });
+	buf_char(&profile->names, 0);
+	add_frame(profile, &(struct location){ .symbol = "all" }, (struct profile_frame){ 0 });
 	profile->failed |= !vec_push(&profile->nodes, (struct profile_node){ 0 });
-	if (profile->scope.selection.event || profile->scope.decoder) {
-		summary->source = profile->scope.selection.event        ? profile_from_samples(profile)
-				  : profile->scope.decoder->knows_calls ? profile_from_calls(profile)
-									: profile_from_operations(profile);
-		profile->failed |= !summary->source;
-	}
 	return &summary->stream;
 }

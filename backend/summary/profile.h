@@ -1,13 +1,29 @@
-/* Stacks added up into a tree, from samples, SPE records or PT calls. The pictures are drawn from this. */
+/* Stacks added up into a tree, from samples, SPE records or PT calls. Each summary formats this. */
 #pragma once
 
 #include "backend/summary/scope.h"
 #include "backend/symbols/symbols.h"
 
-/* `name` and `dso` are offsets in the profile's `names`, where the text is escaped as in the tables. */
+/* A mapping of a file. Processes that map the same part of a file share one, at the first one's addresses. */
+struct profile_mapping {
+	uint64_t start, end, offset;
+	uint32_t path;
+	struct build_id build_id;
+};
+
+/*
+ * A function, or one instruction of it if the format asks for addresses. Texts are offsets in the profile's `names`,
+ * where they are escaped as in the tables. Equal texts have equal offsets, and 0 is the empty text.
+ */
 struct profile_frame {
-	uint32_t name, dso;
+	uint32_t name; /* for pictures: never empty, and with `;` escaped too */
+	uint32_t symbol, dso;
 	bool kernel;
+	/* The rest is 0 unless the frame is an instruction. */
+	uint32_t file, line;
+	uint32_t outer;                 /* the frame that this code was inlined into, which is in no node */
+	uint32_t mapping;               /* its index plus one */
+	uint64_t address, file_address; /* in that mapping, and as addr2line takes it */
 };
 
 /* Node 0 is the root, and its children are threads' names. A child always comes after its parent. */
@@ -17,33 +33,65 @@ struct profile_node {
 	uint64_t instructions;  /* likewise, in a trace of calls */
 };
 
+/* Which of a node's three numbers a summary shows. */
+enum measure { MEASURE_COUNT, MEASURE_WEIGHT, MEASURE_INSTRUCTIONS };
+
+struct profile;
+
+/* What a summary needs to know, and how it is written. */
+struct profile_format {
+	void (*write)(const struct profile *profile, struct buf *out);
+	bool addresses;   /* frames are instructions, with their source lines */
+	bool leaves_only; /* it needs neither callers nor threads */
+	bool as_recorded; /* a stack is shown as it was recorded, even if it does not begin at the sampled address */
+};
+
 struct profile {
 	struct scope scope;
+	const struct profile_format *format;
 	const char *subject;    /* the event, or the tracer */
 	const char *count_unit; /* what `count` is of */
 	const char *weight_unit;
-	bool by_weight; /* pictures use `weight` rather than `count` */
+	enum measure measure, folded_measure;
 	struct buf names;
 	VEC(struct profile_frame) frames;
 	VEC(struct profile_node) nodes;
-	struct map frame_of, child_of;
+	VEC(struct profile_mapping) mappings;
+	struct map name_of, frame_of, child_of, mapping_of;
+	/* A cache: for each address met, where its frames begin in `site_frames`. They end with a 0. */
+	struct map site_of;
+	VEC(uint32_t) site_frames;
 	bool failed;
 };
+
+static inline const char *profile_text(const struct profile *profile, uint32_t offset)
+{
+	return profile->names.data + offset;
+}
 
 static inline const char *profile_name(const struct profile *profile, const struct profile_node *node)
 {
 	return profile->names.data + profile->frames.items[node->frame].name;
 }
 
-static inline uint64_t profile_value(const struct profile *profile, const struct profile_node *node)
+static inline uint64_t node_measure(const struct profile_node *node, enum measure measure)
 {
-	return profile->by_weight ? node->weight : node->count;
+	return measure == MEASURE_COUNT ? node->count : measure == MEASURE_WEIGHT ? node->weight : node->instructions;
 }
 
+static inline uint64_t profile_value(const struct profile *profile, const struct profile_node *node)
+{
+	return node_measure(node, profile->measure);
+}
+
+/* The offset of this text in `names`, where it is added if it is new. NULL is the empty text. */
+uint32_t profile_intern(struct profile *profile, const char *text);
 /* Finds or adds the parent's child for this location. If the tree has reached its size limit, returns the parent. */
 uint32_t profile_child(struct profile *profile, uint32_t parent, const struct location *location);
 /* The same in two steps, for a caller that keeps frames. The frame is 0 if there is no room for another. */
 uint32_t profile_frame(struct profile *profile, const struct location *location);
+/* The same for an instruction. `detail` has the members from `file` on. */
+uint32_t profile_frame_at(struct profile *profile, const struct location *location, const struct profile_frame *detail);
 uint32_t profile_frame_child(struct profile *profile, uint32_t parent, uint32_t frame);
 uint32_t profile_thread(struct profile *profile, const char *comm);
 
@@ -57,7 +105,8 @@ struct profile_source {
 struct profile_source *profile_from_samples(struct profile *profile);
 struct profile_source *profile_from_operations(struct profile *profile);
 struct profile_source *profile_from_calls(struct profile *profile);
+struct profile_source *profile_from_instructions(struct profile *profile);
 
-typedef void (*profile_writer)(const struct profile *profile, struct buf *out);
-/* Opens a stream that builds a profile of what the capture holds now, and then gives the text that `write` makes. */
-struct stream *profile_open(struct scene *scene, const struct selection *selection, profile_writer write);
+/* Opens a stream that builds a profile of what the capture holds now, and then gives it in that format. */
+struct stream *profile_open(struct scene *scene, const struct selection *selection,
+			    const struct profile_format *format);

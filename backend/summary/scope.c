@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 
+#define RECORDS_PER_STEP 4096
+
 static bool is_sampled(const struct declared_event *event, const struct trace_info *trace)
 {
 	const struct perf_event_attr *attr = &event->attr.pe;
@@ -48,6 +50,52 @@ static const struct declared_event *find_event(const struct scope *scope, const 
 	return scope->decoder ? NULL : first;
 }
 
+static bool has_rival(const struct scope *scope, const struct trace_info *trace)
+{
+	const struct declared_event *event;
+
+	for (size_t i = 0; (event = capture_event(scope->capture, i)); i++)
+		if (is_sampled(event, trace) && !selection_has_event(&scope->selection, event))
+			return true;
+	return scope->decoder;
+}
+
+int scope_settle(struct scope *scope)
+{
+	/* The choice must not depend on the conditions, or a filter would change what the summary is about. */
+	const struct selection everything = { .cpu = ALL_CPUS };
+	struct trace_info trace;
+	struct item item;
+	int result = 1;
+
+	if (!scope->unsettled)
+		return 0;
+	if (!scope->search &&
+	    select_timeline(&scope->search, scope->scene, &everything, TIMELINE_SAMPLES, CURSOR_RETAINED, NULL))
+		return -ENOMEM;
+	trace_info_read(scope->capture, &trace);
+	for (int i = 0; i < RECORDS_PER_STEP && result > 0 && (result = timeline_next(scope->search, &item)) > 0; i++) {
+		if (item.kind != ITEM_RECORD || item.header.type != PERF_RECORD_SAMPLE ||
+		    !is_sampled(item.event, &trace))
+			continue;
+		if (selection_has_event(&scope->selection, item.event)) {
+			scope->found = scope->selection.event;
+			result = 0;
+		} else if (!scope->found || item.event_index < scope->found_index) {
+			scope->found = item.event;
+			scope->found_index = item.event_index;
+		}
+	}
+	if (result)
+		return result;
+	if (scope->found || scope->decoder)
+		scope->selection.event = scope->found;
+	scope->unsettled = false;
+	timeline_free(scope->search);
+	scope->search = NULL;
+	return 0;
+}
+
 void scope_init(struct scope *scope, struct scene *scene, const struct selection *selection)
 {
 	uint64_t window_ns = scene_window(scene), end_ns;
@@ -59,7 +107,9 @@ void scope_init(struct scope *scope, struct scene *scene, const struct selection
 	if (decoder->knows_calls || decoder->next_operation)
 		scope->decoder = decoder;
 	scene_choose_event(scene, &scope->selection);
+	scope->unsettled = !scope->selection.event && !capture_recording(scope->capture);
 	scope->selection.event = find_event(scope, &trace);
+	scope->unsettled &= scope->selection.event && has_rival(scope, &trace);
 	end_ns = capture_end_time(scope->capture);
 	if (window_ns)
 		scope->selection.from_ns = max_u64(selection->from_ns, end_ns - min_u64(end_ns, window_ns));
@@ -67,6 +117,8 @@ void scope_init(struct scope *scope, struct scene *scene, const struct selection
 
 void scope_fini(struct scope *scope)
 {
+	if (scope->search)
+		timeline_free(scope->search);
 	capture_put(scope->capture);
 }
 

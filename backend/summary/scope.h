@@ -12,10 +12,19 @@ struct scope {
 	bool shows_trace;              /* the summary shows the trace as well as the samples */
 	uint64_t first_ns, last_ns;    /* the times of the earliest and latest rows used */
 	uint64_t missed, errors;       /* records that this reader missed, and its decoding errors */
+	bool unsettled;                /* the event may yet give way to another: see scope_settle */
+	struct timeline *search;
+	const struct declared_event *found;
+	size_t found_index;
 };
 
 /* Starts from the selection, and narrows it to the time set by the `window` command and to one sampled event. */
 void scope_init(struct scope *scope, struct scene *scene, const struct selection *selection);
+/*
+ * Only its records tell which of a live capture's events have samples. This reads some of them, and at the end chooses
+ * the first event that has any, or else the trace. Returns 1 after progress, 0 once it has chosen, or -errno.
+ */
+int scope_settle(struct scope *scope);
 void scope_fini(struct scope *scope);
 /* Appends the sampled event's name. If it is summed over several kinds of core, the name has no PMU prefix. */
 void scope_name_event(const struct scope *scope, struct buf *out);

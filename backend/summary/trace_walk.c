@@ -21,13 +21,8 @@ static int begin_lane(struct trace_walk *walk, struct scope *scope)
 		       : STEP_BUSY;
 }
 
-int trace_walk_next(struct trace_walk *walk, struct scope *scope)
+static int after_step(struct trace_walk *walk, struct scope *scope, int step)
 {
-	int step;
-
-	if (!walk->input)
-		return begin_lane(walk, scope);
-	step = input_next_operation(walk->input, &walk->operation);
 	if (step == STEP_NOTE) {
 		scope_count_hole(scope, input_stamp(walk->input).time_ns);
 		input_source(walk->input)->note.size = 0;
@@ -35,6 +30,20 @@ int trace_walk_next(struct trace_walk *walk, struct scope *scope)
 	if (step == STEP_END)
 		end_lane(walk);
 	return step == STEP_END ? STEP_BUSY : step;
+}
+
+int trace_walk_next(struct trace_walk *walk, struct scope *scope)
+{
+	if (!walk->input)
+		return begin_lane(walk, scope);
+	return after_step(walk, scope, input_next_operation(walk->input, &walk->operation));
+}
+
+int trace_walk_next_instruction(struct trace_walk *walk, struct scope *scope)
+{
+	if (!walk->input)
+		return begin_lane(walk, scope);
+	return after_step(walk, scope, input_next_instruction(walk->input, &walk->operation.ip));
 }
 
 void trace_walk_fini(struct trace_walk *walk)

@@ -1,4 +1,5 @@
-/* Decodes the sampled operations that the capture holds now, one CPU after another. They need no order across CPUs. */
+/* Decodes the operations or instructions that the capture holds now, one CPU after another. They need no order across
+ * CPUs. */
 #pragma once
 
 #include "backend/summary/scope.h"
@@ -14,4 +15,6 @@ struct trace_walk {
 
 /* Returns an enum step or -errno. STEP_ROW fills in `operation`, whose time and thread input_stamp then gives. */
 int trace_walk_next(struct trace_walk *walk, struct scope *scope);
+/* The same for each instruction of a trace. It fills in only the operation's `ip`. */
+int trace_walk_next_instruction(struct trace_walk *walk, struct scope *scope);
 void trace_walk_fini(struct trace_walk *walk);

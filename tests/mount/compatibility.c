@@ -4,7 +4,7 @@
 #define ROOT_FILES "README capabilities available_events error_log metrics.prom instances"
 #define TOP_FILES                                                                                                      \
 	"snapshots control status notices counters intervals stats gaps perf.data samples branches spe dsos folded "   \
-	"flame.svg profile.pb.gz timeline.json calls memory"
+	"report lines flame.svg profile.pb.gz timeline.json calls memory"
 #define CPU_FILES                                                                                                      \
 	"control counters stats gaps perf.data samples branches pt.bin packets instructions calls ptxed.args "         \
 	"sideband.pevent spe.bin spe bts.bin etm.bin"
@@ -59,6 +59,8 @@ UnmountedTest(compatibility, tables_keep_their_columns_in_order)
 		{ "gaps", "time_ns cpu stream offset size cause" },
 		{ "notices", "time_ns kind detail" },
 		{ "intervals", "time_ns cpu event delta running_share" },
+		{ "report", "self_percent total_percent self total count symbol dso" },
+		{ "lines", "percent self line symbol dso address" },
 		{ "dsos", "path build_id found reason" },
 		{ "samples", "time_ns cpu pid tid comm event period ip symbol dso stack fields address data_address "
 			     "latency source" },

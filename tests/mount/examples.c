@@ -36,6 +36,23 @@ MountTest(examples, counters_in_a_script)
 	assert_number(printed, ==, count("counters", "page-faults"));
 }
 
+MountTest(examples, the_hot_function_and_line)
+{
+	extract("The hot function and line", "");
+	const char *printed = job_finish(start("exec workload hot=50", 0));
+
+	assert_has(printed, "\thot_loop\t");
+	assert_has(printed, "workload.c:");
+}
+
+MountTest(examples, before_and_after)
+{
+	extract("Before and after", "");
+	put_file("$TMP/printed",
+		 job_finish(start("[ -e old.report ] || exec workload hot=80; exec workload cool=80", 0)));
+	assert_same(sh("sed -n '1p; $p' $TMP/printed | cut -f 2"), "hot_loop\ncool_loop\n");
+}
+
 MountTest(examples, a_flame_graph)
 {
 	extract("A flame graph", "");

@@ -101,9 +101,10 @@ void read_some_of(const char *path, long stall_us)
 void read_something(void)
 {
 	static const char *const files[] = {
-		"perf.data", "cpu0/perf.data", "cpu1/perf.data", "samples", "cpu1/samples", "dsos",      "folded",
-		"flame.svg", "profile.pb.gz",  "timeline.json",  "notices", "intervals",    "status",    "stats",
-		"gaps",      "counters",       "cpu0/counters",  "control", "metrics.prom", "error_log", "cpu0/pt.bin",
+		"perf.data",     "cpu0/perf.data", "cpu1/perf.data", "samples",   "cpu1/samples",  "dsos",
+		"folded",        "report",         "lines",          "flame.svg", "profile.pb.gz", "timeline.json",
+		"notices",       "intervals",      "status",         "stats",     "gaps",          "counters",
+		"cpu0/counters", "control",        "metrics.prom",   "error_log", "cpu0/pt.bin",
 	};
 	char path[PATH_MAX];
 
