@@ -68,6 +68,29 @@ static struct open_call new_base(struct call_stack *stack, const struct callee *
 	return base;
 }
 
+/*
+ * Nothing calls a program's entry point, so a thread that is found there needs no loose node. Its calls go straight
+ * into the shared tree, and a thousand runs of one program take no more memory than one.
+ */
+static struct open_call new_root(struct call_stack *stack, const struct callee *callee)
+{
+	struct call_tree *tree = stack->sink->tree;
+
+	return (struct open_call){ callee,
+				   .node = tree ? call_tree_child(tree, call_tree_child(tree, 0, stack->comm), callee)
+						: 0 };
+}
+
+static bool is_root(const struct call_stack *stack, const struct open_call *base)
+{
+	return stack->sink->tree && !node_of(stack, base)->loose;
+}
+
+static bool starts_program(const struct move *move)
+{
+	return move->enters && !strcmp(move->callee->symbol ?: "", "_start");
+}
+
 static void forget(struct call_stack *stack, frame_list *frames)
 {
 	if (frames->count && stack->sink->tree)
@@ -129,7 +152,8 @@ static void begin(struct call_stack *stack, const struct move *move)
 	call_stack_cut(stack);
 	stack->began_ns = move->time_ns;
 	stack->inferred = 0;
-	if (!vec_push(&stack->frames, new_base(stack, move->callee)))
+	if (!vec_push(&stack->frames,
+		      (!stack->earlier.count && starts_program(move) ? new_root : new_base)(stack, move->callee)))
 		stack->failed = true;
 	else if (stack->earlier.count && !move->enters)
 		join(stack, find_caller(&stack->earlier, move->address));
@@ -181,6 +205,10 @@ static void pop(struct call_stack *stack)
 	}
 	if (!base->callee)
 		return;
+	if (is_root(stack, base)) {
+		*base = (struct open_call){ .node = node_of(stack, base)->parent };
+		return;
+	}
 	outer = new_base(stack, NULL);
 	if (stack->sink->tree) {
 		node_of(stack, base)->loose = false;
@@ -206,6 +234,8 @@ static void reach_base(struct call_stack *stack, const struct move *move)
 
 	if (base->callee)
 		return;
+	if (is_root(stack, base))
+		*base = new_base(stack, NULL);
 	base->callee = move->callee;
 	if (stack->sink->tree)
 		node_of(stack, base)->callee = move->callee;
@@ -299,7 +329,7 @@ static void resume(struct call_stack *stack, const struct move *move, bool count
 
 	if (runs_in(top, move))
 		return;
-	if (move->enters && !strcmp(move->callee->symbol ?: "", "_start")) {
+	if (starts_program(move)) {
 		call_stack_end(stack);
 		begin(stack, move);
 	} else if (move->enters) {
