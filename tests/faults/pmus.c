@@ -3,6 +3,8 @@
 #define BRS_EVENT 0xc4
 #define BRS_DEPTH 16
 #define SLOTS 0x400
+#define MEM_LOADS_AUX 0x8203
+#define IBS_OP_TYPE 1001
 #define L1D_READ_MISS (PERF_COUNT_HW_CACHE_L1D | PERF_COUNT_HW_CACHE_RESULT_MISS << 16)
 #define L1I_READ PERF_COUNT_HW_CACHE_L1I
 
@@ -34,14 +36,18 @@ static int brs(const struct perf_event_attr *attr)
 
 static int zen3(const struct perf_event_attr *attr)
 {
+	if (attr->type == IBS_OP_TYPE)
+		return excludes_anything(attr) ? -EINVAL : 0;
 	return attr->precise_ip ? ibs(attr) : attr->branch_sample_type ? brs(attr) : 0;
 }
 
 /* intel_pmu_hw_config(). Level 3 stands for the events that have no counter of that precision. */
 static int big_core(const struct perf_event_attr *attr, uint64_t leader)
 {
-	bool metric = attr->type == PERF_TYPE_RAW && attr->config >> 11 == 0x10;
+	bool metric = attr->type == PERF_TYPE_RAW && attr->config >> 11 == 0x10 && !(attr->config & 0xff);
 
+	if (attr->config == INTEL_MEM_LOADS && attr->sample_type & PERF_SAMPLE_DATA_SRC && leader != MEM_LOADS_AUX)
+		return -ENODATA;
 	return attr->precise_ip == 3 || (metric && (leader != SLOTS || attr->sample_period)) ? -EINVAL : 0;
 }
 
@@ -73,7 +79,7 @@ int pmu_model_open(struct faults *faults, struct perf_event_attr *attr, int *cpu
 	int result;
 
 	if (!faults->pmu || (attr->type != PERF_TYPE_HARDWARE && attr->type != PERF_TYPE_HW_CACHE &&
-			     attr->type != PERF_TYPE_RAW && attr->type != SMALL_CORE_TYPE))
+			     attr->type != PERF_TYPE_RAW && attr->type != SMALL_CORE_TYPE && attr->type != IBS_OP_TYPE))
 		return 0;
 	leader = group_fd < 0 ? attr->config : leader;
 	result = faults->pmu == PMU_ZEN3 ? zen3(attr) : hybrid(attr, cpu, leader);

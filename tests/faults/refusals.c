@@ -48,6 +48,8 @@ static void mount_hybrid(void)
 	put_file(PMUS "/cpu_core/events/topdown-bad-spec", "event=0x00,umask=0x81\n");
 	put_file(PMUS "/cpu_core/events/topdown-fe-bound", "event=0x00,umask=0x82\n");
 	put_file(PMUS "/cpu_core/events/topdown-be-bound", "event=0x00,umask=0x83\n");
+	put_file(PMUS "/cpu_core/events/mem-loads", "event=0xcd,umask=0x1\n");
+	put_file(PMUS "/cpu_core/events/mem-loads-aux", "event=0x03,umask=0x82\n");
 	put_core("cpu_atom", SMALL_CORE_TYPE, "1\n");
 	mount_on(PMU_HYBRID);
 }
@@ -116,6 +118,7 @@ UnmountedTest(refusals, amds_limits_are_named)
 	mount_zen3();
 	assert_has(refused(EINVAL, "sample cycles:pu"), "IBS, which cannot tell levels apart");
 	assert_has(refused(EINVAL, "levels user; sample cycles:pp"), "cannot tell levels apart");
+	assert_has(refused(EINVAL, "levels user; sample ibs_op"), "cannot tell levels apart");
 	assert_has(refused(EINVAL, "sample cycles:pH"), "drop the G, H or I");
 	assert_has(refused(EINVAL, "cycles:p"), "give it with `sample`");
 	assert_has(refused(EINVAL, "cycles/period=100003/p"), "multiple of 16");
@@ -123,6 +126,18 @@ UnmountedTest(refusals, amds_limits_are_named)
 	assert_has(refused(ENODEV, "sample cycles:ppp"), "at most two p");
 	assert_has(refused(EINVAL, "branches any; sample cycles"), "cpu/branch-brs,period=");
 	assert_has(refused(EINVAL, "branches any; sample branch-brs"), "with a period");
+}
+
+UnmountedTest(refusals, loads_are_sampled_under_a_helper_that_has_no_row)
+{
+	mount_hybrid();
+	assert_has(declared_by("sample mem-loads"), "DATA_SRC|WEIGHT_STRUCT");
+	control("clear; ring 64K; sample cpu/mem-loads,period=1,name=loads/");
+	sh("workload cpu=0 calls=7");
+	control("add page-faults; stop");
+	assert_number(count("counters", "loads"), ==, 7);
+	assert_number(occurrences(slurp("samples"), "\tloads\t"), ==, 7);
+	assert_lacks(slurp("counters"), "aux");
 }
 
 UnmountedTest(refusals, a_lone_topdown_metric_is_sent_to_its_group)

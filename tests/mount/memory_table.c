@@ -57,3 +57,11 @@ MountTest(memory_table, names_the_line_that_touches_new_pages)
 		     "for i in {0..99}; do printf '0x%x\\n' $((0x70000000 + (i << 16))); done");
 	assert_has(sh("perf mem report --stdio -i snapshots/s/perf.data 2>&1"), "0x0000000070630000");
 }
+
+MountTest(memory_table, is_of_the_first_event_that_has_accesses)
+{
+	/* The first has no memory fields, and the second never fires. The last two see the same faults. */
+	sh("echo \"target pid $$; inherit on; sample cpu-clock,alignment-faults/period=1,mem/,"
+	   "minor-faults/period=2,mem/u,page-faults/period=1,mem/u\" > control; workload forks=2; echo stop > control");
+	assert_agree("awk 'NR > 1 { n += $2 } END { print n }' memory", "grep -c minor-faults samples");
+}
