@@ -304,6 +304,52 @@ static int command_filter(struct command_call *call, struct error *err)
 	return result;
 }
 
+static int command_time(struct command_call *call, struct error *err)
+{
+	word_list words SCOPED(word_list_fini) = { 0 };
+
+	if (event_split(call->arguments, &words, err))
+		return error_result(err);
+	if (!words.count)
+		return error_at(err, call->arguments, EINVAL, "the list names nothing to time");
+	vec_each(word, &words) {
+		event_list events SCOPED(event_list_fini) = { 0 };
+
+		if (timing_events(config_of(call), word->text, &events, err) ||
+		    count_resolved(call, word->text, &events, err) ||
+		    change_add_events(call->change, call->cpus, &events, err))
+			return error_result(err);
+	}
+	return 0;
+}
+
+/* The arguments that are left are those after `longer`. */
+static int set_slow_trigger(struct command_call *call, const char *name, struct error *err)
+{
+	event_list events SCOPED(event_list_fini) = { 0 };
+	char *action = strrchr(call->arguments, ' ');
+	struct trigger *trigger = &config_of(call)->trigger;
+	uint64_t longer_ns;
+	int choice;
+
+	if (!action)
+		return error_at(err, "longer", EINVAL, "usage: trigger uprobe:PATH:FUNCTION longer TIME stop|snapshot");
+	*action++ = '\0';
+	choice = parse_choice(action, trigger_names + 1, err);
+	if (choice < 0 || parse_duration(trim(call->arguments), &longer_ns, err) ||
+	    timing_probes(config_of(call), name, &events, err) || count_resolved(call, name, &events, err))
+		return error_result(err);
+	if (events.count != 2)
+		return error_at(err, name, EINVAL, "a trigger takes one function");
+	*trigger = (struct trigger){ .action = (enum trigger_action)(choice + 1),
+				     .event = event_get(events.items[0].event),
+				     .return_event = event_get(events.items[1].event),
+				     .count = 1,
+				     .longer_ns = longer_ns,
+				     .serial = config_serial() };
+	return 0;
+}
+
 static int command_trigger(struct command_call *call, struct error *err)
 {
 	event_list events SCOPED(event_list_fini) = { 0 };
@@ -313,8 +359,9 @@ static int command_trigger(struct command_call *call, struct error *err)
 	uint64_t count = 1;
 	int choice;
 
-	event_put(trigger->event);
-	*trigger = (struct trigger){ 0 };
+	trigger_clear(trigger);
+	if (!strcasecmp(second, "longer"))
+		return set_slow_trigger(call, name, err);
 	if (!*second)
 		return strcasecmp(name, "off") ? error_at(err, name, EINVAL, "say what to do: stop or snapshot") : 0;
 	if (action != second && (!parse_u64(second, &count) || !count || count > INT64_MAX))
@@ -361,6 +408,7 @@ const struct command commands[] = {
 	{ "count", "count [EVENTS|topdown]", command_count, true, MAY_TAKE_ARGUMENTS },
 	{ "sample", "sample EVENTS", command_sample, true, TAKES_ARGUMENTS },
 	{ "add", "add EVENTS", command_add, true, TAKES_ARGUMENTS },
+	{ "time", "time uprobe:PATH:FUNCTION|syscalls[:NAME]", command_time, true, TAKES_ARGUMENTS },
 	{ "remove", "remove EVENTS", command_remove, true, TAKES_ARGUMENTS },
 	{ "stop", "stop", command_stop, true, TAKES_NOTHING },
 	{ "start", "start", command_start, true, TAKES_NOTHING },
@@ -379,7 +427,8 @@ const struct command commands[] = {
 	{ "stack", "stack off|fp|dwarf[,BYTES]|lbr", command_stack, false, TAKES_ARGUMENTS },
 	{ "branches", "branches off|any|call|return|cond|indirect[,...]", command_branches, false, TAKES_ARGUMENTS },
 	{ "filter", "filter EVENT EXPR|off", command_filter, false, TAKES_ARGUMENTS },
-	{ "trigger", "trigger EVENT [COUNT] stop|snapshot, trigger off", command_trigger, false, TAKES_ARGUMENTS },
+	{ "trigger", "trigger EVENT [COUNT|longer TIME] stop|snapshot, trigger off", command_trigger, false,
+	  TAKES_ARGUMENTS },
 	{ "interval", "interval TIME|off", command_interval, false, TAKES_ARGUMENTS },
 	{ "window", "window TIME|off", command_window, false, TAKES_ARGUMENTS },
 	{ "spool", "spool NAME [size=SIZE] [keep=N] [zstd], spool off", command_spool, false, TAKES_ARGUMENTS },

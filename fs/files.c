@@ -71,6 +71,7 @@ const struct file_type file_types[] = {
 	{ "report", AT_TOP, .open = report_open, .decoded = true },
 	{ "lines", AT_TOP, .open = lines_open, .decoded = true },
 	{ "folded", AT_TOP, .open = folded_open, .decoded = true },
+	{ "durations", AT_TOP, .open = durations_open, .decoded = true },
 	{ "flame.svg", AT_TOP, .open = flame_open, .decoded = true },
 	{ "profile.pb.gz", AT_TOP, .open = pprof_open, .decoded = true },
 	{ "memory", AT_TOP, .open = memory_open, .decoded = true },

@@ -57,7 +57,8 @@ enum trigger_action { TRIGGER_OFF, TRIGGER_STOP, TRIGGER_SNAPSHOT };
 struct trigger {
 	enum trigger_action action;
 	struct event *event;
-	uint64_t count;
+	struct event *return_event; /* with `longer`; `event` is then the function's entry */
+	uint64_t count, longer_ns;
 	uint64_t serial;       /* new with each arming */
 	struct cpuset lacking; /* as for an entry */
 };
@@ -112,6 +113,17 @@ int change_set_events(struct change *change, const struct cpuset *cpus, const ev
 int change_add_events(struct change *change, const struct cpuset *cpus, const event_list *events, struct error *err);
 int change_remove_events(struct change *change, const struct cpuset *cpus, const word_list *names, struct error *err);
 void change_clear(struct change *change);
+
+/* The term with which `time` has an event sampled, wherever it stands in the list. */
+#define EVERY_HIT "/period=1/"
+
+/* Appends the entry and return events for one argument of `time`. timing_probes accepts only a function. */
+int timing_events(const struct config *config, const char *name, event_list *events, struct error *err);
+int timing_probes(const struct config *config, const char *name, event_list *events, struct error *err);
+/* Whether it samples the return of a function or system call. */
+bool config_times_calls(const struct config *config);
+/* Releases its events, and turns it off. */
+void trigger_clear(struct trigger *trigger);
 
 /* The event in the list that has this name or text, or NULL. */
 struct event *config_find_event(const struct config *config, const char *name);

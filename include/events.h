@@ -79,6 +79,8 @@ typedef VEC(struct event_word) word_list;
 int event_split(const char *text, word_list *words, struct error *err);
 /* Like take_word, for an event's name: the function of a probe may have spaces. */
 char *event_take_word(char **text);
+/* The length of a probe's name up to the end of its function, before any +BYTES, modifier or term. */
+size_t event_probe_length(const char *name);
 void word_list_fini(word_list *words);
 /* Appends the events that a list names. */
 int event_list_parse(const char *text, event_list *list, struct error *err);

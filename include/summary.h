@@ -9,6 +9,7 @@
 struct stream *report_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *lines_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *folded_open(struct scene *scene, const struct selection *selection, struct job *wake);
+struct stream *durations_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *flame_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *pprof_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *memory_open(struct scene *scene, const struct selection *selection, struct job *wake);

@@ -38,6 +38,7 @@ int config_copy(struct config *copy, const struct config *config)
 	memset(&copy->entries, 0, sizeof(copy->entries));
 	memset(&copy->filters, 0, sizeof(copy->filters));
 	event_get(copy->trigger.event);
+	event_get(copy->trigger.return_event);
 	vec_each(entry, &config->entries) {
 		if (!vec_push(&copy->entries, *entry))
 			return -ENOMEM;
@@ -57,8 +58,7 @@ void config_fini(struct config *config)
 		filter_fini(filter);
 	vec_fini(&config->entries);
 	vec_fini(&config->filters);
-	event_put(config->trigger.event);
-	config->trigger.event = NULL;
+	trigger_clear(&config->trigger);
 }
 
 /* Whether both are the same tracer, probe or tracepoint, however their names were spelt. */

@@ -180,7 +180,11 @@ void config_print(const struct config *config, int cpu, struct buf *out)
 	cpuset_each(each, &known)
 		if (config->entries.count)
 			print_cpu(config, each, !cpuset_count(&running), out);
-	if (config->trigger.action)
+	if (config->trigger.action && config->trigger.return_event)
+		buf_printf(out, "trigger %.*s longer %s %s\n", (int)event_probe_length(config->trigger.event->text),
+			   config->trigger.event->text, duration_text(config->trigger.longer_ns).text,
+			   trigger_names[config->trigger.action]);
+	else if (config->trigger.action)
 		buf_printf(out, "trigger %s %" PRIu64 " %s\n", config->trigger.event->text, config->trigger.count,
 			   trigger_names[config->trigger.action]);
 }

@@ -126,6 +126,12 @@ static void set_sampling(const struct planner *planner, const struct event *even
 		attr->sample_type |= PERF_SAMPLE_RAW;
 	if (event->memory)
 		set_memory(event, attr);
+	/* The stack pointer matches a return to its entry, and its width says how system calls are numbered. */
+	if (STACK_POINTER_REGISTER &&
+	    (event->probe || (event->tracepoint && has_prefix(event->tracepoint, "raw_syscalls/")))) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+		attr->sample_regs_user = STACK_POINTER_REGISTER;
+	}
 	set_recording(planner, attr);
 	set_stack(&planner->config->fixed, event, attr);
 }
@@ -312,6 +318,27 @@ static void plan_tracing(struct planner *planner, const struct entry *entry, int
 	add_dummy(planner, ROLE_SWITCHES, cpu, switches);
 }
 
+/* The entry and the return, in that order and with the fields that instance/slow_call.c reads. A return wakes us. */
+static void plan_slow_trigger(struct planner *planner, int cpu)
+{
+	const struct trigger *trigger = &planner->config->trigger;
+	struct group_plan *group = add_group(planner, ROLE_TRIGGER, cpu, planner->tasks);
+
+	for (uint32_t is_return = 0; is_return < 2; is_return++) {
+		struct event *event = is_return ? trigger->return_event : trigger->event;
+		struct member member = member_for(planner, event, trigger->serial, event->encodings.items);
+		struct perf_event_attr *attr = &member.attr.pe;
+
+		attr->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER |
+				    (is_return ? PERF_SAMPLE_PERIOD : 0);
+		attr->sample_regs_user = STACK_POINTER_REGISTER;
+		attr->use_clockid = 1;
+		attr->clockid = CLOCK_MONOTONIC;
+		attr->wakeup_events = is_return;
+		add_member(planner, group, member);
+	}
+}
+
 /*
  * The kernel counts a period for each task separately. For a task target the overflow only wakes us, and we add the
  * counts up.
@@ -325,6 +352,10 @@ static void plan_trigger(struct planner *planner, int cpu)
 
 	if (!encoding || cpuset_has(&trigger->lacking, cpu))
 		return;
+	if (trigger->return_event) {
+		plan_slow_trigger(planner, cpu);
+		return;
+	}
 	member = member_for(planner, trigger->event, trigger->serial, encoding);
 	attr = &member.attr.pe;
 	attr->freq = 0;

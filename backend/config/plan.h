@@ -10,10 +10,13 @@
 
 #if defined(__x86_64__)
 #define UNWIND_REGISTERS 0xff0fff
+#define STACK_POINTER_REGISTER 0x80
 #elif defined(__aarch64__)
 #define UNWIND_REGISTERS 0x1ffffffff
+#define STACK_POINTER_REGISTER 0x80000000
 #else
 #define UNWIND_REGISTERS 0
+#define STACK_POINTER_REGISTER 0
 #endif
 
 enum role {

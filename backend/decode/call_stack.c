@@ -131,6 +131,8 @@ void call_stack_cut(struct call_stack *stack)
 		return;
 	if (stack->sink->cut)
 		stack->sink->cut(stack->sink, stack);
+	vec_each(frame, &stack->frames)
+		frame->called_ns = NO_TIME;
 	/* No return has shown where these frames belong, so the name of the outermost has to do. */
 	join(stack, find_named(&stack->earlier, stack->earlier.count, stack->frames.items[0].callee));
 	if (stack->frames.count >= stack->earlier.count)
@@ -178,7 +180,8 @@ static inline void push(struct call_stack *stack, const struct move *move, uint6
 		caller->previous = node = call_tree_next(tree, caller->node, caller->previous, move->callee);
 		tree->nodes.items[node].calls += counted;
 	}
-	stack->frames.items[stack->frames.count++] = (struct open_call){ move->callee, NULL, site, node, 0 };
+	stack->frames.items[stack->frames.count++] =
+		(struct open_call){ move->callee, NULL, site, node, 0, move->time_ns };
 	tell(stack, false);
 }
 

@@ -9,6 +9,7 @@ struct open_call {
 	const struct callee *borrowed; /* another function, into whose middle it has jumped */
 	uint64_t site;                 /* the calling instruction, or a small number if there is none */
 	uint32_t node, previous;       /* in the tree: its own, and that of the last call that it made */
+	uint64_t called_ns;            /* NO_TIME if the call was not seen, or the trace has had a hole since */
 };
 
 typedef VEC(struct open_call) frame_list;

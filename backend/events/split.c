@@ -25,6 +25,11 @@ size_t name_literal_length(const char *text)
 	return 0;
 }
 
+size_t event_probe_length(const char *name)
+{
+	return name_literal_length(name);
+}
+
 char *event_take_word(char **text)
 {
 	char *word = *text + strspn(*text, " "), *end = strchrnul(word + name_literal_length(word), ' ');

@@ -273,6 +273,8 @@ void event_group_switch(struct event_group *group, bool on)
 	if (group->enabled == on)
 		return;
 	group->enabled = on;
+	if (on)
+		group->enabled_ns = now_ns();
 	event_group_switch_again(group);
 }
 

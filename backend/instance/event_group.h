@@ -21,6 +21,7 @@ struct event_group {
 	bool enabled, evicted, in_error;
 	bool has_begun;       /* the kernel has had it enabled */
 	uint64_t attached_ns; /* from when the target's children inherit it; 0 if it is not on tasks */
+	uint64_t enabled_ns;  /* when we last enabled it */
 	struct refusal refusal;
 	struct event_group *next_to_close;
 };

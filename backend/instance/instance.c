@@ -47,6 +47,7 @@ void instance_free(struct instance *instance)
 	text_log_put(instance->notices);
 	text_log_put(instance->intervals);
 	reading_list_fini(&instance->interval_base);
+	pairing_fini(&instance->slow_watch.pairing);
 	free(instance->trigger_alarms);
 	free(instance);
 }

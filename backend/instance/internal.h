@@ -4,6 +4,7 @@
 
 #include "backend/instance/instance.h"
 #include "backend/instance/setup.h"
+#include "backend/instance/slow_call.h"
 #include "backend/output/text_log.h"
 #include "backend/spool/spooling.h"
 
@@ -31,6 +32,8 @@ struct instance {
 	struct job exit_job, trigger_job, interval_job;
 	struct alarm exit_alarm, interval_alarm;
 	struct alarm *trigger_alarms; /* by CPU number */
+	struct slow_watch slow_watch;
+	uint64_t warned_serial; /* the last trigger of which `notices` has said that it missed calls */
 	uint64_t interval_origin_ns;
 	reading_list interval_base;
 };

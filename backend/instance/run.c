@@ -262,7 +262,7 @@ static void flush_and_reset(struct instance *instance, const struct change *chan
 static void start_cpus(struct instance *instance, const struct cpuset *cpus)
 {
 	struct setup *setup = instance->setup;
-	bool news;
+	bool news, times_calls = config_times_calls(&setup->config);
 
 	/* Enable sideband, then read /proc, then enable the events. In this order no process can be missed. */
 	pthread_mutex_lock(&instance->state);
@@ -277,6 +277,9 @@ static void start_cpus(struct instance *instance, const struct cpuset *cpus)
 	GUARD(&instance->state);
 	recorder_start(setup->recorder);
 	cpuset_each(cpu, cpus) {
+		/* Without this row, `durations` would pair an entry from before the stop with a later call's return. */
+		if (times_calls && !setup->cpus[cpu].running && setup->cpus[cpu].lane->record_bytes)
+			lane_note_gap(setup->cpus[cpu].lane, GAP_STOPPED, false, 0, UNKNOWN, now_ns());
 		switch_cpu(setup, &setup->cpus[cpu], true);
 		switch_tracer(setup, &setup->cpus[cpu], true);
 		setup->cpus[cpu].running = true;

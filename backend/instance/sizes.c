@@ -5,6 +5,8 @@
 #include <inttypes.h>
 
 #define MAX_HALVINGS 10
+/* Room for the entries and returns of about 6,000 calls, while the job that pairs them waits for a CPU. */
+#define SLOW_CALL_RING_BYTES (512 * KIB)
 #define SIGNAL_PAGES 4
 /* Beyond its limit a lane may hold the chunk being filled, a spare, and one for a last LOST record. */
 #define SLACK_CHUNKS 3
@@ -46,7 +48,8 @@ struct ring_shape cpu_ring_shape(const struct setup *setup, int cpu, enum ring_k
 	} else if (kind == RING_SIDEBAND) {
 		shape.data_bytes = cpu_setup->sizes.sideband;
 	} else if (kind == RING_SIGNAL) {
-		shape.data_bytes = SIGNAL_PAGES * machine_page_size();
+		shape.data_bytes =
+			setup->config.trigger.return_event ? SLOW_CALL_RING_BYTES : SIGNAL_PAGES * machine_page_size();
 		shape.monotonic = true;
 	}
 	return shape;

@@ -1,4 +1,4 @@
-/* Acting when an event has fired often enough. */
+/* Acting when an event has fired often enough, or a call has taken too long. */
 #include "backend/instance/internal.h"
 
 #include "error_log.h"
@@ -67,8 +67,8 @@ static void disarm(struct instance *instance)
 	struct error err;
 	bool copied = !config_copy(&change.config, &instance->setup->config);
 
-	event_put(change.config.trigger.event);
-	change.config.trigger = (struct trigger){ 0 };
+	trigger_clear(&change.config.trigger);
+	pairing_fini(&instance->slow_watch.pairing);
 	/* If its events cannot be closed now, they are ignored until the next change. */
 	if (copied)
 		instance_apply(instance, &change, false, &err);
@@ -85,23 +85,50 @@ static void act(struct instance *instance, enum trigger_action action, struct sn
 		error_log_add("trigger", NULL, &err);
 }
 
+static bool find_count(struct instance *instance, struct stamp *hit)
+{
+	const struct event_group *group = find_fired(instance);
+
+	if (group)
+		*hit = (struct stamp){ .time_ns = firing_time(group, instance->setup->config.trigger.count),
+				       .cpu = group->plan.cpu };
+	return group;
+}
+
+static bool find_slow_call(struct instance *instance, struct slow_call *call)
+{
+	uint64_t overruns = instance->slow_watch.overruns, serial = instance->setup->config.trigger.serial;
+	bool found = slow_watch_find(&instance->slow_watch, instance->setup, call);
+
+	if (instance->slow_watch.overruns != overruns && instance->warned_serial != serial) {
+		instance->warned_serial = serial;
+		instance_notice(instance, "warning",
+				"calls came faster than they could be timed, so `longer` may miss a slow one");
+	}
+	return found;
+}
+
 void trigger_fire_if_due(struct instance *instance)
 {
 	const struct trigger *trigger = &instance->setup->config.trigger;
-	const struct event_group *group =
-		trigger->action && instance->run_state == STATE_RUNNING ? find_fired(instance) : NULL;
 	enum trigger_action action = trigger->action;
 	struct snapshot_request request = { 0 };
-	uint64_t fired_ns;
+	struct slow_call call = { 0 };
+	const char *name;
 	SCOPED_BUF(detail);
 
-	if (!group)
+	if (!action || instance->run_state != STATE_RUNNING ||
+	    !(trigger->return_event ? find_slow_call(instance, &call) : find_count(instance, &call.stamp)))
 		return;
-	fired_ns = request.paused_ns = firing_time(group, trigger->count);
+	request.paused_ns = call.stamp.time_ns;
 	act(instance, action, &request);
-	buf_printf(&detail, "%s %s cpu=%d count=%" PRIu64 " delay_ns=%" PRIu64, trigger->event->name,
-		   trigger_names[action], group->plan.cpu, trigger->count,
-		   request.paused_ns - min_u64(request.paused_ns, fired_ns));
+	name = trigger->event->name;
+	buf_add(&detail, name, trigger->return_event ? event_probe_length(name) : strlen(name));
+	buf_printf(&detail, " %s cpu=%d count=%" PRIu64 " delay_ns=%" PRIu64, trigger_names[action], call.stamp.cpu,
+		   trigger->count, request.paused_ns - min_u64(request.paused_ns, call.stamp.time_ns));
+	if (trigger->return_event)
+		buf_printf(&detail, " tid=%u duration_ns=%" PRIu64 " return_ns=%" PRIu64, call.stamp.tid,
+			   call.duration_ns, call.stamp.time_ns);
 	/* Finish the action before announcing it, since a script may react to the first sign of it. */
 	pthread_mutex_lock(&instance->state);
 	instance->triggered++;

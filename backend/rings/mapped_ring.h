@@ -42,7 +42,11 @@ struct mapped_ring {
 	struct map ids;    /* from the kernel's id to the capture's */
 	/* The kernel reports each drop twice, in LOST records and through read(). These keep it from counting twice. */
 	uint64_t lost_by_records, lost_by_reads, lost_counted, lost_streamed;
-	uint64_t noted; /* the flags of AUX records are counted up to this position, which may be ahead of the tail */
+	/*
+	 * The flags of AUX records are counted up to this position, which may be ahead of the tail. A signal ring has
+	 * no tail, and a trigger on a slow call has read it up to here.
+	 */
+	uint64_t noted;
 	/* The rest is for a tracer. */
 	const struct tracer *tracer;
 	const int *fds;

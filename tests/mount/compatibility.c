@@ -4,7 +4,7 @@
 #define ROOT_FILES "README capabilities available_events error_log metrics.prom instances"
 #define TOP_FILES                                                                                                      \
 	"snapshots control status notices counters intervals stats gaps perf.data samples branches spe dsos folded "   \
-	"report lines flame.svg profile.pb.gz timeline.json calls memory"
+	"report lines flame.svg profile.pb.gz timeline.json calls memory durations"
 #define CPU_FILES                                                                                                      \
 	"control counters stats gaps perf.data samples branches pt.bin packets instructions calls ptxed.args "         \
 	"sideband.pevent spe.bin spe bts.bin etm.bin"
@@ -61,6 +61,7 @@ UnmountedTest(compatibility, tables_keep_their_columns_in_order)
 		{ "intervals", "time_ns cpu event delta running_share" },
 		{ "report", "self_percent total_percent self total count symbol dso" },
 		{ "lines", "percent self line symbol dso address" },
+		{ "durations", "name calls total_ns min_ns p50_ns p99_ns max_ns max_tid max_time_ns" },
 		{ "dsos", "path build_id found reason" },
 		{ "samples", "time_ns cpu pid tid comm event period ip symbol dso stack fields address data_address "
 			     "latency source" },
@@ -74,7 +75,7 @@ UnmountedTest(compatibility, tables_keep_their_columns_in_order)
 		{ "cpu0/calls", "time_ns cpu tid depth kind symbol dso" },
 	};
 	const char *counters = "event value raw enabled_ns running_ns time_ns unit group";
-	const char *bold_lines = sh("sed -nE 's/^[.]BR? \"?([a-z_ ]+).*/<\\1>/p' $SOURCE/man/tracefs.5");
+	const char *bold_lines = sh("sed -nE 's/^[.]BR? \"?([a-z0-9_ ]+).*/<\\1>/p' $SOURCE/man/tracefs.5");
 
 	mount_with_every_tracer();
 	control("cs; stop");
@@ -130,7 +131,7 @@ MountTest(compatibility, keys_causes_and_metrics_keep_their_names)
 
 MountTest(compatibility, commands_and_options_keep_their_names)
 {
-	const char *for_a_cpu = "events count sample add remove stop start flush reset";
+	const char *for_a_cpu = "events count sample add time remove stop start flush reset";
 	const char *for_the_instance = "clear cpus target inherit onexec levels mode ring aux backlog stack branches "
 				       "filter trigger interval window spool";
 	const char *options = "group readers config memory spool symfs kallsyms event sysfs engine loops";

@@ -75,6 +75,21 @@ MountTest(examples, a_flight_recorder)
 	assert_has(slurp("$TMP/flame.svg"), "hot_loop");
 }
 
+MountTest(examples, a_slow_request)
+{
+	sh("cp $TOOLS/slow-calls $TMP/service");
+	struct job *service = job_start("exec $TMP/service wait sleep=20 wait");
+
+	workload_await(service, 1);
+	extract("A slow request", "s|[$]program:[$]function|$TMP/service:request|");
+	struct job *recipe = start("", service->pid);
+
+	eventually(state_is("status", "running"));
+	workload_step(service);
+	assert_has(job_finish(recipe), "\nrequest\t1\t");
+	assert_has(sh("perf script -i $TMP/perf.data -F event"), "uretprobe:");
+}
+
 MountTest(examples, sharing_a_capture)
 {
 	extract("Sharing a capture", "");

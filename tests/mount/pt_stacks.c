@@ -59,6 +59,13 @@ UnmountedTest(pt_stacks, jumps_call_and_unwind_and_instructions_share_the_time)
 		    "100 200 300 500 600 1200\n");
 }
 
+UnmountedTest(pt_stacks, durations_hold_a_call_and_all_that_it_calls)
+{
+	mount_program("(begin _start; tip landing thinned started; tsc 2301; tip finished; stop) > a", "trace=a");
+	assert_same(sh("cut -f 1-3 durations | sed 1d | xargs"),
+		    "outer 1 1000 heavy 1 400 inner 1 200 leaf 1 100 leap 1 100 thin 1 100\n");
+}
+
 UnmountedTest(pt_stacks, a_trace_that_begins_in_mid_stack_has_one_root)
 {
 	mount_program("(begin woken; tip leapt landing thinned started; tsc 90000; tip finished; stop) > a", "trace=a");
@@ -78,6 +85,7 @@ UnmountedTest(pt_stacks, a_stack_follows_its_thread_to_another_cpu)
 	mount_program(TWO_PIECES, "cpu=1 pid=10 trace=a time=50000 cpu=0 pid=10 trace=b");
 	assert_same(rows(), WHOLE_RUN);
 	assert_same(sh("cut -f 2 calls | uniq | xargs"), "cpu 1 0\n");
+	assert_same(cell("durations", "outer", "calls"), "1");
 	assert_same(stacks(), ALL_STACKS);
 }
 
@@ -86,6 +94,7 @@ UnmountedTest(pt_stacks, a_return_leads_back_into_the_stack_from_before_a_hole)
 	mount_program(TWO_PIECES, "trace=a truncated time=50000 trace=b");
 	assert_same(rows(),
 		    "0+outer 1+inner 2+leap # 0-leap 1-inner 1+thin 1-thin 1+heavy 1-heavy 0-outer 0+leaf 0-leaf\n");
+	assert_same(sh("sed '1d; s/^#.*/#/' durations | cut -f 1 | LC_ALL=C sort | xargs"), "# heavy leaf thin\n");
 	assert_same(stacks(), ALL_STACKS);
 }
 
