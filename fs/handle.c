@@ -13,6 +13,7 @@ void handle_init(struct handle *handle, const struct handle_ops *ops, struct nod
 	all.next->previous = handle;
 	all.next = handle;
 	node->scene = NULL;
+	node->where = NULL;
 }
 
 void handle_release(struct handle *handle)

@@ -29,7 +29,7 @@ struct handle {
 	struct handle *previous, *next; /* among all that are open */
 };
 
-/* Each returns 0 or -errno. On success the handle takes over the node's reference to its scene. */
+/* Each returns 0 or -errno. On success the handle takes over the node's references. */
 int text_handle_open(struct node *node, struct handle **handle, struct error *err);
 int blob_handle_open(struct node *node, struct handle **handle, struct error *err);
 int stream_handle_open(struct node *node, struct handle **handle, struct error *err);

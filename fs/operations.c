@@ -69,10 +69,21 @@ static void reply_entry(fuse_req_t request, const struct node *node, int result)
 
 	result = result ? result : describe(node, &entry.attr);
 	entry.ino = entry.attr.st_ino;
-	if (result)
+	if (result) {
 		fuse_reply_err(request, -result);
-	else
-		fuse_reply_entry(request, &entry);
+		return;
+	}
+	/* Counted first, since the kernel may forget it before the reply returns. */
+	if (node->where)
+		where_remember(node->where);
+	if (fuse_reply_entry(request, &entry))
+		node_forget(entry.ino, 1);
+}
+
+static void op_forget(fuse_req_t request, fuse_ino_t inode, uint64_t lookups)
+{
+	node_forget(inode, lookups);
+	fuse_reply_none(request);
 }
 
 static void op_lookup(fuse_req_t request, fuse_ino_t inode, const char *name)
@@ -83,7 +94,11 @@ static void op_lookup(fuse_req_t request, fuse_ino_t inode, const char *name)
 	struct error err;
 	int result = reach(request, inode, false, &parent, &user);
 
-	result = result ? result : node_lookup(&parent, name, &child);
+	/* readers= may read nothing in where/, and must not be able to fill its table or error_log. */
+	if (!result && parent.type && parent.type->selects)
+		result = access_check(request, &parent, true, &user);
+	if (!result && (result = node_lookup(&parent, name, &child, &err)) == -EINVAL)
+		log_refusal(&parent, name, &err);
 	/* Here rather than at open, so that a glob or test -e does not find a missing tracer's files either. */
 	if (!result && child.type && child.type->tracer &&
 	    !scene_has_tracer(child.scene, child.cpu, child.type->tracer, &err))
@@ -135,7 +150,7 @@ static int scenes_folder(fuse_req_t request, fuse_ino_t inode, struct node *fold
 	struct credentials user;
 	int result = reach(request, inode, true, folder, &user);
 
-	return result ? result : folder->type && folder->type->folder ? 0 : -EPERM;
+	return result ? result : folder->type && folder->type->folder && !folder->type->selects ? 0 : -EPERM;
 }
 
 static void op_mkdir(fuse_req_t request, fuse_ino_t inode, const char *name, mode_t mode)
@@ -184,6 +199,8 @@ static int open_node(struct node *node, struct fuse_file_info *info, struct hand
 	RANKED(node_rank(node));
 	if (resident_admit(0))
 		return resident_refusal(err);
+	if (node->where && where_check(node->scene, node->where->conditions, err))
+		return error_result(err);
 	info->noflush = !writes;
 	if (node_is_blob(node)) {
 		/* Through the page cache, which is what lets it be mapped. */
@@ -301,6 +318,7 @@ static void op_statfs(fuse_req_t request, fuse_ino_t inode)
 const struct fuse_lowlevel_ops operations = {
 	.init = op_init,
 	.lookup = op_lookup,
+	.forget = op_forget,
 	.getattr = op_getattr,
 	.setattr = op_setattr,
 	.access = op_access,

@@ -147,6 +147,7 @@ void session_run(void)
 	scenes_shut_down();
 	if (__atomic_load_n(&unmounted, __ATOMIC_ACQUIRE)) {
 		handles_release_all();
+		where_forget_all();
 	} else {
 		wait_for_readers();
 	}

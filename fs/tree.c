@@ -6,20 +6,46 @@
 #define ROOT_INODE 1
 #define TYPE_BITS 8
 #define CPU_BITS 24
+#define IN_WHERE ((uint64_t)1 << 63)
 /* The one size at which perf, cp and wc all read a stream to its end. */
 #define STREAM_SIZE 4096
 
 void node_fini(struct node *node)
 {
 	scene_put(node->scene);
+	where_put(node->where);
 	node->scene = NULL;
+	node->where = NULL;
 }
 
 uint64_t node_inode(const struct node *node)
 {
 	uint64_t inode = (uint64_t)(scene_id(node->scene) - ROOT_SCENE) << CPU_BITS | (uint64_t)(node->cpu + 1);
 
+	if (node->where)
+		inode = IN_WHERE >> TYPE_BITS | node->where->id;
 	return (inode << TYPE_BITS | (node->type ? (uint64_t)(node->type - file_types) + 1 : 0)) + ROOT_INODE;
+}
+
+static uint64_t where_id_of(uint64_t inode)
+{
+	return ((inode - ROOT_INODE) & ~IN_WHERE) >> TYPE_BITS;
+}
+
+void node_forget(uint64_t inode, uint64_t lookups)
+{
+	if (inode & IN_WHERE)
+		where_forget(where_id_of(inode), lookups);
+}
+
+static int node_in_where(uint64_t inode, struct node *node)
+{
+	node->where = where_by_id(where_id_of(inode));
+	if (!node->where)
+		return -ESTALE;
+	node->cpu = node->where->cpu;
+	node->scene = scene_by_id(node->where->scene_id);
+	return node->scene ? 0 : -ENOENT;
 }
 
 int node_of_inode(uint64_t inode, struct node *node)
@@ -27,6 +53,8 @@ int node_of_inode(uint64_t inode, struct node *node)
 	uint64_t fields = inode - ROOT_INODE, type = fields % (1 << TYPE_BITS);
 
 	node->type = type ? &file_types[type - 1] : NULL;
+	if (inode & IN_WHERE)
+		return node_in_where(inode, node);
 	node->cpu = (int)((fields >> TYPE_BITS) % (1 << CPU_BITS)) - 1;
 	node->scene = scene_by_id((uint32_t)(fields >> (TYPE_BITS + CPU_BITS)) + ROOT_SCENE);
 	return node->scene ? 0 : -ENOENT;
@@ -36,18 +64,31 @@ static const struct file_type *folder_holding(enum scene_kind kind)
 {
 	const struct file_type *type = file_types;
 
-	while (!type->folder || type->holds != kind)
+	while (!type->folder || type->selects || type->holds != kind)
+		type++;
+	return type;
+}
+
+static const struct file_type *where_type(void)
+{
+	const struct file_type *type = file_types;
+
+	while (!type->selects)
 		type++;
 	return type;
 }
 
 static bool node_parent(const struct node *node, struct node *parent)
 {
-	if (node->type || node->cpu != ALL_CPUS)
-		*parent = (struct node){ scene_get(node->scene), node->type ? node->cpu : ALL_CPUS, NULL };
+	if (node->where && node->type)
+		*parent = (struct node){ scene_get(node->scene), node->cpu, NULL, where_get(node->where) };
+	else if (node->where)
+		*parent = (struct node){ scene_get(node->scene), node->cpu, where_type(), NULL };
+	else if (node->type || node->cpu != ALL_CPUS)
+		*parent = (struct node){ scene_get(node->scene), node->type ? node->cpu : ALL_CPUS, NULL, NULL };
 	else if (scene_id(node->scene) != ROOT_SCENE)
 		*parent = (struct node){ scene_by_id(scene_parent_id(node->scene)), ALL_CPUS,
-					 folder_holding(scene_kind(node->scene)) };
+					 folder_holding(scene_kind(node->scene)), NULL };
 	return parent->scene;
 }
 
@@ -71,7 +112,9 @@ void node_path(const struct node *node, struct buf *out)
 		return;
 	node_path(&parent, out);
 	buf_str(out, out->size ? "/" : "");
-	if (node->type || node->cpu == ALL_CPUS)
+	if (node->where && !node->type)
+		buf_str(out, node->where->name);
+	else if (node->type || node->cpu == ALL_CPUS)
 		buf_str(out, node->type ? node->type->name : scene_name(node->scene));
 	else
 		buf_printf(out, "%s%d", lane_prefix(node->scene), node->cpu);
@@ -93,7 +136,9 @@ static bool belongs(const struct node *folder, const struct file_type *type)
 			: scene_id(folder->scene) == ROOT_SCENE ? AT_ROOT | AT_TOP
 								: AT_TOP;
 
-	return type->places & here && (is_live(folder) ? !type->frozen_only : !type->folder);
+	if (folder->where && (!type->decoded || type->whole))
+		return false;
+	return type->places & here && (is_live(folder) ? !type->frozen_only : !type->folder || type->selects);
 }
 
 /* 0 if the scene has this CPU or thread, -ENOENT if not, or -ENOMEM. */
@@ -123,11 +168,15 @@ static int lookup_cpu(const struct node *folder, const char *name, int *cpu)
 	return find_lane(folder->scene, *cpu);
 }
 
-int node_lookup(const struct node *parent, const char *name, struct node *child)
+int node_lookup(const struct node *parent, const char *name, struct node *child, struct error *err)
 {
 	*child = (struct node){ .cpu = parent->cpu };
 	if (!node_is_folder(parent))
 		return -ENOTDIR;
+	if (parent->type && parent->type->selects) {
+		child->scene = scene_get(parent->scene);
+		return where_by_name(scene_id(parent->scene), parent->cpu, name, &child->where, err);
+	}
 	if (parent->type) {
 		child->scene = scene_child(parent->scene, parent->type->holds, name);
 		return child->scene ? 0 : -ENOENT;
@@ -136,12 +185,14 @@ int node_lookup(const struct node *parent, const char *name, struct node *child)
 	for (const struct file_type *type = file_types; type->name && !child->type; type++)
 		child->type = belongs(parent, type) && !strcmp(type->name, name) ? type : NULL;
 	if (!child->type) {
-		int result = parent->cpu == ALL_CPUS ? lookup_cpu(parent, name, &child->cpu) : -ENOENT;
+		int result =
+			parent->cpu == ALL_CPUS && !parent->where ? lookup_cpu(parent, name, &child->cpu) : -ENOENT;
 
 		if (result)
 			return result;
 	}
 	child->scene = scene_get(parent->scene);
+	child->where = where_get(parent->where);
 	return 0;
 }
 
@@ -150,13 +201,14 @@ typedef void (*node_visitor)(void *context, const char *name, const struct node 
 static int list_scenes(const struct node *folder, node_visitor visit, void *context)
 {
 	SCOPED_NAMES(names);
+	struct error unused;
 
 	if (scene_list(folder->scene, folder->type->holds, &names))
 		return -ENOMEM;
 	vec_each(name, &names) {
 		SCOPED_NODE(child);
 
-		if (!node_lookup(folder, *name, &child))
+		if (!node_lookup(folder, *name, &child, &unused))
 			visit(context, *name, &child);
 	}
 	return 0;
@@ -170,15 +222,15 @@ int node_list(const struct node *folder, node_visitor visit, void *context)
 	char name[32];
 
 	if (folder->type)
-		return list_scenes(folder, visit, context);
+		return folder->type->selects ? 0 : list_scenes(folder, visit, context);
 	for (const struct file_type *type = file_types; type->name; type++)
 		if (belongs(folder, type) &&
 		    (!type->tracer || scene_has_tracer(folder->scene, folder->cpu, type->tracer, &err)))
-			visit(context, type->name, &(struct node){ folder->scene, folder->cpu, type });
-	result = folder->cpu == ALL_CPUS ? scene_lanes(folder->scene, &lanes) : 0;
+			visit(context, type->name, &(struct node){ folder->scene, folder->cpu, type, folder->where });
+	result = folder->cpu == ALL_CPUS && !folder->where ? scene_lanes(folder->scene, &lanes) : 0;
 	vec_each(lane, &lanes) {
 		snprintf(name, sizeof(name), "%s%d", lane_prefix(folder->scene), *lane);
-		visit(context, name, &(struct node){ folder->scene, *lane, NULL });
+		visit(context, name, &(struct node){ folder->scene, *lane, NULL, NULL });
 	}
 	vec_fini(&lanes);
 	return result;
@@ -191,8 +243,12 @@ bool node_is_blob(const struct node *node)
 
 struct stream *node_open_stream(const struct node *node, struct job *wake)
 {
+	struct selection selection = { .cpu = node->cpu };
+
+	if (node->where && where_select(node->scene, node->where->conditions, &selection))
+		return NULL;
 	if (node->type->open)
-		return node->type->open(node->scene, &(struct selection){ .cpu = node->cpu }, wake);
+		return node->type->open(node->scene, &selection, wake);
 	return raw_open(node->scene, node->cpu, node->type->tracer, wake);
 }
 

@@ -1,6 +1,10 @@
-/* The tree, as tables. An inode number says which scene, CPU and file it is, so there is no table of inodes. */
+/*
+ * The tree, as tables. An inode number says which scene, CPU and file it is, so there is no table of inodes. Inside
+ * where/, it has the id of a struct where in place of the scene and the CPU.
+ */
 #pragma once
 
+#include "fs/where.h"
 #include "views.h"
 
 #include <sys/stat.h>
@@ -22,17 +26,23 @@ struct file_type {
 	bool control, signals, for_readers;
 	bool decoded;     /* its size is unknown until it is decoded, so it is always a stream */
 	bool frozen_only; /* only snapshots and recordings have it */
+	bool whole;       /* it is decoded, but no conditions can restrict it, so where/ lacks it */
 	bool folder;
+	bool selects; /* the folder where/, which holds conditions and not scenes */
 };
 
 /* Ended by a NULL name. */
 extern const struct file_type file_types[];
 
-/* A file or folder. With no type, it is the folder of the scene or of the CPU. It holds a reference to the scene. */
+/*
+ * A file or folder. With no type, it is the folder of the conditions, or else of the CPU or the scene. It holds
+ * references to the scene and to `where`.
+ */
 struct node {
 	struct scene *scene;
 	int cpu;
 	const struct file_type *type;
+	struct where *where;
 };
 
 void node_fini(struct node *node);
@@ -42,7 +52,10 @@ int node_of_inode(uint64_t inode, struct node *node);
 uint64_t node_inode(const struct node *node);
 uint64_t node_parent_inode(const struct node *node);
 bool node_is_folder(const struct node *node);
-int node_lookup(const struct node *parent, const char *name, struct node *child);
+/* Only -EINVAL, for a bad name in where/, comes with an explanation in `err`. */
+int node_lookup(const struct node *parent, const char *name, struct node *child, struct error *err);
+/* Takes note that the kernel has forgotten so many lookups of an inode. */
+void node_forget(uint64_t inode, uint64_t lookups);
 /* Calls `visit` for each entry. The node that it gets is valid only during that call. */
 int node_list(const struct node *folder, void (*visit)(void *context, const char *name, const struct node *child),
 	      void *context);

@@ -12,6 +12,11 @@ typedef void (*text_view)(struct scene *scene, int cpu, struct buf *out);
 typedef struct stream *(*stream_view)(struct scene *scene, const struct selection *selection, struct job *wake);
 typedef int (*blob_view)(struct scene *scene, int cpu, struct blob **blob);
 
+/* Refuses conditions that name an event which the scene lacks. Returns 0 or -EINVAL. */
+int where_check(struct scene *scene, const struct conditions *conditions, struct error *err);
+/* Narrows a selection of everything to the conditions, which must outlive it. Returns 0 or -ENOMEM. */
+int where_select(struct scene *scene, const struct conditions *conditions, struct selection *selection);
+
 void capabilities_show(struct buf *out);
 void control_show(struct scene *scene, int cpu, struct buf *out);
 void status_show(struct scene *scene, int cpu, struct buf *out);

@@ -132,6 +132,22 @@ uint64_t capture_end_time(struct capture *capture)
 	return capture_end_time_locked(capture);
 }
 
+uint64_t capture_newest_time(struct capture *capture)
+{
+	uint64_t newest_ns = 0;
+
+	GUARD(&capture->lock);
+	vec_each(lane, &capture->lanes) {
+		if ((*lane)->running)
+			return now_ns();
+		backlog_each(backlog, *lane)
+			if (backlog->published > backlog_start(backlog))
+				newest_ns =
+					max_u64(newest_ns, backlog_segment(backlog, backlog->published - 1)->time_ns);
+	}
+	return newest_ns ? min_u64(newest_ns, capture->stopped_ns) : capture->stopped_ns;
+}
+
 void capture_set_mode(struct capture *capture, bool overwrite, uint32_t traced_tid)
 {
 	GUARD(&capture->lock);

@@ -12,14 +12,27 @@
 /* Sites of frames that no instruction called. */
 enum { SITE_UNKNOWN, SITE_UNTRACED /* entered from code that is not traced, as a signal handler is */ };
 
+/* The outermost frame that is of a selected function. */
+static size_t find_selected(const struct call_stack *stack)
+{
+	vec_each(frame, &stack->frames)
+		if (frame->callee && selection_has_symbol(stack->by_symbol, frame->callee->symbol))
+			return (size_t)(frame - stack->frames.items);
+	return NOT_FOUND;
+}
+
 static inline void tell(const struct call_stack *stack, bool is_return)
 {
 	size_t count = stack->frames.count;
 	const struct callee *callee = stack->frames.items[count - 1].callee;
+	size_t selected;
 
-	if (stack->sink->row && callee)
-		stack->sink->row(stack->sink,
-				 &(struct call){ is_return, count == 1, count > 1 ? count - 2 : 0, callee, stack });
+	if (!stack->sink->row || !callee)
+		return;
+	selected = stack->by_symbol ? find_selected(stack) : 0;
+	if (selected != NOT_FOUND)
+		stack->sink->row(stack->sink, &(struct call){ is_return, count == 1, count > 1 ? count - 2 : 0, callee,
+							      stack, is_return && selected && selected == count - 1 });
 }
 
 static inline bool returns_to(const struct open_call *frame, uint64_t address)

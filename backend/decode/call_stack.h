@@ -23,6 +23,7 @@ struct call {
 	size_t depth;
 	const struct callee *callee;
 	const struct call_stack *stack; /* the frames include this call's, unless it was not seen */
+	bool leaves_selection;          /* the returns of the frames outside this one will not be told */
 };
 
 /* What a reader wants to learn. Any member may be NULL. */
@@ -37,7 +38,8 @@ struct call_sink {
 /* Set `sink`, and zero the rest. */
 struct call_stack {
 	struct call_sink *sink;
-	struct stamp stamp; /* of the last move */
+	const struct selection *by_symbol; /* if set, only stacks that hold one of its functions give rows */
+	struct stamp stamp;                /* of the last move */
 	const struct callee *comm;
 	/*
 	 * Outermost first. The first is the base: the function that the thread was found in, or has since returned to.

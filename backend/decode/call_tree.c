@@ -81,6 +81,31 @@ uint32_t *call_tree_compact(struct call_tree *tree)
 	return moved;
 }
 
+void call_tree_select(struct call_tree *tree, const struct selection *selection)
+{
+	enum { DROPPED, LEADS_THERE, SELECTED };
+	struct call_node *nodes = tree->nodes.items;
+	uint8_t *fates = calloc(tree->nodes.count, 1);
+
+	if (!fates) {
+		tree->failed = true;
+		return;
+	}
+	/* The root's children are names of threads, not functions. */
+	for (size_t i = 1; i < tree->nodes.count; i++)
+		if (nodes[i].parent &&
+		    (fates[nodes[i].parent] || selection_has_symbol(selection, nodes[i].callee->symbol)))
+			fates[i] = SELECTED;
+	for (size_t i = tree->nodes.count; i-- > 1;) {
+		if (fates[i] != DROPPED && fates[nodes[i].parent] == DROPPED)
+			fates[nodes[i].parent] = LEADS_THERE;
+		if (fates[i] != SELECTED)
+			nodes[i] = (struct call_node){ fates[i] == DROPPED ? NULL : nodes[i].callee,
+						       .parent = nodes[i].parent };
+	}
+	free(fates);
+}
+
 void call_tree_fini(struct call_tree *tree)
 {
 	vec_fini(&tree->nodes);

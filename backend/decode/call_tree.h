@@ -5,6 +5,7 @@
 #pragma once
 
 #include "backend/decode/callees.h"
+#include "selection.h"
 
 /* Node 0 is the root, and its children are threads' names. */
 struct call_node {
@@ -49,4 +50,6 @@ bool call_tree_is_untidy(const struct call_tree *tree);
  * that the caller frees, or NULL with `failed` set.
  */
 uint32_t *call_tree_compact(struct call_tree *tree);
+/* Keeps only the stacks of a compact tree that hold one of the selection's functions. Compact it again afterwards. */
+void call_tree_select(struct call_tree *tree, const struct selection *selection);
 void call_tree_fini(struct call_tree *tree);

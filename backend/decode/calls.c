@@ -147,6 +147,7 @@ static struct call_stack *stack_of(struct calls *calls, const struct span *span,
 	if (!stack)
 		return NULL;
 	stack->sink = calls->sink;
+	stack->by_symbol = selection_names_symbols(&calls->selection) ? &calls->selection : NULL;
 	/* Another name mostly means an exec. After a mere renaming, the returns bring the frames back. */
 	if (stack->comm != span->comm)
 		call_stack_end(stack);
@@ -167,25 +168,44 @@ static void widen_times(struct calls *calls, const struct move *moves, size_t co
 	calls->first_ns = min_u64(calls->first_ns, moves->time_ns);
 }
 
+/* How many of the moves are no later than the selected time. */
+static size_t count_in_time(const struct calls *calls, const struct move *moves, size_t count)
+{
+	while (calls->selection.to_ns && count && moves[count - 1].time_ns > calls->selection.to_ns)
+		count--;
+	return count;
+}
+
 static int follow(struct calls *calls, struct head *head, const struct move *moves, size_t count)
 {
 	uint64_t key = thread_key(head), since_ns = head->last_ns;
 	bool ran_last = head->thread == key;
+	size_t in_time = count_in_time(calls, moves, count);
 	struct call_stack *stack;
 
 	head->thread = key;
 	head->last_ns = moves[count - 1].time_ns;
-	if (!selection_has_task(&calls->selection, head->span->stamp.pid, head->span->stamp.tid))
+	if (!selection_has_task(&calls->selection, head->span->stamp.pid, head->span->stamp.tid) ||
+	    (!in_time && since_ns >= calls->selection.to_ns))
 		return 0;
 	stack = stack_of(calls, head->span, key);
 	if (!stack)
 		return -ENOMEM;
+	if (!selection_has_comm(&calls->selection, head->span->stamp.tid ? stack->comm->symbol : "swapper"))
+		return 0;
 	/* A pause, as for a system call, is the thread's own time only if it has kept the CPU to itself. */
 	if (moves->kind == MOVE_RESUME && (!ran_last || stack->lane != head->lane))
 		since_ns = NO_TIME;
 	stack->lane = head->lane;
-	widen_times(calls, moves, count);
-	call_stack_follow(stack, moves, count, since_ns, calls->selection.from_ns);
+	if (in_time) {
+		widen_times(calls, moves, in_time);
+		call_stack_follow(stack, moves, in_time, since_ns, calls->selection.from_ns);
+		since_ns = moves[in_time - 1].time_ns;
+	}
+	/* The function that runs when the selected time ends is charged up to then. */
+	if (in_time < count && stack->frames.count && since_ns != NO_TIME)
+		call_stack_follow(stack, &(struct move){ .time_ns = calls->selection.to_ns }, 1, since_ns,
+				  calls->selection.from_ns);
 	return stack->failed ? -ENOMEM : 0;
 }
 
@@ -197,7 +217,7 @@ static void pass_hole(struct calls *calls, struct head *head)
 	if (stack && stack->lane == head->lane)
 		call_stack_cut(stack);
 	head->thread = 0;
-	if (calls->sink->note)
+	if (calls->sink->note && (!calls->selection.to_ns || head->span->stamp.time_ns <= calls->selection.to_ns))
 		calls->sink->note(calls->sink, head->span);
 }
 
@@ -300,5 +320,10 @@ int calls_step(struct calls *calls)
 	if (calls->dry.count)
 		return -EAGAIN;
 	end_stacks(calls);
+	if (calls->sink->tree && selection_names_symbols(&calls->selection)) {
+		if (tidy_tree(calls, true))
+			return -ENOMEM;
+		call_tree_select(calls->sink->tree, &calls->selection);
+	}
 	return tidy_tree(calls, true);
 }

@@ -6,8 +6,8 @@
 #include "backend/decode/spe.h"
 
 static const struct decoder decoders[] = {
-	{ &tracer_pt, pt_next_branch, pt_next_instruction, .next_transfers = pt_next_transfers, .knows_calls = true,
-	  .spans_pieces = true },
+	{ &tracer_pt, pt_next_branch, pt_next_instruction, .next_transfers = pt_next_transfers,
+	  .stretch_time = pt_stretch_time, .knows_calls = true, .spans_pieces = true },
 	{ &tracer_bts, .next_branch = bts_next_branch },
 	{ &tracer_spe, .next_operation = spe_next_operation },
 	{ 0 },
@@ -24,16 +24,28 @@ const struct decoder *decoder_of(const struct tracer *tracer)
 
 int input_next_branch(struct input *input, struct branch *branch)
 {
+	int step;
+
 	if (!input->decoder)
 		return input_more(input);
-	return input->decoder->next_branch ? input->decoder->next_branch(input, branch) : STEP_END;
+	step = input->decoder->next_branch ? input->decoder->next_branch(input, branch) : STEP_END;
+	if (step == STEP_ROW) {
+		input->row_addresses[0] = branch->from;
+		input->row_addresses[1] = branch->to;
+	}
+	return step;
 }
 
 int input_next_instruction(struct input *input, uint64_t *ip)
 {
+	int step;
+
 	if (!input->decoder)
 		return input_more(input);
-	return input->decoder->next_instruction ? input->decoder->next_instruction(input, ip) : STEP_END;
+	step = input->decoder->next_instruction ? input->decoder->next_instruction(input, ip) : STEP_END;
+	if (step == STEP_ROW)
+		input->row_addresses[0] = *ip;
+	return step;
 }
 
 int input_next_operation(struct input *input, struct operation *operation)

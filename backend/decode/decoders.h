@@ -24,6 +24,8 @@ struct decoder {
 	int (*next_instruction)(struct input *input, uint64_t *ip);
 	int (*next_operation)(struct input *input, struct operation *operation);
 	int (*next_transfers)(struct input *input, struct transfers *batch);
+	/* The time at which the stretch at `at` of the input's bytes begins, or NO_TIME. */
+	uint64_t (*stretch_time)(const struct input *input, size_t at);
 	bool knows_calls;  /* its branches say which of them are calls and returns */
 	bool spans_pieces; /* decoding continues from one piece (one copy out of the AUX ring) to the next */
 };

@@ -1,6 +1,7 @@
 #include "backend/decode/input_state.h"
 
 #include "backend/decode/decoders.h"
+#include "backend/decode/sample_filter.h"
 #include "backend/output/table.h"
 
 #include <inttypes.h>
@@ -19,6 +20,7 @@ struct input *input_new(struct cursor *cursor, const struct selection *selection
 		return NULL;
 	}
 	*input = (struct input){ .source.input = input, .pid = NO_PID, .tid = NO_PID, .holes.cpu = selection->cpu };
+	input->seek.active = selection->skip_ns > 0;
 	if (!timeline_init(&input->timeline, cursor, selection, TIMELINE_TRACE) &&
 	    !names_init(&input->names, input->timeline.capture, &input->timeline.tasks))
 		return input;
@@ -71,11 +73,33 @@ struct stamp input_stamp(const struct input *input)
 									      : input->timeline.selection.cpu };
 }
 
+/* A row of trace has no stack, so its own addresses count. After a failure it passes, and naming it fails too. */
+static bool is_in_function(const struct input *input)
+{
+	const struct stack_source source = { input->timeline.capture, input->names.symbols, &input->timeline.tasks };
+
+	for (size_t i = 0; i < COUNT_OF(input->row_addresses); i++)
+		if (input->row_addresses[i] && frame_passes(&source, &input->timeline.selection, input->pid,
+							    &(struct frame){ .address = input->row_addresses[i] }))
+			return true;
+	return false;
+}
+
 bool input_is_selected(const struct input *input)
 {
-	struct stamp stamp = { input->source.time_ns, input->pid, input->tid, NO_CPU };
+	const struct selection *selection = &input->timeline.selection;
 
-	return selection_has_row(&input->timeline.selection, &stamp);
+	/* select_lanes has chosen the CPUs. */
+	if (!selection_has_time(selection, input->source.time_ns) ||
+	    !selection_has_task(selection, input->pid, input->tid))
+		return false;
+	return !selection->conditions || (selection_has_thread(selection, &input->timeline.tasks, input->tid) &&
+					  (!selection_names_symbols(selection) || is_in_function(input)));
+}
+
+bool input_is_late(const struct input *input)
+{
+	return input->timeline.selection.to_ns && input->source.time_ns > input->timeline.selection.to_ns;
 }
 
 const struct tasks *input_tasks(const struct input *input)
@@ -233,7 +257,7 @@ static int take_bytes(struct input *input, size_t size)
 	return input->bytes.failed ? -ENOMEM : STEP_BUSY;
 }
 
-int input_more(struct input *input)
+static int read_on(struct input *input)
 {
 	const struct hole *hole = input->holes.ahead.count ? input->holes.ahead.items : NULL;
 	const struct segment *segment = &input->segment;
@@ -253,4 +277,27 @@ int input_more(struct input *input)
 		return next_segment(input);
 	return take_bytes(input, min_u64(min_u64(segment->size, BYTES_PER_STEP),
 					 hole ? hole->ring_offset - position : UINT64_MAX));
+}
+
+/* It takes two looks to end, so that the last selected rows get the times that they have in the whole trace. */
+static bool has_passed_end(struct input *input)
+{
+	bool was_late = input->was_late;
+
+	if (input->closed || !input->segment.size)
+		return false;
+	input->was_late = input_is_late(input);
+	return was_late && input->was_late;
+}
+
+int input_more(struct input *input)
+{
+	int step;
+
+	input->ended |= has_passed_end(input);
+	if (!input->seek.active)
+		return read_on(input);
+	seek_uncover(input);
+	step = read_on(input);
+	return seek_advance(input, step);
 }

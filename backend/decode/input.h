@@ -27,6 +27,10 @@ int input_skip_records(struct input *input);
 struct stamp input_stamp(const struct input *input);
 /* Whether the last row is in the selection that the input was made with. */
 bool input_is_selected(const struct input *input);
+/* Whether the selected time has passed, so that a hole found now takes nothing from it. */
+bool input_is_late(const struct input *input);
+/* Finds when the trace begins, or NO_TIME, on an input that has no other use. Returns 0 or -errno. */
+int input_first_time(struct input *input, uint64_t *time_ns);
 const struct tasks *input_tasks(const struct input *input);
 /* Names an address of the process that is running, as symbols_lookup does. */
 int input_locate(struct input *input, uint64_t address, struct location *location);

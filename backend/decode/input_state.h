@@ -7,6 +7,7 @@
 #include "backend/decode/holes.h"
 #include "backend/decode/input.h"
 #include "backend/decode/names.h"
+#include "backend/decode/seek.h"
 #include "backend/decode/timeline_state.h"
 #include "backend/decode/trace_info.h"
 
@@ -20,12 +21,15 @@ struct input {
 	/* The decoder has not yet consumed the bytes from `used` on. Only input_more moves the buffer. */
 	struct buf bytes;
 	size_t used;
-	uint64_t offset;    /* where `bytes` begins in the raw file, such as pt.bin */
-	uint64_t reference; /* the hardware clock, read soon after these bytes were written */
-	bool closed;        /* the next bytes, if any, do not continue these */
+	uint64_t offset;           /* where `bytes` begins in the raw file, such as pt.bin */
+	uint64_t reference;        /* the hardware clock, read soon after these bytes were written */
+	bool closed;               /* the next bytes, if any, do not continue these */
+	uint64_t row_addresses[2]; /* the code that the last row is about, or 0 */
+	struct seek seek;
 	/* The remaining fields are private to input.c. */
 	const char *hole; /* the message for the user, if `closed` is due to a loss */
 	bool ended;
+	bool was_late; /* the last bytes were taken when the selected time had already passed */
 	void *state;
 	void (*free_state)(void *state);
 	struct segment segment; /* the part of the current segment not yet copied to `bytes` */

@@ -52,7 +52,8 @@ static void take_line(struct source *source, struct buf *out)
 		if (!source->input || input_is_selected(source->input))
 			source->print(source, out);
 	} else {
-		buf_append(out, &source->note);
+		if (!source->input || !input_is_late(source->input))
+			buf_append(out, &source->note);
 		source->note.size = 0;
 	}
 }

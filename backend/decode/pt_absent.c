@@ -33,6 +33,13 @@ int pt_next_transfers(struct input *input, struct transfers *batch)
 	return say_what_lacks(input);
 }
 
+uint64_t pt_stretch_time(const struct input *input, size_t at)
+{
+	(void)input;
+	(void)at;
+	return NO_TIME;
+}
+
 int pt_packets_next(struct pt_packets *packets, struct input *input)
 {
 	(void)packets;

@@ -5,6 +5,7 @@
 #include "backend/decode/pt_fast.h"
 #include "backend/decode/pt_libipt.h"
 #include "backend/decode/pt_settings.h"
+#include "backend/decode/pt_sideband.h"
 
 #define BATCH_ITEMS 128
 
@@ -117,6 +118,27 @@ int pt_next_transfers(struct input *input, struct transfers *batch)
 	if (!is_ready(flow))
 		return flow_new(input, PT_TRANSFERS);
 	return flow->libipt ? pt_libipt_transfers(flow->libipt, batch) : pt_fast_next(flow->fast, batch);
+}
+
+uint64_t pt_stretch_time(const struct input *input, size_t at)
+{
+	struct pt_packet packet = { .type = ppt_psb };
+	struct pt_packet_decoder *packets;
+	struct pt_config config;
+	int result;
+
+	pt_config_init(&config);
+	config.begin = (uint8_t *)input->bytes.data + at;
+	config.end = (uint8_t *)input->bytes.data + input->bytes.size;
+	packets = pt_pkt_alloc_decoder(&config);
+	/* Without memory the time is unknown, and the stretch is decoded. */
+	if (!packets)
+		return NO_TIME;
+	result = pt_pkt_sync_set(packets, 0);
+	while (result >= 0 && packet.type != ppt_tsc && packet.type != ppt_psbend && packet.type != ppt_ovf)
+		result = pt_pkt_next(packets, &packet, sizeof(packet));
+	pt_pkt_free_decoder(packets);
+	return result >= 0 && packet.type == ppt_tsc ? pt_time_of(input, packet.payload.tsc.tsc) : NO_TIME;
 }
 
 #endif

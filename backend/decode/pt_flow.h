@@ -12,3 +12,4 @@
 int pt_next_branch(struct input *input, struct branch *branch);
 int pt_next_instruction(struct input *input, uint64_t *ip);
 int pt_next_transfers(struct input *input, struct transfers *batch);
+uint64_t pt_stretch_time(const struct input *input, size_t at);

@@ -34,6 +34,7 @@ static int finish_record(struct spe_reader *reader, struct input *input)
 	if (damaged || !(record->present & ~(1U << SPE_TIMESTAMP)))
 		return STEP_BUSY;
 	input->source.time_ns = NO_TIME;
+	input->row_addresses[0] = record->values[SPE_PC];
 	error = input_catch_up(input, timed ? time_conv_ns(&input->info.conv, record->values[SPE_TIMESTAMP]) : NO_TIME);
 	if (spe_has(record, context) && record->values[context] != input->tid)
 		input_set_thread(input, (uint32_t)record->values[context]);

@@ -1,5 +1,7 @@
 #include "backend/decode/timeline_state.h"
 
+#include "backend/decode/sample_filter.h"
+
 /*
  * Once this much is waiting to be sorted, records are returned even if an earlier one may still come, so that memory
  * stays bounded. Only a file without FINISHED_ROUND records comes near it.
@@ -51,6 +53,7 @@ void timeline_fini(struct timeline *timeline)
 	vec_each(run, &timeline->heap)
 		run_free(*run);
 	run_free(timeline->spent);
+	sample_filter_free(timeline->filter);
 	vec_fini(&timeline->heap);
 	vec_fini(&timeline->events);
 	tasks_fini(&timeline->tasks);
@@ -317,23 +320,55 @@ static int next_item(struct timeline *timeline, struct item *item)
 	return take(timeline, item);
 }
 
-/* Sideband is always selected, since later records need it for their names. */
-static bool is_selected(const struct selection *selection, const struct item *item)
+/* Returns 1, 0 or -ENOMEM. */
+static int select_sample(struct timeline *timeline, struct item *item)
 {
+	const struct selection *selection = &timeline->selection;
+	int result = selection_has_row(selection, &item->stamp) &&
+		     selection_has_thread(selection, &timeline->tasks, item->stamp.tid);
+	bool has_event = result && selection_has_event(selection, item->event);
+
+	if (selection->to_ns && item->stamp.time_ns > selection->to_ns && item->stamp.cpu >= 0 &&
+	    item->stamp.cpu < MAX_CPUS)
+		cpuset_put(&timeline->past_end, item->stamp.cpu, true);
+	if (result && selection_names_symbols(selection) &&
+	    (has_event || item->event->attr.pe.sample_type & PERF_SAMPLE_READ))
+		result = sample_filter_passes(&timeline->filter, timeline, selection, item);
+	item->of_other_event = result > 0 && !has_event;
+	return result > 0 ? has_event : result;
+}
+
+/* A loss is reported only after it, so a report from past the selected time may still be about that time. */
+static bool may_tell_of_loss(const struct timeline *timeline, const struct item *item)
+{
+	bool is_loss = item->kind == ITEM_OVERRUN || item->header.type == PERF_RECORD_LOST ||
+		       item->header.type == PERF_RECORD_LOST_SAMPLES;
+
+	return is_loss && item->stamp.time_ns >= timeline->selection.from_ns &&
+	       !cpuset_has(&timeline->past_end, item->stamp.cpu);
+}
+
+/* Returns 1, 0 or -ENOMEM. Sideband is always selected, since later records need it for their names. */
+static int select_item(struct timeline *timeline, struct item *item)
+{
+	item->of_other_event = false;
 	if (item->kind == ITEM_RECORD && record_is_sideband(item->header.type))
-		return true;
+		return 1;
 	if (item->kind == ITEM_RECORD && item->header.type == PERF_RECORD_SAMPLE)
-		return selection_has_row(selection, &item->stamp) && selection_has_event(selection, item->event);
-	return selection_has_time(selection, item->stamp.time_ns);
+		return select_sample(timeline, item);
+	return selection_has_time(&timeline->selection, item->stamp.time_ns) || may_tell_of_loss(timeline, item);
 }
 
 int timeline_next(struct timeline *timeline, struct item *item)
 {
 	int result = next_item(timeline, item);
 
-	if (result > 0 && !is_selected(&timeline->selection, item))
+	if (result <= 0)
+		return result;
+	result = select_item(timeline, item);
+	if (!result)
 		item->kind = ITEM_UNSELECTED;
-	return result;
+	return result < 0 ? result : 1;
 }
 
 int timeline_next_aux(struct timeline *timeline, struct segment *segment)

@@ -25,6 +25,7 @@ struct item {
 	const struct declared_event *event; /* NULL if the capture declares none */
 	size_t event_index;
 	uint64_t missed;
+	bool of_other_event; /* a sample that is unselected only for its event, whose group may hold a selected one */
 };
 
 enum timeline_use {

@@ -4,6 +4,7 @@
 #include "backend/decode/timeline.h"
 
 struct run;
+struct sample_filter;
 
 struct timeline {
 	struct capture *capture;
@@ -21,6 +22,8 @@ struct timeline {
 	uint64_t horizon_ns;
 	bool ended;
 	struct segment overrun;
+	struct sample_filter *filter;
+	struct cpuset past_end; /* the CPUs that have had a sample after the selected time */
 };
 
 /* Like timeline_new, in the caller's memory. Returns 0 or -ENOMEM; call timeline_fini in either case. */

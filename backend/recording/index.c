@@ -235,9 +235,11 @@ static int note_record(struct indexer *indexer, const uint8_t *record, const str
 		if (event)
 			recording->events.items[event - recording->events.items].has_samples = true;
 		lane->stats.values[STAT_SAMPLES]++;
+		recording->newest_sample_ns = max_u64(recording->newest_sample_ns, stamp.time_ns);
 		block->sampled |= owner < 0 ? UINT64_MAX : (uint64_t)1 << owner % 64;
 	} else {
 		block->has_others = true;
+		recording->newest_other_ns = max_u64(recording->newest_other_ns, stamp.time_ns);
 		note_losses(indexer, lane, record, stamp.time_ns, offset);
 	}
 	return 0;

@@ -42,6 +42,7 @@ struct recording {
 	bool lanes_decided;
 	bool has_realtime_offset;
 	int64_t realtime_offset_ns;
+	uint64_t newest_sample_ns, newest_other_ns; /* the others are all records that are not samples */
 	size_t long_bytes;
 	char *symfs, *kallsyms, *kcore, *cache;
 	VEC(struct part) parts;

@@ -24,6 +24,11 @@ const char *recording_kcore(const struct recording *recording)
 	return recording->kcore;
 }
 
+uint64_t recording_newest_time(const struct recording *recording)
+{
+	return max_u64(recording->newest_sample_ns, recording->capture->tracer ? recording->newest_other_ns : 0);
+}
+
 bool recording_has_samples(const struct recording *recording, size_t event_index)
 {
 	return recording->events.items[event_index].has_samples;

@@ -30,6 +30,8 @@ const char *recording_kcore(const struct recording *recording);
 const char *recording_kallsyms(const struct recording *recording);
 /* What to add to a record's time to get the time of day. False if the file does not say. */
 bool recording_realtime_offset(const struct recording *recording, int64_t *offset_ns);
+/* The time of its newest sample. With a trace, which lies between switches and AUX records, of any newest record. */
+uint64_t recording_newest_time(const struct recording *recording);
 bool recording_has_samples(const struct recording *recording, size_t event_index);
 /*
  * Whether the machine that made it was. Readers get records in our byte order, except for a sample's raw data and

@@ -47,7 +47,7 @@ enum run_state scene_state(struct scene *scene, int cpu)
 
 void scene_choose_event(const struct scene *scene, struct selection *selection)
 {
-	if (!scene->chosen_event)
+	if (!scene->chosen_event || selection_names_events(selection))
 		return;
 	selection->event = scene->chosen_event;
 	selection->cores_apart = scene->cores_apart;

@@ -16,7 +16,7 @@ uint64_t scene_window(struct scene *scene);
 /* Appends the counter readings of one CPU or ALL_CPUS. Returns 0 or -ENOMEM. */
 int scene_readings(struct scene *scene, int cpu, reading_list *readings);
 enum run_state scene_state(struct scene *scene, int cpu);
-/* Fills in the event that the mount option event= chose, if it did. */
+/* Fills in the event that the mount option event= chose, if it did and the selection names none. */
 void scene_choose_event(const struct scene *scene, struct selection *selection);
 void scene_print_control(struct scene *scene, int cpu, struct buf *out);
 void scene_print_status(struct scene *scene, struct buf *out);

@@ -31,7 +31,7 @@ static void share_time(struct instruction_source *trace, struct profile *profile
 		if (share)
 			profile->measure = MEASURE_WEIGHT;
 	}
-	trace->untimed.count = 0;
+	trace->untimed.count = trace->untimed_instructions = 0;
 }
 
 static void add_instruction(struct instruction_source *trace, struct profile *profile)
@@ -49,12 +49,13 @@ static void add_instruction(struct instruction_source *trace, struct profile *pr
 	trace->stamp = stamp;
 	trace->lane = trace->walk.next_lane;
 	trace->errors = profile->scope.errors;
+	/* An instruction that is left out still takes its share of the time. */
+	trace->untimed_instructions++;
 	if (!input_is_selected(trace->walk.input) || !scope_covers_row(&profile->scope, &stamp))
 		return;
 	sites = sites_of_trace(profile, &trace->walk);
 	node = sites_descend(&sites, 0, &(struct frame){ ip, ip >> 63, false });
 	profile->nodes.items[node].instructions++;
-	trace->untimed_instructions++;
 	if (!profile->nodes.items[node].count++)
 		profile->failed |= !vec_push(&trace->untimed, node);
 }

@@ -41,7 +41,7 @@ static const struct declared_event *find_event(const struct scope *scope, const 
 	if (chosen)
 		return is_sampled(chosen, trace) ? chosen : NULL;
 	for (size_t i = 0; (event = capture_event(scope->capture, i)); i++) {
-		if (!is_sampled(event, trace))
+		if (!is_sampled(event, trace) || !selection_has_event(&scope->selection, event))
 			continue;
 		if (!recording || recording_has_samples(recording, i))
 			return event;
@@ -62,8 +62,10 @@ static bool has_rival(const struct scope *scope, const struct trace_info *trace)
 
 int scope_settle(struct scope *scope)
 {
-	/* The choice must not depend on the conditions, or a filter would change what the summary is about. */
+	/* The choice must not depend on any condition but event=, or a filter would change what the summary is about.
+	 */
 	const struct selection everything = { .cpu = ALL_CPUS };
+	const struct selection named = { .conditions = scope->selection.conditions };
 	struct trace_info trace;
 	struct item item;
 	int result = 1;
@@ -76,7 +78,7 @@ int scope_settle(struct scope *scope)
 	trace_info_read(scope->capture, &trace);
 	for (int i = 0; i < RECORDS_PER_STEP && result > 0 && (result = timeline_next(scope->search, &item)) > 0; i++) {
 		if (item.kind != ITEM_RECORD || item.header.type != PERF_RECORD_SAMPLE ||
-		    !is_sampled(item.event, &trace))
+		    !is_sampled(item.event, &trace) || !selection_has_event(&named, item.event))
 			continue;
 		if (selection_has_event(&scope->selection, item.event)) {
 			scope->found = scope->selection.event;
@@ -104,7 +106,7 @@ void scope_init(struct scope *scope, struct scene *scene, const struct selection
 
 	*scope = (struct scope){ scene, scene_capture(scene, ALL_CPUS), *selection, .first_ns = UINT64_MAX };
 	decoder = decoder_of(trace_info_read(scope->capture, &trace) ? trace.tracer : NULL);
-	if (decoder->knows_calls || decoder->next_operation)
+	if ((decoder->knows_calls || decoder->next_operation) && selection_has_trace(selection, scope->capture))
 		scope->decoder = decoder;
 	scene_choose_event(scene, &scope->selection);
 	scope->unsettled = !scope->selection.event && !capture_recording(scope->capture);
@@ -208,6 +210,8 @@ void scope_describe(const struct scope *scope, struct buf *out)
 
 const char *scope_advice(const struct scope *scope)
 {
+	if (scope->selection.conditions && (scope->selection.event || scope->decoder))
+		return "Nothing that was recorded meets the conditions in this folder's name";
 	if (scene_kind(scope->scene) == SCENE_RECORDING)
 		return "This recording has no samples of that event; choose another with the mount option event=NAME";
 	if (!scope->selection.event && scope->decoder && capture_overwrites(scope->capture))

@@ -171,6 +171,7 @@ static int fill_records(struct events_stream *events)
 			 (item.header.type == PERF_RECORD_SWITCH || item.header.type == PERF_RECORD_SWITCH_CPU_WIDE);
 
 	if (result > 0 && (scope_takes(&events->scope, &item) || is_switch) &&
+	    selection_has_thread(&events->scope.selection, timeline_tasks(events->timeline), item.stamp.tid) &&
 	    scope_covers_row(&events->scope, &item.stamp))
 		(is_switch ? add_switch : add_sample)(events, &item);
 	return result;
@@ -224,6 +225,8 @@ static void add_call(struct call_sink *sink, const struct call *call)
 			    state->pid, track, state->last_ns);
 		buf_str(out, ",\"cat\":\"call\"}");
 	}
+	if (call->leaves_selection)
+		close_calls(out, state, track, 0);
 }
 
 static void cut_calls(struct call_sink *sink, const struct call_stack *stack)

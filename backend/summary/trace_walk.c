@@ -34,9 +34,12 @@ static int after_step(struct trace_walk *walk, struct scope *scope, int step)
 
 int trace_walk_next(struct trace_walk *walk, struct scope *scope)
 {
+	int step;
+
 	if (!walk->input)
 		return begin_lane(walk, scope);
-	return after_step(walk, scope, input_next_operation(walk->input, &walk->operation));
+	step = after_step(walk, scope, input_next_operation(walk->input, &walk->operation));
+	return step == STEP_ROW && !input_is_selected(walk->input) ? STEP_BUSY : step;
 }
 
 int trace_walk_next_instruction(struct trace_walk *walk, struct scope *scope)

@@ -40,7 +40,9 @@ struct stream *packets_open(struct scene *scene, const struct selection *selecti
 						 packets_close };
 	struct selection every_task = *selection;
 
-	/* A packet belongs to no task. */
+	/* A packet belongs to no task, time or function. */
+	every_task.conditions = NULL;
+	every_task.skip_ns = 0;
 	every_task.pids = every_task.tids = (struct id_list){ 0 };
 	return merge_open_decoders("offset\tpacket\tpayload\n", &type, scene, &every_task, wake);
 }

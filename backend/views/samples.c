@@ -33,6 +33,7 @@ struct place {
 
 struct samples_stream {
 	struct stream stream;
+	struct selection selection;
 	struct timeline *timeline;
 	struct stack_source source;
 	struct map events; /* by index */
@@ -206,10 +207,12 @@ static void add_members(struct samples_stream *samples, const struct item *item,
 		struct map_slot *last = index == UNKNOWN ? NULL : map_insert(&samples->counts, id);
 
 		samples->stream.text.failed |= index != UNKNOWN && !last;
-		if (last && value != last->number) {
+		if (!last || value == last->number)
+			continue;
+		if ((item->kind == ITEM_RECORD || item->of_other_event) &&
+		    selection_has_event(&samples->selection, capture_event(timeline_capture(samples->timeline), index)))
 			add_row(samples, sample, index, value - last->number);
-			last->number = value;
-		}
+		last->number = value;
 	}
 }
 
@@ -222,8 +225,11 @@ static bool reads_group(const struct perf_event_attr *attr)
 static void add_item(struct samples_stream *samples, struct item *item)
 {
 	struct sample sample;
+	/* A group's counts are followed through the samples that are left out, or the next period would include theirs.
+	 */
+	bool counts = item->kind == ITEM_UNSELECTED && item->event && reads_group(&item->event->attr.pe);
 
-	if (item->kind != ITEM_RECORD || item->header.type != PERF_RECORD_SAMPLE) {
+	if ((item->kind != ITEM_RECORD && !counts) || item->header.type != PERF_RECORD_SAMPLE) {
 		table_note_loss(&samples->stream.text, item);
 		return;
 	}
@@ -283,6 +289,7 @@ struct stream *samples_open(struct scene *scene, const struct selection *selecti
 
 	if (!samples)
 		return NULL;
+	samples->selection = *selection;
 	samples->stream = (struct stream){ .fill = samples_fill, .close = samples_close, .heavy = true };
 	buf_str(&samples->stream.text, "time_ns\tcpu\tpid\ttid\tcomm\tevent\tperiod\tip\tsymbol\tdso\tstack\tfields\t"
 				       "address\tdata_address\tlatency\tsource\n");

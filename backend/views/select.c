@@ -1,11 +1,20 @@
 #include "backend/views/select.h"
 
+/* A live table whose time is already over has nothing to wait for. */
+static struct cursor *open_cursor(struct scene *scene, const struct selection *selection, enum cursor_kind kind,
+				  struct job *wake)
+{
+	if (selection->to_ns && selection->to_ns <= now_ns() && scene_kind(scene) == SCENE_LIVE)
+		kind = CURSOR_RETAINED;
+	return scene_cursor(scene, selection->cpu, kind, wake);
+}
+
 int select_timeline(struct timeline **timeline, struct scene *scene, const struct selection *selection,
 		    enum timeline_use use, enum cursor_kind kind, struct job *wake)
 {
 	if (kind == CURSOR_ALL && use == TIMELINE_SAMPLES)
 		kind = CURSOR_SAMPLES;
-	*timeline = timeline_new(scene_cursor(scene, selection->cpu, kind, wake), selection, use);
+	*timeline = timeline_new(open_cursor(scene, selection, kind, wake), selection, use);
 	return *timeline ? 0 : -ENOMEM;
 }
 
@@ -15,15 +24,33 @@ int select_trace(struct input **input, struct scene *scene, const struct selecti
 	struct selection of_lane = *selection;
 
 	of_lane.cpu = lane;
-	*input = input_new(scene_cursor(scene, lane, kind, wake), &of_lane);
+	*input = input_new(open_cursor(scene, &of_lane, kind, wake), &of_lane);
 	return *input ? 0 : -ENOMEM;
+}
+
+static bool has_trace(struct scene *scene, const struct selection *selection)
+{
+	struct capture *capture = selection_names_events(selection) ? scene_capture(scene, selection->cpu) : NULL;
+	bool selected = !capture || selection_has_trace(selection, capture);
+
+	if (capture)
+		capture_put(capture);
+	return selected;
 }
 
 int select_lanes(struct scene *scene, const struct selection *selection, lane_list *lanes)
 {
-	if (selection->cpu == ALL_CPUS)
-		return scene_lanes(scene, lanes);
-	return vec_push(lanes, selection->cpu) ? 0 : -ENOMEM;
+	size_t kept = 0;
+	int error;
+
+	if (!has_trace(scene, selection))
+		return 0;
+	error = selection->cpu == ALL_CPUS ? scene_lanes(scene, lanes) : vec_push(lanes, selection->cpu) ? 0 : -ENOMEM;
+	vec_each(lane, lanes)
+		if (selection_has_cpu(selection, scene_is_per_thread(scene) ? NO_CPU : *lane))
+			lanes->items[kept++] = *lane;
+	lanes->count = kept;
+	return error;
 }
 
 struct calls *select_calls(struct call_sink *sink, struct scene *scene, const struct selection *selection,

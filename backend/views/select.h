@@ -19,7 +19,7 @@ int select_trace(struct input **input, struct scene *scene, const struct selecti
  */
 struct calls *select_calls(struct call_sink *sink, struct scene *scene, const struct selection *selection,
 			   enum cursor_kind kind, struct job *wake);
-/* The lanes that the selection covers. 0 or -ENOMEM. */
+/* Fills an empty list with the lanes whose trace is selected. 0 or -ENOMEM. */
 int select_lanes(struct scene *scene, const struct selection *selection, lane_list *lanes);
 
 /*

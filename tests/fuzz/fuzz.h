@@ -26,3 +26,5 @@ void plan_config(const struct config *config);
 bool read_recording(const void *bytes, size_t size);
 /* If the target sets this list, which ends with NULL, read_recording reads only the files of these names. */
 extern const char *const *files_to_read;
+/* If the target sets this, read_recording also reads the folder of this name in where/. */
+extern const char *conditions_to_read;

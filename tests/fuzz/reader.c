@@ -41,8 +41,27 @@ static bool is_wanted(const char *name)
 	return !files_to_read;
 }
 
+const char *conditions_to_read;
+
+static void read_node(void *lanes, const char *name, const struct node *node);
+
+static void read_where(const struct node *where, void *lanes)
+{
+	struct error err = { 0 };
+	SCOPED_NODE(folder);
+
+	if (!explained(node_lookup(where, conditions_to_read, &folder, &err), &err) &&
+	    !explained(where_check(folder.scene, folder.where->conditions, &err), &err))
+		node_list(&folder, read_node, lanes);
+}
+
 static void read_node(void *lanes, const char *name, const struct node *node)
 {
+	if (node->type && node->type->selects) {
+		if (conditions_to_read && node->cpu == ALL_CPUS)
+			read_where(node, lanes);
+		return;
+	}
 	if (node->type && !is_wanted(name))
 		return;
 	if (!node->type) {
@@ -66,7 +85,7 @@ bool read_recording(const void *bytes, size_t size)
 	result = explained(scene_open_recording(&(struct recording_options){ .path = RECORDING_PATH }, &scene, &err),
 			   &err);
 	if (!result)
-		node_list(&(struct node){ scene, ALL_CPUS, NULL }, read_node, &lanes);
+		node_list(&(struct node){ .scene = scene, .cpu = ALL_CPUS }, read_node, &lanes);
 	scene_put(scene);
 	fd_close(&recording_fd);
 	return !result;

@@ -4,10 +4,10 @@
 #define ROOT_FILES "README capabilities available_events error_log metrics.prom instances"
 #define TOP_FILES                                                                                                      \
 	"snapshots control status notices counters intervals stats gaps perf.data samples branches spe dsos folded "   \
-	"report lines flame.svg profile.pb.gz timeline.json calls memory durations"
+	"report lines flame.svg profile.pb.gz timeline.json calls memory durations where"
 #define CPU_FILES                                                                                                      \
 	"control counters stats gaps perf.data samples branches pt.bin packets instructions calls ptxed.args "         \
-	"sideband.pevent spe.bin spe bts.bin etm.bin"
+	"sideband.pevent spe.bin spe bts.bin etm.bin where"
 
 static char *sorted(const char *words)
 {
@@ -41,7 +41,7 @@ static void mount_with_every_tracer(void)
 
 UnmountedTest(compatibility, files_keep_their_names)
 {
-	const char *names = "sed -E 's|/NAME/||; s/(\\S) {4,}.*/\\1/'";
+	const char *names = "sed -E 's|/NAME/||; s|where/|where|; s/(\\S) {4,}.*/\\1/'";
 
 	mount_with_every_tracer();
 	assert_words(sh("ls"), ROOT_FILES " " TOP_FILES " cpu0");

@@ -61,6 +61,22 @@ MountTest(examples, a_flame_graph)
 	assert_has(sh("zcat $TMP/profile.pb.gz | tr -d '\\0'"), "hot_loop");
 }
 
+MountTest(examples, what_is_hot_now)
+{
+	/* Other programs share the machine, and may be hotter. */
+	extract("What is hot now", "s|clear;|clear; target self;|");
+	assert_has(job_finish(start("exec workload hot=50", 0)), "hot_loop");
+}
+
+MountTest(examples, who_calls_a_function)
+{
+	extract("Who calls a function", "s|.function|hot_loop|");
+	const char *printed = job_finish(start("exec workload hot=50 cool=50", 0));
+
+	assert_has(printed, ";hot_loop");
+	assert_lacks(printed, "cool_loop");
+}
+
 MountTest(examples, a_flight_recorder)
 {
 	struct job *service = workload_paused("wait hot=50 probes=1 wait");

@@ -131,11 +131,11 @@ UnitTest(selection, a_tid_selects_one_thread)
 	assert_selects((struct selection){ .tids = { (const uint32_t[]){ 99, 10 }, 2 } }, "10 ");
 }
 
-UnitTest(selection, pids_and_tids_add_up)
+UnitTest(selection, a_row_must_have_both_a_listed_pid_and_a_listed_tid)
 {
-	const uint32_t pid = 20, tid = 11;
+	const uint32_t pid = 10, tids[] = { 11, 20 };
 
-	assert_selects((struct selection){ .pids = { &pid, 1 }, .tids = { &tid, 1 } }, "11 20 ");
+	assert_selects((struct selection){ .pids = { &pid, 1 }, .tids = { tids, 2 } }, "11 ");
 }
 
 UnitTest(selection, a_task_that_never_ran_selects_nothing)

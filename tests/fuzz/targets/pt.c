@@ -47,6 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		"/made", bytes + code_bytes, size - code_bytes);
 	require(!fclose(file), "out of memory");
 	files_to_read = files;
+	conditions_to_read = size % 4 ? NULL : size % 8 ? "from=+200ns,to=+2us" : "symbol=f000000";
 	require(read_recording(recording, recording_bytes), "the recording was refused");
 	free(recording);
 	return 0;

@@ -3,6 +3,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
+	conditions_to_read = size % 3 ? NULL : "from=+1us,to=+1s,last=1h,symbol=main,inline=on";
 	read_recording(bytes, size);
 	return 0;
 }
