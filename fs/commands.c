@@ -142,6 +142,30 @@ static int command_clear(struct command_call *call, struct error *err)
 {
 	(void)err;
 	change_clear(call->change);
+	call->change->marks_size = 0;
+	return 0;
+}
+
+static int command_mark(struct command_call *call, struct error *err)
+{
+	struct change *change = call->change;
+	const char *text = call->arguments;
+	size_t length = strlen(text);
+
+	/* Quotes around the whole text are only there to protect a ; or a #. */
+	if (length >= 2 && *text == '"' && strchr(text + 1, '"') == text + length - 1) {
+		text++;
+		length -= 2;
+	}
+	if (!length)
+		return error_at(err, call->arguments, EINVAL, "a mark needs some text");
+	if (length > MAX_MARK_BYTES || change->marks_size + length >= MARKS_BYTES)
+		return error_at(err, "mark", E2BIG,
+				"a mark may have at most %d bytes, and those of one write %d in all", MAX_MARK_BYTES,
+				MARKS_BYTES);
+	memcpy(change->marks + change->marks_size, text, length);
+	change->marks_size += length;
+	change->marks[change->marks_size++] = '\0';
 	return 0;
 }
 
@@ -415,6 +439,7 @@ const struct command commands[] = {
 	{ "flush", "flush", command_flush, true, TAKES_NOTHING },
 	{ "reset", "reset", command_reset, true, TAKES_NOTHING },
 	{ "clear", "clear", command_clear, false, TAKES_NOTHING },
+	{ "mark", "mark TEXT", command_mark, false, TAKES_ARGUMENTS },
 	{ "cpus", "cpus LIST|all|any", command_cpus, false, TAKES_ARGUMENTS },
 	{ "target", "target all|pid N[,N]|tid N[,N]|cgroup PATH|self", command_target, false, TAKES_ARGUMENTS },
 	{ "inherit", "inherit on|off", command_inherit, false, TAKES_ARGUMENTS },

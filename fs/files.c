@@ -62,6 +62,7 @@ const struct file_type file_types[] = {
 	{ "status", AT_TOP, .show = status_show, .for_readers = true, .signals = true },
 	{ "notices", AT_TOP, .open = notices_open },
 	{ "counters", AT_TOP | AT_CPU, .show = counters_show, .for_readers = true },
+	{ "ratios", AT_TOP | AT_CPU, .show = ratios_show, .for_readers = true },
 	{ "intervals", AT_TOP, .open = intervals_open },
 	{ "stats", AT_TOP | AT_CPU, .show = stats_show, .for_readers = true },
 	{ "gaps", AT_TOP | AT_CPU, .show = gaps_show },

@@ -7,6 +7,8 @@
 
 #define MAX_TARGETS 1024
 #define MAX_RING_BYTES (2 * GIB)
+#define MAX_MARK_BYTES 1024
+#define MARKS_BYTES 8192
 #define DEFAULT_DWARF_BYTES 8192
 
 /* One event in an instance's list, with the CPUs that it applies to. */
@@ -92,6 +94,8 @@ struct change {
 	struct config config;
 	struct cpuset renewed, reset, flushed;
 	bool cleared, halted;
+	char marks[MARKS_BYTES]; /* the texts of `mark`, each ended by a NUL */
+	size_t marks_size;
 	size_t resolved; /* how many events its commands have looked up */
 };
 

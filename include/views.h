@@ -21,6 +21,7 @@ void capabilities_show(struct buf *out);
 void control_show(struct scene *scene, int cpu, struct buf *out);
 void status_show(struct scene *scene, int cpu, struct buf *out);
 void counters_show(struct scene *scene, int cpu, struct buf *out);
+void ratios_show(struct scene *scene, int cpu, struct buf *out);
 void stats_show(struct scene *scene, int cpu, struct buf *out);
 void gaps_show(struct scene *scene, int cpu, struct buf *out);
 void metrics_show(struct scene *scene, int cpu, struct buf *out);

@@ -46,7 +46,8 @@ struct member {
 	uint64_t capture_id;
 	struct counts carried, read; /* the total is `carried` plus `read`; see member_total */
 	uint64_t lost_read;
-	uint64_t highest; /* the highest scaled estimate so far */
+	uint64_t elapsed_ns, started_ns; /* see member_elapsed_ns; `started_ns` is 0 while it is stopped */
+	uint64_t highest;                /* the highest scaled estimate so far */
 	bool ever_ran;
 };
 

@@ -18,7 +18,7 @@ static void retire(struct cpu_setup *cpu_setup, struct event_group *group)
 		tracing_stop(cpu_setup->drain);
 	else
 		event_group_switch(group, false);
-	group->enabled = false;
+	event_group_set_enabled(group, false);
 	cpu_read_group(cpu_setup, group);
 }
 
@@ -89,6 +89,7 @@ static bool carry_to_cpu(const struct cpu_setup *cpu_setup, const struct member 
 			to->carried.raw += total.raw;
 			to->carried.enabled_ns += total.enabled_ns;
 			to->carried.running_ns += total.running_ns;
+			to->elapsed_ns += member_elapsed_ns(from);
 			to->ever_ran |= from->ever_ran;
 			to->highest += from->highest;
 			return true;

@@ -60,7 +60,7 @@ void event_group_close(struct event_group *group)
 		mapped_ring_unmap(group->ring);
 	close_down_to(group->fds.items, &group->fds.count, 0);
 	close_down_to(group->clock_fds.items, &group->clock_fds.count, 0);
-	group->enabled = false;
+	event_group_set_enabled(group, false);
 	group->refusal = (struct refusal){ 0 };
 }
 
@@ -272,7 +272,7 @@ void event_group_switch(struct event_group *group, bool on)
 {
 	if (group->enabled == on)
 		return;
-	group->enabled = on;
+	event_group_set_enabled(group, on);
 	if (on)
 		group->enabled_ns = now_ns();
 	event_group_switch_again(group);

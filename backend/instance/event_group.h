@@ -51,11 +51,15 @@ void event_group_close(struct event_group *group);
 /* The group at which event_groups_attach() stopped, or NULL if it failed for another reason. */
 const struct event_group *event_groups_refused(const group_list *groups);
 void event_group_switch(struct event_group *group, bool on);
+/* Only notes the new state, for a group that the kernel switches by itself. */
+void event_group_set_enabled(struct event_group *group, bool on);
 /* Repeats the last enable or disable, for children that were being cloned during it and copied the earlier state. */
 void event_group_switch_again(const struct event_group *group);
 /* Updates each member's counts. Returns the number of records that the kernel has dropped since the last call. */
 uint64_t event_group_read(struct event_group *group);
 struct counts member_total(const struct member *member);
+/* How long it has been started. Unlike a task's enabled time, this goes on while the task sleeps. */
+uint64_t member_elapsed_ns(const struct member *member);
 void event_group_zero(struct event_group *group);
 /* Whether the open group already matches the plan, so that it can be kept. */
 bool event_group_fits(const struct event_group *group, const struct group_plan *plan, bool awaiting_exec);

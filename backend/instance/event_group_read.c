@@ -100,12 +100,27 @@ struct counts member_total(const struct member *member)
 				read->enabled_ns + carried->enabled_ns, read->running_ns + carried->running_ns };
 }
 
+uint64_t member_elapsed_ns(const struct member *member)
+{
+	return member->elapsed_ns + (member->started_ns ? now_ns() - member->started_ns : 0);
+}
+
+void event_group_set_enabled(struct event_group *group, bool on)
+{
+	group->enabled = on;
+	vec_each(member, &group->plan.members) {
+		member->elapsed_ns = member_elapsed_ns(member);
+		member->started_ns = on ? now_ns() : 0;
+	}
+}
+
 /* PERF_EVENT_IOC_RESET would not do, since it leaves the times and the children's counts as they are. */
 void event_group_zero(struct event_group *group)
 {
 	vec_each(member, &group->plan.members) {
 		member->carried =
 			(struct counts){ -member->read.raw, -member->read.enabled_ns, -member->read.running_ns };
-		member->highest = 0;
+		member->highest = member->elapsed_ns = 0;
+		member->started_ns = member->started_ns ? now_ns() : 0;
 	}
 }

@@ -214,6 +214,8 @@ int instance_apply(struct instance *instance, struct change *change, bool reopen
 		instance->triggered = 0;
 	}
 	notice_left_out(instance);
+	for (size_t at = 0; at < change->marks_size; at += strlen(change->marks + at) + 1)
+		instance_notice(instance, "mark", "%s", change->marks + at);
 	instance_run(instance, change);
 	follow_with_spool(instance, new_spool, spool);
 	/* An idle instance should hold no event, but a slow close is no reason to keep the writer waiting. */

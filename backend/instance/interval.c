@@ -1,12 +1,12 @@
 /* The lines of `intervals`: what each counter gained since the last reading. */
 #include "backend/instance/internal.h"
 
-static void add_line(struct buf *out, const struct reading *now, const struct counts *before)
+static void add_line(struct buf *out, const struct reading *now, const struct counts *before, uint64_t tick_ns)
 {
 	struct counts delta = { now->counts.raw - before->raw, now->counts.enabled_ns - before->enabled_ns,
 				now->counts.running_ns - before->running_ns };
 
-	buf_decimal(out, now->time_ns);
+	buf_decimal(out, tick_ns);
 	if (now->cpu == ALL_CPUS)
 		buf_printf(out, "\t-\t%s\t", now->event->name);
 	else
@@ -34,6 +34,8 @@ static void read_interval(struct instance *instance, bool report)
 	static const struct counts zero;
 	reading_list now SCOPED(reading_list_fini) = { 0 }, before = instance->interval_base;
 	struct map earlier = { 0 };
+	/* The counters are read one after another, but a tick has one time, so that its rows can be grouped. */
+	uint64_t tick_ns = now_ns();
 	SCOPED_BUF(lines);
 
 	/* Without memory this interval merges into the next, and nothing is lost. */
@@ -45,7 +47,7 @@ static void read_interval(struct instance *instance, bool report)
 		const struct counts *counts = map_pointer(&earlier, key_of(reading));
 
 		if (report && (reading->cpu == ALL_CPUS || cpuset_has(&instance->setup->active, reading->cpu)))
-			add_line(&lines, reading, counts ? counts : &zero);
+			add_line(&lines, reading, counts ? counts : &zero, tick_ns);
 	}
 	map_fini(&earlier);
 	if (lines.failed)

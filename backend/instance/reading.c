@@ -77,6 +77,7 @@ static void add_member(struct reading *reading, const struct event_group *group,
 	/* Right after a reset no time has passed, and the count is a true 0. */
 	reading->counted |= !group->in_error && (total.running_ns || (member->ever_ran && !total.enabled_ns));
 	reading->present = true;
+	reading->elapsed_ns = max_u64(reading->elapsed_ns, member_elapsed_ns(member));
 	reading->time_ns = time_ns;
 }
 

@@ -8,9 +8,10 @@ struct reading {
 	struct event *event;
 	uint64_t uid, time_ns;
 	struct counts counts;
-	uint64_t scaled;  /* scaled for multiplexing, but not yet by the PMU's own scale */
-	uint64_t highest; /* the highest `scaled` so far, since a multiplexed estimate can go down */
-	size_t row;       /* its row in the table that sums all CPUs */
+	uint64_t scaled;     /* scaled for multiplexing, but not yet by the PMU's own scale */
+	uint64_t highest;    /* the highest `scaled` so far, since a multiplexed estimate can go down */
+	uint64_t elapsed_ns; /* how long it has been started, by the wall clock */
+	size_t row;          /* its row in the table that sums all CPUs */
 	int cpu, group;
 	bool present; /* the CPU has the event */
 	bool counted;

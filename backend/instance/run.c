@@ -13,7 +13,7 @@ static void switch_groups(const struct setup *setup, struct cpu_setup *cpu_setup
 		    group->plan.members.items[0].attr.pe.pinned != pinned)
 			continue;
 		if (by_exec)
-			group->enabled = true;
+			event_group_set_enabled(group, true);
 		else
 			event_group_switch(group, on);
 	}

@@ -311,6 +311,31 @@ static void add_counters(struct events_stream *events)
 	stream_free(intervals);
 }
 
+static void add_marks(struct events_stream *events)
+{
+	struct stream *notices = scene_open_notices(events->scope.scene, NULL);
+	struct buf *out = &events->stream.text;
+
+	out->failed |= !notices || stream_fill(notices, SIZE_MAX) == -ENOMEM || !*buf_text(&notices->text);
+	for (char *rest = out->failed ? NULL : notices->text.data, *line; (line = strsep(&rest, "\n"));) {
+		const char *time = strsep(&line, "\t"), *kind = strsep(&line, "\t");
+		uint64_t time_ns;
+
+		if (!line || strcmp(kind, "mark") != 0 || !parse_u64(time, &time_ns) ||
+		    !selection_has_time(&events->scope.selection, time_ns))
+			continue;
+		begin_event(out, 'i', NULL, 0, 0, time_ns);
+		/* `notices` has escaped the text as the tables do, so only JSON's own two characters remain. */
+		for (buf_str(out, ",\"name\":\""); *line; line++) {
+			if (*line == '"' || *line == '\\')
+				buf_char(out, '\\');
+			buf_char(out, *line);
+		}
+		buf_str(out, "\",\"cat\":\"mark\",\"s\":\"g\"}");
+	}
+	stream_free(notices);
+}
+
 static void add_gaps(struct events_stream *events)
 {
 	struct buf *out = &events->stream.text;
@@ -336,6 +361,7 @@ static void add_rest(struct events_stream *events)
 	SCOPED_BUF(description);
 
 	add_counters(events);
+	add_marks(events);
 	add_gaps(events);
 	if (events->threads.count || events->scope.last_ns)
 		scope_describe(&events->scope, &description);

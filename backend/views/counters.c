@@ -1,4 +1,5 @@
-/* The file counters. */
+/* The files counters and ratios. */
+#include "backend/instance/ratios.h"
 #include "backend/scene/contents.h"
 #include "views.h"
 
@@ -109,4 +110,12 @@ void counters_show(struct scene *scene, int cpu, struct buf *out)
 	out->failed |= cells.failed;
 	if (!out->failed)
 		align(&cells, out);
+}
+
+void ratios_show(struct scene *scene, int cpu, struct buf *out)
+{
+	reading_list readings SCOPED(reading_list_fini) = { 0 };
+
+	out->failed |= scene_readings(scene, cpu, &readings) != 0;
+	ratios_print(&readings, out);
 }

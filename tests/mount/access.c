@@ -47,8 +47,10 @@ UnmountedTest(access, readers_get_the_counts_and_nothing_else)
 	control("sample $HIT; stop");
 	sh("mkdir instances/a snapshots/a");
 	assert_has(sh(READER "cat counters"), "$HIT");
-	sh(READER "cat stats status metrics.prom cpu0/counters cpu0/stats instances/a/status snapshots/a/counters");
-	for (char **file = split(sh("find . -type f ! -name counters ! -name 'stat*s' ! -name metrics.prom"), "\n");
+	sh(READER
+	   "cat ratios stats status metrics.prom cpu0/counters cpu0/stats instances/a/status snapshots/a/counters");
+	for (char **file = split(
+		     sh("find . -type f ! -name counters ! -name ratios ! -name 'stat*s' ! -name metrics.prom"), "\n");
 	     *file; file++)
 		denied(READER "head -c 0 %s", *file);
 	denied("%s", writes(READER, "start"));

@@ -4,10 +4,10 @@
 #define ROOT_FILES "README capabilities available_events error_log metrics.prom instances"
 #define TOP_FILES                                                                                                      \
 	"snapshots control status notices counters intervals stats gaps perf.data samples branches spe dsos folded "   \
-	"report lines flame.svg profile.pb.gz timeline.json calls memory durations where"
+	"report lines flame.svg profile.pb.gz timeline.json calls memory durations where ratios"
 #define CPU_FILES                                                                                                      \
 	"control counters stats gaps perf.data samples branches pt.bin packets instructions calls ptxed.args "         \
-	"sideband.pevent spe.bin spe bts.bin etm.bin where"
+	"sideband.pevent spe.bin spe bts.bin etm.bin where ratios"
 
 static char *sorted(const char *words)
 {
@@ -132,8 +132,9 @@ MountTest(compatibility, keys_causes_and_metrics_keep_their_names)
 MountTest(compatibility, commands_and_options_keep_their_names)
 {
 	const char *for_a_cpu = "events count sample add time remove stop start flush reset";
-	const char *for_the_instance = "clear cpus target inherit onexec levels mode ring aux backlog stack branches "
-				       "filter trigger interval window spool";
+	const char *for_the_instance =
+		"clear mark cpus target inherit onexec levels mode ring aux backlog stack branches "
+		"filter trigger interval window spool";
 	const char *options = "group readers config memory spool symfs kallsyms event sysfs engine loops";
 
 	assert_words(sh("grep -oP '^  [*] \\K\\w+' README"), for_a_cpu);

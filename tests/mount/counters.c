@@ -133,3 +133,30 @@ MountTest(counters, a_wildcard_counts_every_tracepoint_that_it_matches)
 	assert_number(count("counters", "$EXIT"), ==, 21);
 	refused(EINVAL, "syscalls:no_such_*");
 }
+
+MountTest(counters, the_rows_of_one_tick_share_their_time)
+{
+	control("task-clock,page-faults; interval 1000s");
+	control("stop");
+	assert_number(length_of(column("intervals", "time_ns")), >=, 2);
+	assert_same(sh("sed 1d intervals | cut -f 1 | uniq | wc -l"), "1\n");
+}
+
+MountTest(counters, cpus_utilised_is_cpu_time_over_the_time_started)
+{
+	struct job *job = workload_paused("wait hot=50 wait");
+	int64_t before_ns = monotonic_ns(), least_ns, most_ns;
+
+	control("target pid %d; task-clock", job->pid);
+	least_ns = -monotonic_ns();
+	workload_step(job);
+	usleep(50000);
+	least_ns += monotonic_ns();
+	control("stop");
+	most_ns = monotonic_ns() - before_ns;
+	usleep(50000);
+	long thousandths = to_number(sh("awk '$1 == \"cpus_utilised\" { printf \"%%.0f\", $2 * 1000 }' ratios"));
+
+	assert_number(thousandths, >=, count("counters", "task-clock") * 1000 / most_ns - 1);
+	assert_number(thousandths, <=, count("counters", "task-clock") * 1000 / least_ns + 1);
+}

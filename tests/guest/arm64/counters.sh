@@ -33,6 +33,13 @@ expect_twelve_scaled() {
 	note "$1: off by $worst ppm at most"
 }
 
+# expect_ipc FILE PERCENT
+expect_ipc() {
+	expect_within "ipc in $1, in thousandths" "$(awk '$1 == "ipc" { printf "%.0f", $2 * 1000 }' "t/$1")" \
+		$((1000 / CYCLES_PER_INSTRUCTION)) "$2"
+	note "$1: $(grep ipc "t/$1")"
+}
+
 # count_loop COMMANDS CPU...
 count_loop() {
 	start_waiting spin "$LOOP" "${@:2}"
@@ -99,6 +106,15 @@ test_the_usual_counters_follow_a_target_to_any_cpu() {
 	count_loop 'cpus any; target pid PID; levels user; count' 0 1 1
 	expect_within instructions "$(field counters instructions)" $((3 * LOOP)) 1
 	expect_within cycles "$(field counters cycles)" $((3 * LOOP * CYCLES_PER_INSTRUCTION)) 1
+	expect_ipc ratios 1
+}
+
+test_ipc_is_right_when_its_events_are_multiplexed() {
+	mount_tracefs
+	count_loop "target pid PID; cycles:u instructions:u $(instruction_events n 11 u)" 0 0 1 1
+	expect "the raw count" "$(field counters instructions:u 2)" -lt $((4 * LOOP * 7 / 10))
+	expect_ipc ratios 3
+	expect_ipc cpu1/ratios 3
 }
 
 test_an_event_that_never_gets_a_counter_has_no_value() {
