@@ -28,6 +28,18 @@ static inline union attr dummy_attr(void)
 	return attr;
 }
 
+/*
+ * `off-cpu` is the context-switch event with this in config1, which the kernel ignores. So a recording shows it under
+ * any name, and a plain `cs` that records switches keeps its meaning.
+ */
+#define OFF_CPU_MARK 0x6f66662d637075
+
+static inline bool attr_is_off_cpu(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES &&
+	       attr->config1 == OFF_CPU_MARK;
+}
+
 /* An event's type and config words on one PMU, and the CPUs on which to open it there. */
 struct encoding {
 	uint32_t type;

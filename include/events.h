@@ -43,6 +43,7 @@ struct event {
 	 */
 	bool names_levels, most_precise, is_level;
 	bool names_guest; /* G or H was written, so exclude_guest is the user's choice and must stay */
+	bool off_cpu;     /* it is `off-cpu`: see attr_is_off_cpu */
 	bool optional;    /* the default set's tracer, which is left out if it cannot open */
 	/* memory: its samples get a data address, latency and source. names_memory: the term `mem` decided that. */
 	bool memory, names_memory;

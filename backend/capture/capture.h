@@ -123,6 +123,8 @@ void capture_forget_sleeper(struct capture *capture, struct waiter *sleeper);
 uint64_t capture_end_time(struct capture *capture);
 /* While it runs, the present time. Otherwise that of its newest record, or at which its last trace was drained. */
 uint64_t capture_newest_time(struct capture *capture);
+/* The time of the oldest sample that a full backlog has left in a ring, or NOT_STALLED. */
+uint64_t capture_stall_time(struct capture *capture);
 /* The id of the event that carries the sideband. Records that we make up carry it too. */
 uint64_t capture_sideband_id(struct capture *capture);
 bool capture_has_sideband(struct capture *capture);

@@ -118,6 +118,16 @@ void capture_tick(struct capture *capture, uint64_t horizon_ns)
 	journal->data_seq = capture->seq;
 }
 
+uint64_t capture_stall_time(struct capture *capture)
+{
+	uint64_t oldest_ns = NOT_STALLED;
+
+	GUARD(&capture->lock);
+	vec_each(lane, &capture->lanes)
+		oldest_ns = min_u64(oldest_ns, (*lane)->backlogs[BACKLOG_SAMPLES].stall_ns);
+	return oldest_ns;
+}
+
 uint64_t capture_sideband_id(struct capture *capture)
 {
 	GUARD(&capture->lock);

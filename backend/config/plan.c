@@ -63,6 +63,12 @@ static union attr event_attr(const struct planner *planner, const struct event *
 	/* perf 6.1 refuses a file with larger attrs, so they grow only when they must. */
 	attr.pe.size = PERF_ATTR_SIZE_VER7 + (encoding->config[3] ? 8 : 0);
 	set_levels(planner, event, &attr.pe);
+	/* Every switch happens in the kernel, so for off-cpu the levels choose only which frames are kept. */
+	if (event->off_cpu) {
+		attr.pe.exclude_callchain_kernel = attr.pe.exclude_kernel;
+		attr.pe.exclude_callchain_user = attr.pe.exclude_user;
+		attr.pe.exclude_kernel = attr.pe.exclude_user = 0;
+	}
 	return attr;
 }
 

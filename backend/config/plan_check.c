@@ -121,10 +121,32 @@ static int check_any_cpu(const struct plan_input *input, struct error *err)
 	return 0;
 }
 
+static int check_off_cpu(const struct plan_input *input, struct error *err)
+{
+	vec_each(entry, &input->config->entries) {
+		struct cpuset watched = entry->cpus, missed = input->cpus->known;
+
+		if (!entry->event->off_cpu)
+			continue;
+		cpuset_and(&watched, &input->active);
+		cpuset_minus(&missed, &watched);
+		if (cpuset_count(&missed))
+			return error_at(
+				err, entry->event->text, EINVAL,
+				"a thread may wake on any CPU, so off-cpu must be sampled on all of them; write it "
+				"to the top control file, with `cpus all`");
+		if (!input->kernel_allowed)
+			return error_at(err, entry->event->text, EACCES,
+					"threads are switched in the kernel, so off-cpu needs CAP_PERFMON, or "
+					"kernel.perf_event_paranoid at 1 or less");
+	}
+	return 0;
+}
+
 int plan_check(const struct plan_input *input, struct error *err)
 {
 	if (check_any_cpu(input, err) || check_tracers(input, err) || check_sampling(input, err) ||
-	    check_target(input, err))
+	    check_target(input, err) || check_off_cpu(input, err))
 		return error_result(err);
 	return 0;
 }

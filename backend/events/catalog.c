@@ -29,6 +29,7 @@ void events_visit(event_visitor visit, void *context)
 	SCOPED_NAMES(tracepoints);
 
 	pfm_visit(visit, context);
+	visit(context, "off-cpu", "software", "the stack at each switch away, weighed by the time until it runs again");
 	pmu_list_read(&pmus);
 	vec_each(pmu, &pmus)
 		visit_pmu(pmu, visit, context);

@@ -109,6 +109,18 @@ static int resolve_software(struct event *event, const char *name, struct error 
 	return -ENOENT;
 }
 
+/* A sample gives the stack at each switch away, and the switch records say when the thread came back. */
+static int resolve_off_cpu(struct event *event, struct error *err)
+{
+	event->kind = EVENT_SOFTWARE;
+	event->off_cpu = true;
+	event->stack = STACK_FP;
+	event->attr.sample_period = 1;
+	event->attr.context_switch = 1;
+	return event_add_encoding(event, NULL, PERF_TYPE_SOFTWARE,
+				  (const uint64_t[4]){ PERF_COUNT_SW_CONTEXT_SWITCHES, OFF_CPU_MARK }, err);
+}
+
 static int resolve_tracepoint(struct event *event, const char *name, struct error *err)
 {
 	SCOPED_NAMES(matches);
@@ -123,6 +135,8 @@ static int resolve_base(struct event *event, const struct spelling *name, const 
 	const char *base = name->base, *colon = strchr(base, ':');
 	int result;
 
+	if (!strcasecmp(base, "off-cpu"))
+		return resolve_off_cpu(event, err);
 	if (colon && has_prefix_nocase(base, "mem:"))
 		return breakpoint_resolve(event, colon + 1, err);
 	if (colon && (has_prefix_nocase(base, "uprobe:") || has_prefix_nocase(base, "uretprobe:")))
@@ -214,6 +228,9 @@ static int finish(struct event *event, struct error *err)
 	if (event->kind == EVENT_PACKAGE && event->attr.sample_period)
 		return error_at(err, event->text, EINVAL, "%s counts for a whole package, and cannot be sampled",
 				first->pmu);
+	if (event->off_cpu && (event->attr.freq || event->attr.sample_period != 1 || !event->attr.context_switch))
+		return error_at(err, event->text, EINVAL,
+				"off-cpu needs every switch, so it takes no period, freq or switch-events");
 	if (event->tracer && event->attr.freq)
 		return error_at(err, "freq", EINVAL, "a tracer takes no frequency");
 	vec_each(encoding, &event->encodings) {

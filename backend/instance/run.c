@@ -3,6 +3,29 @@
 #include "backend/config/target.h"
 #include "backend/instance/internal.h"
 
+/* Waits can be timed only while off-cpu is on, so its records say when that is: see decode/waits.c. */
+static void note_switched(const struct setup *setup, const struct cpu_setup *cpu_setup, const struct event_group *group,
+			  bool on)
+{
+	vec_each(member, &group->plan.members)
+		if (member->event && member->event->off_cpu && member->capture_id && group->fds.count)
+			drain_note_switched(cpu_setup->drain, member->capture_id, on,
+					    (uint64_t)cpuset_count(&setup->active));
+}
+
+/* With `by_exec` the kernel will enable the group itself. */
+static void switch_group(const struct setup *setup, const struct cpu_setup *cpu_setup, struct event_group *group,
+			 bool on, bool by_exec)
+{
+	if (group->enabled == on)
+		return;
+	if (!on)
+		note_switched(setup, cpu_setup, group, false);
+	(by_exec ? event_group_set_enabled : event_group_switch)(group, on);
+	if (on)
+		note_switched(setup, cpu_setup, group, true);
+}
+
 static void switch_groups(const struct setup *setup, struct cpu_setup *cpu_setup, bool on, bool pinned)
 {
 	vec_each(item, &cpu_setup->groups) {
@@ -12,10 +35,7 @@ static void switch_groups(const struct setup *setup, struct cpu_setup *cpu_setup
 		if (group->plan.role == ROLE_SIDEBAND || group->plan.role == ROLE_TRACER ||
 		    group->plan.members.items[0].attr.pe.pinned != pinned)
 			continue;
-		if (by_exec)
-			event_group_set_enabled(group, true);
-		else
-			event_group_switch(group, on);
+		switch_group(setup, cpu_setup, group, on, by_exec);
 	}
 }
 
@@ -201,7 +221,7 @@ static void flush_cpus(struct setup *setup, const struct cpuset *cpus)
 }
 
 /* False if the CPU samples nothing. */
-static bool switch_samplers(struct cpu_setup *cpu_setup, bool on)
+static bool switch_samplers(const struct setup *setup, struct cpu_setup *cpu_setup, bool on)
 {
 	bool switched = false;
 
@@ -210,7 +230,7 @@ static bool switch_samplers(struct cpu_setup *cpu_setup, bool on)
 
 		if (plan->sampled && plan->role != ROLE_SIDEBAND && plan->role != ROLE_TRACER &&
 		    plan->role != ROLE_TRIGGER) {
-			event_group_switch(*group, on);
+			switch_group(setup, cpu_setup, *group, on, false);
 			switched = true;
 		}
 	}
@@ -223,7 +243,7 @@ static bool switch_samplers(struct cpu_setup *cpu_setup, bool on)
  */
 static void reset_cpu(const struct setup *setup, struct cpu_setup *cpu_setup)
 {
-	bool paused = cpu_setup->running && !setup->awaiting_exec && switch_samplers(cpu_setup, false);
+	bool paused = cpu_setup->running && !setup->awaiting_exec && switch_samplers(setup, cpu_setup, false);
 
 	/* The reset removes this row, but the copies that are being written still get it. */
 	if (paused)
@@ -235,7 +255,7 @@ static void reset_cpu(const struct setup *setup, struct cpu_setup *cpu_setup)
 			event_group_zero(*group);
 	lane_reset(cpu_setup->lane);
 	if (paused)
-		switch_samplers(cpu_setup, true);
+		switch_samplers(setup, cpu_setup, true);
 }
 
 static void flush_and_reset(struct instance *instance, const struct change *change)

@@ -110,6 +110,15 @@ struct lost_record {
 	uint64_t id, lost;
 };
 
+/*
+ * THROTTLE and UNTHROTTLE. Those that the daemon writes when off-cpu stops and starts name no task, and have the number
+ * of CPUs in `stream_id`.
+ */
+struct throttle_record {
+	struct perf_event_header header;
+	uint64_t time, id, stream_id;
+};
+
 struct aux_record {
 	struct perf_event_header header;
 	uint64_t offset, size, flags;

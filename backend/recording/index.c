@@ -133,10 +133,11 @@ static int add_aux(struct indexer *indexer, struct lane *lane, const uint8_t *re
 	return add_to(&indexer->recording->aux_records, lane->cpu, 1) ? 0 : error_oom(err);
 }
 
-static void note_losses(struct indexer *indexer, struct lane *lane, const uint8_t *record, uint64_t time_ns,
+static void note_losses(struct indexer *indexer, struct lane *lane, const uint8_t *record, const struct stamp *stamp,
 			uint64_t offset)
 {
 	struct perf_event_header header = record_header(record);
+	uint64_t time_ns = stamp->time_ns;
 	struct gap gap = { time_ns == NO_TIME ? UNKNOWN : time_ns, offset, UNKNOWN, lane->cpu,
 			   .cause = GAP_LOST_RECORDS };
 	struct aux_record aux;
@@ -165,7 +166,9 @@ static void note_losses(struct indexer *indexer, struct lane *lane, const uint8_
 		if (aux.flags & PERF_AUX_FLAG_TRUNCATED)
 			lane_add_gap(lane, &gap);
 	}
-	lane->stats.values[STAT_THROTTLES] += header.type == PERF_RECORD_THROTTLE;
+	/* One that names no task only says where off-cpu stopped. */
+	lane->stats.values[STAT_THROTTLES] +=
+		header.type == PERF_RECORD_THROTTLE && (stamp->tid != NO_PID || stamp->cpu == NO_CPU);
 	if (gap.size && gap.size != UNKNOWN)
 		lane_add_gap(lane, &gap);
 }
@@ -240,7 +243,7 @@ static int note_record(struct indexer *indexer, const uint8_t *record, const str
 	} else {
 		block->has_others = true;
 		recording->newest_other_ns = max_u64(recording->newest_other_ns, stamp.time_ns);
-		note_losses(indexer, lane, record, stamp.time_ns, offset);
+		note_losses(indexer, lane, record, &stamp, offset);
 	}
 	return 0;
 }

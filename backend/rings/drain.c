@@ -328,6 +328,22 @@ void drain_run(struct drain *drain, enum drain_mode mode)
 	}
 }
 
+void drain_note_switched(struct drain *drain, uint64_t id, bool on, uint64_t cpus)
+{
+	struct throttle_record note = { { .type = on ? PERF_RECORD_UNTHROTTLE : PERF_RECORD_THROTTLE }, 0, id, cpus };
+	struct live_trailer trailer = drain_trailer(drain);
+	SCOPED_BUF(record);
+
+	GUARD(&drain->lock);
+	if (!drain->lane)
+		return;
+	trailer.id = id;
+	note.time = trailer.time;
+	record_add(&record, &note, sizeof(note), NULL, &trailer);
+	if (backlog_append_note(&drain->lane->backlogs[BACKLOG_SAMPLES], &record))
+		lane_note_gap(drain->lane, GAP_LOST_RECORDS, false, 0, 1, trailer.time);
+}
+
 void drain_note_lost(struct drain *drain, struct mapped_ring *ring, uint64_t lost)
 {
 	GUARD(ring->shape.kind == RING_SIDEBAND ? &drain->recorder->sideband_lock : &drain->lock);

@@ -36,6 +36,8 @@ enum drain_mode {
 struct recorder *drain_recorder(const struct drain *drain);
 /* Copies what the CPU's rings hold now to its lane, on the calling thread. */
 void drain_run(struct drain *drain, enum drain_mode mode);
+/* Writes into the samples that the event with this id, which is on `cpus` CPUs, has started or is about to stop. */
+void drain_note_switched(struct drain *drain, uint64_t id, bool on, uint64_t cpus);
 /* Counts drops that read() reported on events that write to this ring. */
 void drain_note_lost(struct drain *drain, struct mapped_ring *ring, uint64_t lost);
 /* How much is still in the rings because that backlog has no room for it. */

@@ -8,6 +8,7 @@ struct sample_source {
 	struct profile_source source;
 	struct timeline *timeline;
 	struct symbols *symbols;
+	struct waits *waits; /* for off-cpu */
 	struct stack stack;
 	struct buf name;
 	bool counts_instructions;
@@ -44,6 +45,13 @@ static void add_sample(struct sample_source *samples, struct profile *profile, c
 		profile->scope.errors++;
 		return;
 	}
+	if (samples->waits) {
+		enum wait_outcome outcome = waits_find(samples->waits, &item->stamp, &sample.period);
+
+		profile->scope.unsure_waits += outcome == WAIT_UNSURE;
+		if (outcome != WAIT_TIMED)
+			return;
+	}
 	stack->count = 0;
 	if (!profile->format->leaves_only || !sample.has_ip)
 		profile->failed |= stack_walk(stack, &source, &item->event->attr.pe, &sample) < 0;
@@ -66,8 +74,10 @@ static int step(struct profile_source *source, struct profile *profile)
 	struct sample_source *samples = CONTAINER_OF(source, struct sample_source, source);
 	struct scope *scope = &profile->scope;
 	struct item item;
-	int result = 1;
+	int result = samples->waits ? waits_step(samples->waits) : 0;
 
+	if (result)
+		return result;
 	for (int i = 0; i < SAMPLES_PER_STEP && (result = timeline_next(samples->timeline, &item)) > 0; i++)
 		if (scope_takes(scope, &item) && scope_covers(scope, item.stamp.time_ns))
 			add_sample(samples, profile, &item);
@@ -80,6 +90,7 @@ static void source_free(struct profile_source *source)
 
 	buf_fini(&samples->name);
 	symbols_free(samples->symbols);
+	waits_free(samples->waits);
 	timeline_free(samples->timeline);
 	free(samples);
 }
@@ -95,7 +106,7 @@ struct profile_source *profile_from_samples(struct profile *profile)
 	profile->subject = buf_text(&samples->name);
 	if (attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK)
 		profile->weight_unit = "nanoseconds";
-	if (has_prefix(profile->subject, "off-cpu")) {
+	if (attr_is_off_cpu(attr)) {
 		profile->weight_unit = "nanoseconds";
 		profile->folded_measure = MEASURE_WEIGHT;
 	}
@@ -104,6 +115,8 @@ struct profile_source *profile_from_samples(struct profile *profile)
 	samples->source = (struct profile_source){ step, source_free };
 	if (!select_timeline(&samples->timeline, profile->scope.scene, &profile->scope.selection, TIMELINE_SAMPLES,
 			     CURSOR_RETAINED, NULL) &&
+	    (!attr_is_off_cpu(attr) ||
+	     (samples->waits = select_waits(profile->scope.scene, profile->scope.selection.event))) &&
 	    !samples->name.failed && (samples->symbols = symbols_new(timeline_capture(samples->timeline))))
 		return &samples->source;
 	source_free(&samples->source);

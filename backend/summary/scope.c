@@ -183,6 +183,8 @@ static void describe_loss(const struct scope *scope, struct buf *out)
 		buf_printf(out, "; lost %" PRIu64 " records", lost);
 	if (holes)
 		buf_printf(out, "; lost data in %" PRIu64 " gaps", holes);
+	if (scope->unsure_waits)
+		buf_printf(out, "; %" PRIu64 " waits left out for missing records", scope->unsure_waits);
 	if (scope->errors)
 		buf_printf(out, "; %" PRIu64 " holes or errors in decoding", scope->errors);
 }

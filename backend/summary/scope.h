@@ -12,6 +12,7 @@ struct scope {
 	bool shows_trace;              /* the summary shows the trace as well as the samples */
 	uint64_t first_ns, last_ns;    /* the times of the earliest and latest rows used */
 	uint64_t missed, errors;       /* records that this reader missed, and its decoding errors */
+	uint64_t unsure_waits;         /* off-CPU waits that got no time, since records are missing */
 	bool unsettled;                /* the event may yet give way to another: see scope_settle */
 	struct timeline *search;
 	const struct declared_event *found;

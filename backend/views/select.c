@@ -18,6 +18,16 @@ int select_timeline(struct timeline **timeline, struct scene *scene, const struc
 	return *timeline ? 0 : -ENOMEM;
 }
 
+struct waits *select_waits(struct scene *scene, const struct declared_event *event)
+{
+	uint64_t drained_ns = scene_kind(scene) == SCENE_LIVE ? now_ns() : UINT64_MAX;
+	struct capture *capture = scene_capture(scene, ALL_CPUS);
+
+	drained_ns = min_u64(drained_ns, capture_stall_time(capture));
+	capture_put(capture);
+	return waits_new(scene_cursor(scene, ALL_CPUS, CURSOR_RETAINED, NULL), event, drained_ns);
+}
+
 int select_trace(struct input **input, struct scene *scene, const struct selection *selection, int lane,
 		 enum cursor_kind kind, struct job *wake)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/decode/calls.h"
+#include "backend/decode/waits.h"
 #include "backend/scene/contents.h"
 
 /*
@@ -40,3 +41,5 @@ void merge_add_decoders(struct stream *stream, const struct trace_table *type, s
 struct stream *merge_open_decoders(const char *header, const struct trace_table *type, struct scene *scene,
 				   const struct selection *selection, struct job *wake);
 void decoder_free(struct source *source);
+/* The lengths of the waits that this off-cpu event has sampled so far. NULL without memory. */
+struct waits *select_waits(struct scene *scene, const struct declared_event *event);

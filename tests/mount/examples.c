@@ -77,6 +77,14 @@ MountTest(examples, who_calls_a_function)
 	assert_lacks(printed, "cool_loop");
 }
 
+MountTest(examples, where_a_program_waits)
+{
+	extract("Where a program waits", "");
+	char **lines = split(job_finish(start("exec $TOOLS/sleeper 4 > /dev/null", 0)), "\n");
+
+	assert_has(text("%s %s %s", lines[0], lines[1], lines[2]), ";long_nap;");
+}
+
 MountTest(examples, a_flight_recorder)
 {
 	struct job *service = workload_paused("wait hot=50 probes=1 wait");
