@@ -221,7 +221,7 @@ static void pop(struct call_stack *stack)
 	}
 	if (!base->callee)
 		return;
-	if (is_root(stack, base)) {
+	if (stack->sink->tree && is_root(stack, base)) {
 		*base = (struct open_call){ .node = node_of(stack, base)->parent };
 		return;
 	}

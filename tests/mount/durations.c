@@ -100,6 +100,32 @@ MountTest(durations, a_lost_return_and_entry_do_not_join_two_calls)
 		      (number("cpu0/stats", "samples") - 1) / 2);
 }
 
+MountTest(durations, percentiles_of_many_calls_are_close_to_those_of_the_samples)
+{
+	copy_program();
+	control("time " PROBE);
+	sh("$TMP/slow quick=1000");
+	control("stop");
+	char **sorted = split(
+		sh("sed 1d samples | cut -f 1 | paste - - | while read -r a b; do echo $((b - a)); done | sort -n"),
+		"\n");
+
+	assert_number(length_of(sorted), ==, 1000);
+	assert_number(timed("min_ns"), ==, to_number(sorted[0]));
+	assert_number(labs(timed("p50_ns") - to_number(sorted[499])), <=, to_number(sorted[499]) / 256);
+	assert_number(labs(timed("p99_ns") - to_number(sorted[989])), <=, to_number(sorted[989]) / 256);
+}
+
+/* The first call's return and the second's entry are on CPU 1, whose backlog has since dropped them. */
+MountTest(durations, a_backlog_that_has_wrapped_does_not_join_two_calls)
+{
+	copy_program();
+	control("mode overwrite; backlog 1M; time " PROBE);
+	sh("$TMP/slow cpu=0 leave=1 leave=0 cpu=1 quick=12000");
+	sh("mkdir snapshots/a");
+	assert_has(slurp("snapshots/a/durations"), "left out 1 calls");
+}
+
 MountTest(durations, a_stop_does_not_join_two_calls)
 {
 	struct job *job = start_paused("wait hold hold wait");
@@ -165,4 +191,21 @@ EngineTest(durations, a_trigger_catches_the_one_slow_call)
 	assert_number(to_number(cell("snapshots/trigger-1/durations", "request", "calls")), >=, 202);
 	assert_number(to_number(cell("snapshots/trigger-1/durations", "request", "max_ns")), >=, 400 * MS);
 	assert_has(notice, PROBE " snapshot cpu=1 count=1 delay_ns=");
+}
+
+MountTest(durations, a_trigger_that_fell_behind_says_so_and_joins_no_calls)
+{
+	struct job *job = start_paused("cpu=0 wait hold flood=7000 idle=300 leave=1 wait sleep=300 wait");
+
+	control("target pid %d; cs; trigger " PROBE " longer 299ms stop", job->pid);
+	workload_step(job);
+	kill(daemon_pid(), SIGSTOP);
+	waitid(P_PID, (id_t)daemon_pid(), &(siginfo_t){ 0 }, WSTOPPED);
+	workload_step(job);
+	kill(daemon_pid(), SIGCONT);
+	assert_has(sh("grep -m 1 -e warning -e trigger notices"), "may miss a slow one");
+	assert_same(value("status", "state"), "running");
+	workload_step(job);
+	eventually(state_is("status", "stopped"));
+	assert_has(sh("grep -m 1 duration_ns notices"), text(" tid=%d ", job->pid));
 }
