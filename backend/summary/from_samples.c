@@ -2,6 +2,8 @@
 #include "backend/summary/sites.h"
 #include "text.h"
 
+#include <stdio.h>
+
 #define SAMPLES_PER_STEP 256
 
 struct sample_source {
@@ -12,6 +14,8 @@ struct sample_source {
 	struct stack stack;
 	struct buf name;
 	bool counts_instructions;
+	char comm[16]; /* the last sample's, whose node that is */
+	uint32_t thread_node;
 };
 
 /*
@@ -27,8 +31,18 @@ static void begin_at_sample(struct stack *stack, const struct sample *sample)
 		first++;
 	first += first < stack->count && stack->frames[first].kernel == kernel;
 	stack->count = min_u64(stack->count - first + 1, MAX_FRAMES);
-	memmove(stack->frames + 1, stack->frames + first, (stack->count - 1) * sizeof(*stack->frames));
+	if (first != 1)
+		memmove(stack->frames + 1, stack->frames + first, (stack->count - 1) * sizeof(*stack->frames));
 	stack->frames[0] = (struct frame){ sample->ip, kernel, false };
+}
+
+static uint32_t thread_node(struct sample_source *samples, struct profile *profile, const char *comm)
+{
+	if (!samples->thread_node || strcmp(comm, samples->comm) != 0) {
+		snprintf(samples->comm, sizeof(samples->comm), "%s", comm);
+		samples->thread_node = profile_thread(profile, comm);
+	}
+	return samples->thread_node;
 }
 
 static void add_sample(struct sample_source *samples, struct profile *profile, const struct item *item)
@@ -58,7 +72,10 @@ static void add_sample(struct sample_source *samples, struct profile *profile, c
 	if (sample.has_ip && (!stack->count || !profile->format->as_recorded))
 		begin_at_sample(stack, &sample);
 	sites = sites_of(profile, &source, sample.stamp.pid, 0);
-	node = profile_thread(profile, thread && thread->comm[0] ? thread->comm : item->stamp.tid ? NULL : "swapper");
+	node = thread_node(samples, profile,
+			   thread && thread->comm[0] ? thread->comm
+			   : item->stamp.tid         ? ""
+						     : "swapper");
 	for (size_t i = profile->format->leaves_only ? stack->count > 0 : stack->count; i > 0; i--)
 		node = sites_descend(&sites, node, &stack->frames[i - 1]);
 	profile->nodes.items[node].instructions += samples->counts_instructions ? sample.period : 0;

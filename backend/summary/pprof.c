@@ -105,6 +105,18 @@ static void add_strings(struct encoder *encoder, bool empty, struct buf *out)
 	}
 }
 
+/* pprof takes the first mapping for the program's own, but a program's first samples are in the dynamic linker. */
+static size_t main_mapping(const struct profile *profile)
+{
+	for (size_t i = 0; i < profile->mappings.count; i++) {
+		const char *path = profile_text(profile, profile->mappings.items[i].path);
+
+		if (path[0] == '/' && path[1] != '/' && !strstr(path, ".so") && !strstr(path, ".ko"))
+			return i;
+	}
+	return 0;
+}
+
 /*
  * Each mapping says that it has its functions, files, lines and inlined frames, or pprof would look for them in
  * whatever file now has that path. One more, without a file, holds the frames that lie in none.
@@ -112,9 +124,12 @@ static void add_strings(struct encoder *encoder, bool empty, struct buf *out)
 static void add_mappings(const struct encoder *encoder, struct buf *out)
 {
 	const struct profile *profile = encoder->profile;
+	size_t first = main_mapping(profile);
 	SCOPED_BUF(message);
 
-	for (size_t i = 0; i <= profile->mappings.count; i++) {
+	for (size_t turn = 0; turn <= profile->mappings.count; turn++) {
+		size_t i = turn ? turn - (turn <= first) : first;
+
 		add_number(&message, 1, i + 1);
 		if (i < profile->mappings.count) {
 			const struct profile_mapping *mapping = &profile->mappings.items[i];

@@ -150,6 +150,8 @@ static int profile_fill(struct stream *stream, size_t wanted)
 	int result = 0;
 
 	(void)wanted;
+	if (profile->failed)
+		return -ENOMEM;
 	if (!summary->begun)
 		result = begin(summary);
 	else if (summary->source)
@@ -175,6 +177,7 @@ static void profile_close(struct stream *stream)
 	vec_fini(&profile->frames);
 	vec_fini(&profile->nodes);
 	vec_fini(&profile->mappings);
+	free(profile->recent);
 	vec_fini(&profile->site_frames);
 	map_fini(&profile->name_of);
 	map_fini(&profile->mapping_of);
@@ -196,6 +199,8 @@ struct stream *profile_open(struct scene *scene, const struct selection *selecti
 		.profile = { .format = format, .subject = "nothing", .count_unit = "samples", .weight_unit = "count" }
 	};
 	scope_init(&profile->scope, scene, selection);
+	profile->recent = calloc(1 << RECENT_STEP_BITS, sizeof(*profile->recent));
+	profile->failed = !profile->recent;
 	buf_char(&profile->names, 0);
 	add_frame(profile, &(struct location){ .symbol = "all" }, (struct profile_frame){ 0 });
 	profile->failed |= !vec_push(&profile->nodes, (struct profile_node){ 0 });

@@ -46,6 +46,14 @@ struct profile_format {
 	bool as_recorded; /* a stack is shown as it was recorded, even if it does not begin at the sampled address */
 };
 
+#define RECENT_STEP_BITS 12
+
+/* A step down the tree that was taken before: from this parent, by this address. */
+struct profile_step {
+	uint64_t site;
+	uint32_t parent, node;
+};
+
 struct profile {
 	struct scope scope;
 	const struct profile_format *format;
@@ -61,6 +69,7 @@ struct profile {
 	/* A cache: for each address met, where its frames begin in `site_frames`. They end with a 0. */
 	struct map site_of;
 	VEC(uint32_t) site_frames;
+	struct profile_step *recent; /* stacks repeat, so these save most of the look-ups */
 	bool failed;
 };
 

@@ -3,13 +3,19 @@
 /* Past this the cache starts afresh. */
 #define MAX_SITE_FRAMES (1 << 19)
 
+/* This runs for every sample and instruction, where hashing byte by byte is too slow. */
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 32;
+}
+
 struct sites sites_of(struct profile *profile, const struct stack_source *source, uint32_t pid, uint64_t reader)
 {
 	const struct space *own = tasks_space(source->tasks, pid), *kernel = tasks_space(source->tasks, NO_PID);
-	uint64_t parts[] = { reader, own ? own->version : 0, kernel ? kernel->version : 0 };
-	uint64_t key = hash_bytes(parts, sizeof(parts), 0);
+	uint64_t key = mix(mix(mix(1, reader << 1), own ? own->version : 0), kernel ? kernel->version : 0);
 
-	return (struct sites){ profile, *source, pid, { key, key << 32 | key >> 32 } };
+	return (struct sites){ profile, *source, pid, { mix(key, 0), mix(key, 1) } };
 }
 
 struct sites sites_of_trace(struct profile *profile, const struct trace_walk *walk)
@@ -102,11 +108,14 @@ static bool add_site(const struct sites *sites, const struct frame *frame)
 	return !location.provisional;
 }
 
-uint32_t sites_descend(const struct sites *sites, uint32_t parent, const struct frame *frame)
+/* `recent` is filled in if the step will always lead to the same node. */
+static uint32_t descend(const struct sites *sites, uint32_t parent, const struct frame *frame, uint64_t key,
+			struct profile_step *recent)
 {
 	struct profile *profile = sites->profile;
-	uint64_t key = sites->keys[frame->after_call] + frame->address;
 	const struct map_slot *slot = map_find(&profile->site_of, key);
+	uint64_t errors = profile->scope.errors;
+	uint32_t node = parent;
 	size_t at = slot ? slot->number : 0;
 
 	if (!slot) {
@@ -123,7 +132,20 @@ uint32_t sites_descend(const struct sites *sites, uint32_t parent, const struct 
 		return parent;
 	/* The first frame is 0 if the profile is full, which profile_frame_child counts as an error. */
 	do
-		parent = profile_frame_child(profile, parent, profile->site_frames.items[at]);
+		node = profile_frame_child(profile, node, profile->site_frames.items[at]);
 	while (profile->site_frames.items[at] && profile->site_frames.items[++at]);
-	return parent;
+	if (slot && errors == profile->scope.errors)
+		*recent = (struct profile_step){ key, parent, node };
+	return node;
+}
+
+uint32_t sites_descend(const struct sites *sites, uint32_t parent, const struct frame *frame)
+{
+	uint64_t key = sites->keys[frame->after_call] + frame->address;
+	struct profile_step *recent =
+		&sites->profile->recent[mix(key, (uint64_t)parent << 32) >> (64 - RECENT_STEP_BITS)];
+
+	if (recent->node && recent->site == key && recent->parent == parent)
+		return recent->node;
+	return descend(sites, parent, frame, key, recent);
 }

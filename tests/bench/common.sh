@@ -160,3 +160,22 @@ report_table() {
 	echo "seconds $(<seconds)"
 	echo "million_rows $(calculate "$1 / 1e6")"
 }
+
+# record_profile [FLAG...]: leaves about HITS samples of the clock in run.data, one for each 20 us of the workload.
+record_profile() {
+	bounded perf record --quiet -B -N --no-bpf-event -m 128M -e cpu-clock:u -c 20000 -o run.data "$@" -- \
+		workload hot=$((HITS * 3 / 200)) cool=$((HITS / 200))
+	perf report -i run.data --stats | awk '/SAMPLE events/ && !n { n = $3 } END { print n }' >samples
+}
+
+# report_of RECORDING [FLAG...]
+report_of() {
+	bounded perf report --stdio -i "$@" | wc -l >lines
+}
+
+# The seconds are in `seconds`, and the number of samples beside the recording.
+report_profile() {
+	echo "seconds $(<seconds)"
+	# shellcheck disable=SC2154
+	echo "million_samples $(calculate "$(<"$inputs/samples") / 1e6")"
+}

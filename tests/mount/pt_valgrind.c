@@ -25,14 +25,14 @@ static void assert_counts_agree(const char *what, int runs, const char *of)
  * Without times, the weight is instructions. The subject has no debug information, so no row of `lines` spans two of
  * its functions. `report` counts a cold part for its function, so it is compared as a whole.
  */
-static void assert_summaries_are_exact(void)
+static void assert_summaries_are_exact(const char *folder, int runs)
 {
-	assert_agree("awk -F '\\t' '$5 ~ /subject$/ && $4 != \"-\" { n[$4] += $2 } END { for (f in n) print f, n[f] }' "
-		     "lines | "
+	sh("cat %s/lines > $TMP/lines; cat %s/report > $TMP/report", folder, folder);
+	assert_agree("awk -F '\\t' '$5 ~ /subject$/ { n[$4] += $2 } END { for (f in n) print f, n[f] }' $TMP/lines | "
 		     "grep -Fwf <(awk '$3 == \"subject\" { print $4 }' $TMP/truth/functions) | sort",
-		     "awk '$3 == \"subject\" { print $4, $2 }' $TMP/truth/functions | sort");
-	assert_agree("awk '/^[0-9]/ { n += $3 } END { print n }' report",
-		     "awk '/^[0-9]/ { n += $2 } END { print n }' lines");
+		     text("awk '$3 == \"subject\" { print $4, $2 * %d }' $TMP/truth/functions | sort", runs));
+	assert_agree("awk '/^[0-9]/ { n += $3 } END { print n }' $TMP/report",
+		     "awk '/^[0-9]/ { n += $2 } END { print n }' $TMP/lines");
 }
 
 UnmountedTest(pt_valgrind, each_function_has_its_true_calls_and_instructions)
@@ -49,8 +49,8 @@ UnmountedTest(pt_valgrind, each_function_has_its_true_calls_and_instructions)
 		mount_recording("ro");
 		assert_counts_agree("instructions", shapes[i].runs, "$TMP/run.data");
 		assert_counts_agree("calls", shapes[i].runs, "$MNT");
-		if (!*shapes[i].options)
-			assert_summaries_are_exact();
+		if (i == 0 || i == 3)
+			assert_summaries_are_exact(i ? "where/weight=instructions" : ".", shapes[i].runs);
 		unmount();
 	}
 }

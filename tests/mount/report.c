@@ -41,6 +41,9 @@ UnmountedTest(report, has_the_known_faults_of_each_function_and_line)
 	assert_same(sh("sed -n 2p lines | cut -f 2-5"), "300\t$TMP/subject.c:3\ttouch\t$TMP/subject\n");
 	assert_has(sh("addr2line -e $TMP/subject $(sed -n 2p lines | cut -f 6)"), "subject.c:3");
 	assert_lacks(sh("cat report lines"), "#");
+	assert_has(slurp("where/inline=on/folded"), ";main;down;down;down;touch;poke 300\n");
+	assert_same(sh("sed -n 2p where/inline=on/report | cut -f 3-6"), "300\t300\t300\tpoke\n");
+	assert_same(sh("sed -n 2p where/inline=on/lines | cut -f 4"), "poke\n");
 
 	const char *pprof = sh("zcat < profile.pb.gz | tr -c '[:print:]' ' '");
 
@@ -60,6 +63,10 @@ UnmountedTest(report, weighs_by_period_as_perf_report_does)
 	assert_same(sh("xmllint --xpath 'string(//*[@data-name=\"all\"]/@data-size)' - < flame.svg"),
 		    sh("perf script -i $TMP/run.data -G -F period | awk '{ n += $1 } END { print n }'"));
 	assert_number(to_number(sh("awk '{ n += $NF } END { print n }' folded")), ==, number("stats", "samples"));
+	assert_agree("awk '{ n += $NF } END { print n }' where/weight=period/folded",
+		     "awk '{ n += $3 } END { print n }' report");
+	assert_agree("cut -f 3 where/weight=count/report | tail -n +2",
+		     "cut -f 5 where/weight=count/report | tail -n +2");
 }
 
 UnmountedTest(report, lines_agree_with_perf_report)
