@@ -130,7 +130,7 @@ static bool takes_event(struct memory_stream *memory, const struct item *item)
 	return true;
 }
 
-static int add_sample(struct memory_stream *memory, const struct item *item)
+static int add_sample(struct memory_stream *memory, const struct item *item, bool selected)
 {
 	const char *operation;
 	struct sample sample;
@@ -138,12 +138,12 @@ static int add_sample(struct memory_stream *memory, const struct item *item)
 	if (!item->event || !samples_memory(&item->event->attr.pe))
 		return 0;
 	if (!sample_parse(&item->event->attr.pe, item->record, &sample)) {
-		memory->scope.errors++;
+		memory->scope.errors += selected;
 		return 0;
 	}
 	/* IBS samples every kind of instruction, and most touch no memory. */
 	operation = data_source_operation(sample.data_source);
-	if (!(operation || sample.latency || sample.data_address) || !takes_event(memory, item))
+	if (!(operation || sample.latency || sample.data_address) || !takes_event(memory, item) || !selected)
 		return 0;
 	memory->kind.size = 0;
 	table_name(&memory->kind, operation);
@@ -158,7 +158,12 @@ static int next_sample(struct memory_stream *memory)
 	int result = timeline_next(memory->timeline, &item);
 
 	if (result > 0 && scope_takes(&memory->scope, &item) && scope_covers(&memory->scope, item.stamp.time_ns))
-		return add_sample(memory, &item) ?: 1;
+		return add_sample(memory, &item, true) ?: 1;
+	/* A sample that is left out still has a say in the event, so that a filter does not change the table's subject.
+	 */
+	if (result > 0 && item.kind == ITEM_UNSELECTED && item.header.type == PERF_RECORD_SAMPLE && item.event &&
+	    selection_has_event(&memory->scope.selection, item.event))
+		return add_sample(memory, &item, false) ?: 1;
 	if (result)
 		return result;
 	timeline_free(memory->timeline);

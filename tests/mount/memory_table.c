@@ -17,6 +17,9 @@ UnmountedTest(memory_table, agrees_with_perf_on_pebs)
 	assert_agree("awk -F '\\t' 'NR > 1 { print $1, $2, $3, $4, $5, $6, $10 }' memory | sort", PERFS_LOADS
 		     " | awk '{ printf \"%.2f 1 %.1f %d load %s %s\\n\", $3 / 17.25, $3, $3, $4, $1 }' | sort");
 	sh("tail -n +2 memory | cut -f 4 | sort -rnc");
+	for (char **tid = split(sh("tail -n +2 samples | cut -f 4 | sort -u"), "\n"); *tid; tid++)
+		assert_agree(text("tail -n +2 where/tid=%s/memory | cut -f 4,10 | sort", *tid),
+			     text("awk -F '\\t' '$4 == %s { print $15 \"\\t\" $13 }' samples | sort", *tid));
 }
 
 UnmountedTest(memory_table, adds_up_the_loads_and_stores_of_spe)
@@ -29,6 +32,8 @@ UnmountedTest(memory_table, adds_up_the_loads_and_stores_of_spe)
 	assert_same(sh("tail -n +2 memory | cut -f 1-6,10"), "80.00\t1\t80.0\t80\tload\tllc_miss\t0x1000\n"
 							     "11.00\t2\t5.5\t7\tload\tl1d\t0x1000\n"
 							     "9.00\t1\t9.0\t9\tstore\tl1d_miss\t0x1004\n");
+	assert_same(slurp("where/pid=10,event=arm_spe/memory"), slurp("memory"));
+	assert_same(sh("tail -n +2 where/pid=11/memory"), "");
 	mount_trace("spe pid=10 trace=records truncated trace=records");
 	assert_has(sh("tail -n 1 memory"), "# ");
 }
@@ -64,4 +69,6 @@ MountTest(memory_table, is_of_the_first_event_that_has_accesses)
 	sh("echo \"target pid $$; inherit on; sample cpu-clock,alignment-faults/period=1,mem/,"
 	   "minor-faults/period=2,mem/u,page-faults/period=1,mem/u\" > control; workload forks=2; echo stop > control");
 	assert_agree("awk 'NR > 1 { n += $2 } END { print n }' memory", "grep -c minor-faults samples");
+	assert_agree("awk 'NR > 1 { n += $2 } END { print n }' where/event=page-faults/memory",
+		     "grep -c page-faults samples");
 }
