@@ -50,6 +50,11 @@ UnmountedTest(where, trace_tables_equal_the_whole_ones_filtered_by_awk)
 	const char *name = sh("awk 'NR > 1 && $6 != \"-\" { name = $6 } END { printf name }' calls");
 
 	assert_agree(text("sort where/symbol=%s/folded", name), text("grep -E ';%s[; ]' folded | sort", name));
+	const long middle_ns = to_number(sh("awk '/^[0-9]/ { t[n++] = $1 } END { print t[int(n / 2)] }' calls"));
+
+	assert_agree(text("awk '{ n += $NF } END { print n }' where/{to=%ld,from=%ld},weight=instructions/folded",
+			  middle_ns, middle_ns + 1),
+		     "awk '{ n += $NF } END { print n }' where/weight=instructions/folded");
 	assert_same(sh("tail -n +2 where/comm=nobody/calls; cat where/comm=nobody/folded"), "");
 	assert_agree("cat where/event=intel_pt,from=+0/branches", "cat branches");
 }

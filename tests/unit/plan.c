@@ -65,20 +65,31 @@ UnitTest(plan, cpus_any_opens_one_event_for_each_kind_of_core_however_many_cpus_
 	assert_same(cpus_in_role(plan("cpus any; target pid 1; {cycles,cs}"), ROLE_EVENTS), "0 1 2 3");
 }
 
-UnitTest(plan, cpus_any_counts_the_usual_events_once_on_a_server)
+static void assert_usual_events_are_unbound(void)
 {
-	void (*const machines[])(void) = { sapphire_rapids, zen4, graviton3 };
+	const struct planned *planned = plan("cpus any; target pid 1; count");
 
-	for (size_t i = 0; i < COUNT_OF(machines); i++) {
-		const struct planned *planned;
+	check(member_on(planned, 0, "cycles"), "it counts no cycles");
+	vec_each(group, &planned->groups)
+		check(group->role == ROLE_WATCH || (group->any_cpu && !group->cpu), "an event is bound to a CPU");
+}
 
-		machines[i]();
-		planned = plan("cpus any; target pid 1; count");
-		check(member_on(planned, 0, "cycles"), "machine %zu counts no cycles", i);
-		vec_each(group, &planned->groups)
-			check(group->role == ROLE_WATCH || (group->any_cpu && !group->cpu),
-			      "machine %zu binds an event", i);
-	}
+UnitTest(plan, cpus_any_counts_the_usual_events_once_on_sapphire_rapids)
+{
+	sapphire_rapids();
+	assert_usual_events_are_unbound();
+}
+
+UnitTest(plan, cpus_any_counts_the_usual_events_once_on_zen4)
+{
+	zen4();
+	assert_usual_events_are_unbound();
+}
+
+UnitTest(plan, cpus_any_counts_the_usual_events_once_on_graviton3)
+{
+	graviton3();
+	assert_usual_events_are_unbound();
 }
 
 /* There both clusters have the same attr, and without a CPU the kernel would give both events to the first. */
