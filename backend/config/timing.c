@@ -54,6 +54,8 @@ int timing_events(const struct config *config, const char *name, event_list *eve
 	if (!strcasecmp(name, "syscalls"))
 		return add_event(config, "raw_syscalls:sys_enter", "", events, err)
 			       ?: add_event(config, "raw_syscalls:sys_exit", "", events, err);
+	if (call && has_prefix_nocase(call, "sys_enter_"))
+		call += strlen("sys_enter_");
 	if (call && is_syscall_pattern(call))
 		return add_event(config, "syscalls:sys_enter_", call, events, err)
 			       ?: add_event(config, "syscalls:sys_exit_", call, events, err);

@@ -2,6 +2,8 @@
 
 #include "text.h"
 
+#include <strings.h>
+
 /* The kernel keeps no more of a thread's name. */
 #define COMM_BYTES 15
 
@@ -109,9 +111,9 @@ static int parse_last(struct conditions *conditions, const char *value, struct e
 
 static int parse_inline(struct conditions *conditions, const char *value, struct error *err)
 {
-	bool on = !strcmp(value, "on");
+	bool on = !strcasecmp(value, "on");
 
-	if (!on && strcmp(value, "off") != 0)
+	if (!on && strcasecmp(value, "off") != 0)
 		return error_at(err, value, EINVAL, "inline= is on or off, not '%.64s'", value);
 	if (conditions->has_inline && conditions->inlines != on)
 		return error_at(err, value, EINVAL, "inline= cannot be both on and off");
@@ -122,10 +124,10 @@ static int parse_inline(struct conditions *conditions, const char *value, struct
 
 static int parse_weight(struct conditions *conditions, const char *value, struct error *err)
 {
-	enum weight_kind weight = !strcmp(value, "period")         ? WEIGHT_PERIOD
-				  : !strcmp(value, "count")        ? WEIGHT_COUNT
-				  : !strcmp(value, "instructions") ? WEIGHT_INSTRUCTIONS
-								   : WEIGHT_USUAL;
+	enum weight_kind weight = !strcasecmp(value, "period")         ? WEIGHT_PERIOD
+				  : !strcasecmp(value, "count")        ? WEIGHT_COUNT
+				  : !strcasecmp(value, "instructions") ? WEIGHT_INSTRUCTIONS
+								       : WEIGHT_USUAL;
 
 	if (weight == WEIGHT_USUAL)
 		return error_at(err, value, EINVAL, "weight= is period, count or instructions, not '%.64s'", value);
@@ -181,13 +183,15 @@ static int parse_condition(struct conditions *conditions, char *value, struct er
 {
 	const char *name = trim(strsep(&value, "="));
 
+	if (!value && !*name)
+		return error_set(err, EINVAL, "a condition is empty; there is a comma too many");
 	if (!value)
 		return error_at(err, name, EINVAL,
 				"'%.64s' is not KEY=VALUE; repeat the key for another value, as in cpu=0,cpu=2, and "
 				"write a comma in a name as \\x2c",
 				name);
 	for (size_t i = 0; i < COUNT_OF(keys); i++) {
-		if (strcmp(name, keys[i].name) != 0)
+		if (strcasecmp(name, keys[i].name) != 0)
 			continue;
 		value = trim(value);
 		if (!*value)

@@ -8,6 +8,7 @@
 
 #include "backend/base/map.h"
 #include "backend/capture/stats.h"
+#include "backend/decode/blind_times.h"
 
 #define RECORDS_PER_STEP 4096
 #define FOREVER UINT64_MAX
@@ -15,10 +16,6 @@
 struct wait {
 	uint64_t start_ns, end_ns; /* the end is 0 until the thread runs again */
 	uint32_t tid;
-};
-
-struct blind_spot {
-	uint64_t from_ns, to_ns;
 };
 
 struct watched_cpu {
@@ -30,7 +27,7 @@ struct waits {
 	struct timeline *timeline; /* NULL once the pass is complete */
 	struct selection selection;
 	VEC(struct wait) all;
-	VEC(struct blind_spot) blind;
+	blind_times blind;
 	struct map open; /* from a tid to the index of its unfinished wait */
 	struct map cpus;
 	uint64_t known_until_ns; /* some CPU's later records may still be in its ring */
@@ -76,7 +73,7 @@ void waits_free(struct waits *waits)
 
 static void add_blind_spot(struct waits *waits, uint64_t from_ns, uint64_t to_ns)
 {
-	waits->failed |= !vec_push(&waits->blind, (struct blind_spot){ from_ns, to_ns });
+	waits->failed |= !vec_push(&waits->blind, (struct blind_time){ from_ns, to_ns });
 }
 
 /* NULL without memory. */
@@ -193,11 +190,6 @@ static void add_lost_ends(struct waits *waits)
 	vec_fini(&gaps);
 }
 
-static int compare_spots(const void *a, const void *b)
-{
-	return compare_u64(((const struct blind_spot *)a)->from_ns, ((const struct blind_spot *)b)->from_ns);
-}
-
 static int compare_waits(const void *a, const void *b)
 {
 	return compare_u64(((const struct wait *)a)->start_ns, ((const struct wait *)b)->start_ns);
@@ -214,10 +206,7 @@ static void settle(struct waits *waits)
 		waits->known_until_ns = 0;
 	add_blind_spot(waits, waits->known_until_ns, FOREVER);
 	vec_sort(&waits->all, compare_waits);
-	vec_sort(&waits->blind, compare_spots);
-	/* With the ends carried forward, the last spot that begins before a time says whether any reaches it. */
-	for (size_t i = 1; i < waits->blind.count; i++)
-		waits->blind.items[i].to_ns = max_u64(waits->blind.items[i].to_ns, waits->blind.items[i - 1].to_ns);
+	blind_times_settle(&waits->blind);
 	end_pass(waits);
 }
 
@@ -243,14 +232,12 @@ enum wait_outcome waits_find(const struct waits *waits, const struct stamp *stam
 	for (size_t first = vec_bisect(&waits->all, start_ns, <, stamp->time_ns), i = first;
 	     i < min_u64(waits->all.count, first + MAX_CPUS) && waits->all.items[i].start_ns == stamp->time_ns; i++) {
 		const struct wait *wait = &waits->all.items[i];
-		size_t spots;
 
 		if (wait->tid != stamp->tid)
 			continue;
 		if (!wait->end_ns)
 			return WAIT_UNFINISHED;
-		spots = vec_bisect(&waits->blind, from_ns, <, wait->end_ns);
-		if (spots && waits->blind.items[spots - 1].to_ns > wait->start_ns)
+		if (blind_times_overlap(&waits->blind, wait->start_ns, wait->end_ns))
 			return WAIT_UNSURE;
 		*length_ns = wait->end_ns - wait->start_ns;
 		return WAIT_TIMED;

@@ -40,7 +40,7 @@ int blind_spots_init(struct blind_spots *spots, const struct scope *scope)
 
 static void add(struct blind_spots *spots, uint64_t from_ns, uint64_t to_ns)
 {
-	spots->failed |= !vec_push(&spots->list, (struct blind_spot){ from_ns, to_ns });
+	spots->failed |= !vec_push(&spots->list, (struct blind_time){ from_ns, to_ns });
 }
 
 /* Anything since that CPU's last sample may be missing. */
@@ -85,15 +85,8 @@ static void follow(struct blind_spots *spots, const struct item *item)
 		watched->first_ns = item->stamp.time_ns;
 }
 
-static int compare_spots(const void *a, const void *b)
-{
-	return compare_u64(((const struct blind_spot *)a)->from_ns, ((const struct blind_spot *)b)->from_ns);
-}
-
 static void finish(struct blind_spots *spots)
 {
-	size_t kept = 0;
-
 	pass_gaps(spots, UINT64_MAX);
 	/* A busy CPU's backlog does not reach as far back as a quiet one's. */
 	map_each(slot, &spots->cpus) {
@@ -102,14 +95,7 @@ static void finish(struct blind_spots *spots)
 		if (watched->seen < watched->recorded)
 			add(spots, 0, watched->first_ns);
 	}
-	vec_sort(&spots->list, compare_spots);
-	vec_each(spot, &spots->list) {
-		if (kept && spot->from_ns <= spots->list.items[kept - 1].to_ns)
-			spots->list.items[kept - 1].to_ns = max_u64(spots->list.items[kept - 1].to_ns, spot->to_ns);
-		else
-			spots->list.items[kept++] = *spot;
-	}
-	spots->list.count = kept;
+	blind_times_settle(&spots->list);
 	timeline_free(spots->timeline);
 	spots->timeline = NULL;
 }
@@ -124,13 +110,6 @@ int blind_spots_step(struct blind_spots *spots)
 	if (!result)
 		finish(spots);
 	return spots->failed ? -ENOMEM : result;
-}
-
-bool blind_spots_overlap(const struct blind_spots *spots, uint64_t from_ns, uint64_t to_ns)
-{
-	size_t next = vec_bisect(&spots->list, to_ns, <=, from_ns);
-
-	return next < spots->list.count && spots->list.items[next].from_ns < to_ns;
 }
 
 void blind_spots_fini(struct blind_spots *spots)

@@ -4,16 +4,13 @@
  */
 #pragma once
 
+#include "backend/decode/blind_times.h"
 #include "backend/summary/scope.h"
 
-struct blind_spot {
-	uint64_t from_ns, to_ns;
-};
-
 struct blind_spots {
-	VEC(struct blind_spot) list; /* in the end sorted, and apart from each other */
-	struct timeline *timeline;   /* NULL once they have all been found */
-	struct map cpus;             /* from a number to its struct watched_cpu */
+	blind_times list;
+	struct timeline *timeline; /* NULL once they have all been found */
+	struct map cpus;           /* from a number to its struct watched_cpu */
 	gap_list gaps;
 	size_t next_gap;
 	bool failed;
@@ -23,5 +20,4 @@ struct blind_spots {
 int blind_spots_init(struct blind_spots *spots, const struct scope *scope);
 /* Works for a short while. Returns 1, 0 when all are found, or -errno. */
 int blind_spots_step(struct blind_spots *spots);
-bool blind_spots_overlap(const struct blind_spots *spots, uint64_t from_ns, uint64_t to_ns);
 void blind_spots_fini(struct blind_spots *spots);

@@ -3,8 +3,6 @@
 #include "backend/output/table.h"
 #include "summary.h"
 
-#include <inttypes.h>
-
 /*
  * A histogram has 128 buckets for each power of two, so the middle of a bucket is within 1/256 of any value in it. Only
  * buckets that are used take memory, and a function can use fewer than 7,500.
@@ -116,18 +114,6 @@ static int compare_rows(const void *a, const void *b)
 	return compare_u64(right->total_ns, left->total_ns) ?: strcmp(left->name, right->name);
 }
 
-static void write_loss(const struct durations *durations, struct buf *out)
-{
-	SCOPED_BUF(words);
-
-	scope_describe(&durations->scope, &words);
-	if (durations->left_out)
-		buf_printf(&words, "; left out %" PRIu64 " calls that overlap missing records", durations->left_out);
-	out->failed |= words.failed;
-	if (strchr(buf_text(&words), ';'))
-		buf_printf(out, "# %s\n", buf_text(&words));
-}
-
 static void write_table(struct durations *durations, struct buf *out)
 {
 	out->failed |= !find_percentiles(durations);
@@ -144,7 +130,7 @@ static void write_table(struct durations *durations, struct buf *out)
 		table_number(out, row->slowest.time_ns, true);
 		table_end(out);
 	}
-	write_loss(durations, out);
+	scope_note_loss(&durations->scope, out);
 }
 
 static int durations_fill(struct stream *stream, size_t wanted)
@@ -195,8 +181,7 @@ struct stream *durations_open(struct scene *scene, const struct selection *selec
 	scope = &summary->durations.scope;
 	scope_init(scope, scene, selection);
 	/* Other summaries are about one event. This one is about all, unless the reader has chosen one. */
-	scope->selection.event = selection->event;
-	scene_choose_event(scene, &scope->selection);
+	scope_widen_event(scope, selection);
 	summary->sources[0] = durations_from_pairs(&summary->durations);
 	summary->sources[1] = durations_from_calls(&summary->durations);
 	return &summary->stream;

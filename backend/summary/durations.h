@@ -14,7 +14,6 @@ struct durations {
 	VEC(struct duration_row) rows;
 	struct map row_of;  /* from a function's key to its index */
 	struct map buckets; /* all the rows' histograms: from a row and a bucket to a count */
-	uint64_t left_out;  /* calls that overlap a place where records are missing */
 	bool failed;
 };
 

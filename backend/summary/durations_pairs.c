@@ -3,6 +3,7 @@
  * or on another CPU. The selection then decides by the return.
  */
 #include "backend/decode/pairing.h"
+#include "backend/decode/sample_filter.h"
 #include "backend/machine/syscall_names.h"
 #include "backend/summary/blind_spots.h"
 #include "backend/summary/durations.h"
@@ -23,6 +24,7 @@ struct call_end {
 	bool is_return;
 	char *name;
 	uint64_t function;
+	bool chosen; /* this event is selected, or the one for the call's other end */
 };
 
 struct paired_calls {
@@ -32,6 +34,7 @@ struct paired_calls {
 	struct timeline *timeline;
 	struct blind_spots spots;
 	struct pairing pairing;
+	struct sample_filter *filter;
 	bool native; /* it was recorded on our architecture, whose system calls we can name */
 };
 
@@ -49,7 +52,7 @@ static bool describe_probe(const char *text, struct call_end *end)
 		return true;
 	*end = (struct call_end){ END_PROBE, has_prefix_nocase(text, "uret"),
 				  strndup(function + 1, (size_t)(stop - function - 1)),
-				  hash_text(path, (size_t)(stop - path)) };
+				  hash_text(path, (size_t)(stop - path)), false };
 	return end->name;
 }
 
@@ -60,7 +63,7 @@ static bool describe_syscall(const char *rest, bool is_return, struct call_end *
 
 	if (asprintf(&name, "syscalls:%.*s", (int)strcspn(rest, ":/"), rest) < 0)
 		return false;
-	*end = (struct call_end){ END_SYSCALL, is_return, name, hash_text(name, strlen(name)) };
+	*end = (struct call_end){ END_SYSCALL, is_return, name, hash_text(name, strlen(name)), false };
 	return true;
 }
 
@@ -104,16 +107,34 @@ static bool name_any_syscall(const struct paired_calls *pairs, const struct samp
 	return true;
 }
 
-static bool is_chosen(const struct paired_calls *pairs, const struct call_end *end)
+static void choose_ends(struct paired_calls *pairs)
 {
 	const struct scope *scope = &pairs->durations->scope;
 
-	/* Either end's event stands for the call. */
-	for (size_t i = 0; scope->selection.event && i < pairs->ends.count; i++)
-		if (pairs->ends.items[i].kind == end->kind && pairs->ends.items[i].function == end->function &&
-		    selection_has_event(&scope->selection, capture_event(scope->capture, i)))
-			return true;
-	return !scope->selection.event;
+	for (size_t i = 0; i < pairs->ends.count; i++) {
+		const struct call_end *selected = &pairs->ends.items[i];
+
+		if (!selection_has_event(&scope->selection, capture_event(scope->capture, i)))
+			continue;
+		vec_each(end, &pairs->ends)
+			end->chosen |= end->kind == selected->kind && end->function == selected->function;
+	}
+}
+
+/* At a return the function has already left the stack, so symbol= must look at its name too. */
+static bool is_selected(struct paired_calls *pairs, const struct item *item, const struct call_end *end)
+{
+	const struct selection *selection = &pairs->durations->scope.selection;
+	int result;
+
+	if (!end->chosen || !selection_has_row(selection, &item->stamp) ||
+	    !selection_has_thread(selection, timeline_tasks(pairs->timeline), item->stamp.tid))
+		return false;
+	if (selection_has_symbol(selection, end->name))
+		return true;
+	result = sample_filter_passes(&pairs->filter, pairs->timeline, selection, item);
+	pairs->durations->failed |= result < 0;
+	return result > 0;
 }
 
 static void finish_call(struct paired_calls *pairs, const struct item *item, const struct call_end *end,
@@ -122,11 +143,10 @@ static void finish_call(struct paired_calls *pairs, const struct item *item, con
 	struct durations *durations = pairs->durations;
 	const struct stamp *stamp = &item->stamp;
 
-	if (entered_ns == NO_TIME || stamp->time_ns < entered_ns ||
-	    !is_chosen(pairs, &pairs->ends.items[item->event_index]) || !scope_covers_row(&durations->scope, stamp))
+	if (entered_ns == NO_TIME || stamp->time_ns < entered_ns || !is_selected(pairs, item, end))
 		return;
-	if (blind_spots_overlap(&pairs->spots, entered_ns, stamp->time_ns))
-		durations->left_out++;
+	if (blind_times_overlap(&pairs->spots.list, entered_ns, stamp->time_ns))
+		durations->scope.unsure_calls++;
 	else
 		durations_add(durations, end->function, end->name, stamp, stamp->time_ns - entered_ns);
 }
@@ -180,6 +200,7 @@ static void source_free(struct duration_source *source)
 	timeline_free(pairs->timeline);
 	blind_spots_fini(&pairs->spots);
 	pairing_fini(&pairs->pairing);
+	sample_filter_free(pairs->filter);
 	free(pairs);
 }
 
@@ -203,6 +224,7 @@ struct duration_source *durations_from_pairs(struct durations *durations)
 		has_returns |= !durations->failed && vec_last(&pairs->ends)->is_return;
 	}
 	if (has_returns && !durations->failed) {
+		choose_ends(pairs);
 		durations->failed = select_timeline(&pairs->timeline, scope->scene, &all, TIMELINE_SAMPLES,
 						    CURSOR_RETAINED, NULL) ||
 				    blind_spots_init(&pairs->spots, scope);

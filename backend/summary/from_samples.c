@@ -59,6 +59,8 @@ static void add_sample(struct sample_source *samples, struct profile *profile, c
 		profile->scope.errors++;
 		return;
 	}
+	if (profile->scope.selection.weight == WEIGHT_INSTRUCTIONS && !samples->counts_instructions)
+		return;
 	if (samples->waits) {
 		enum wait_outcome outcome = waits_find(samples->waits, &item->stamp, &sample.period);
 

@@ -1,8 +1,8 @@
 /* memory: sampled loads and stores, added up by instruction and by where the data came from. */
 #include "backend/decode/data_source.h"
 #include "backend/decode/spe.h"
-#include "backend/output/table.h"
 #include "backend/recording/event_names.h"
+#include "backend/summary/columns.h"
 #include "backend/summary/trace_walk.h"
 #include "summary.h"
 
@@ -218,9 +218,7 @@ static void write_table(struct memory_stream *memory, struct buf *out)
 	buf_str(out, HEADER);
 	vec_each(row, &memory->rows) {
 		/* Some events have no latency at all, such as stores before Sapphire Rapids. */
-		buf_printf(out, "%.2f\t",
-			   latency ? 100 * (double)row->latency / (double)latency
-				   : 100 * (double)row->samples / (double)samples);
+		column_percent(out, latency ? row->latency : row->samples, latency ?: samples);
 		table_number(out, row->samples, true);
 		if (row->timed)
 			buf_printf(out, "%.1f\t", (double)row->latency / (double)row->timed);
@@ -289,8 +287,7 @@ struct stream *memory_open(struct scene *scene, const struct selection *selectio
 	scope_init(scope, scene, selection);
 	/* The first sampled event may well have no accesses, so the scope's choice holds only if it was the user's. */
 	chose_samples = scope->selection.event;
-	scope->selection.event = selection->event;
-	scene_choose_event(scene, &scope->selection);
+	scope_widen_event(scope, selection);
 	chose_samples &= scope->selection.event != NULL;
 	memory->reads_trace = !chose_samples && scope->decoder && scope->decoder->next_operation;
 	scope->shows_trace = memory->reads_trace;

@@ -117,6 +117,12 @@ void scope_init(struct scope *scope, struct scene *scene, const struct selection
 		scope->selection.from_ns = max_u64(selection->from_ns, end_ns - min_u64(end_ns, window_ns));
 }
 
+void scope_widen_event(struct scope *scope, const struct selection *asked)
+{
+	scope->selection.event = asked->event;
+	scene_choose_event(scope->scene, &scope->selection);
+}
+
 void scope_fini(struct scope *scope)
 {
 	if (scope->search)
@@ -185,6 +191,8 @@ static void describe_loss(const struct scope *scope, struct buf *out)
 		buf_printf(out, "; lost data in %" PRIu64 " gaps", holes);
 	if (scope->unsure_waits)
 		buf_printf(out, "; %" PRIu64 " waits left out for missing records", scope->unsure_waits);
+	if (scope->unsure_calls)
+		buf_printf(out, "; left out %" PRIu64 " calls that overlap missing records", scope->unsure_calls);
 	if (scope->errors)
 		buf_printf(out, "; %" PRIu64 " holes or errors in decoding", scope->errors);
 }

@@ -13,6 +13,7 @@ struct scope {
 	uint64_t first_ns, last_ns;    /* the times of the earliest and latest rows used */
 	uint64_t missed, errors;       /* records that this reader missed, and its decoding errors */
 	uint64_t unsure_waits;         /* off-CPU waits that got no time, since records are missing */
+	uint64_t unsure_calls;         /* and calls, likewise */
 	bool unsettled;                /* the event may yet give way to another: see scope_settle */
 	struct timeline *search;
 	const struct declared_event *found;
@@ -26,6 +27,8 @@ void scope_init(struct scope *scope, struct scene *scene, const struct selection
  * the first event that has any, or else the trace. Returns 1 after progress, 0 once it has chosen, or -errno.
  */
 int scope_settle(struct scope *scope);
+/* Undoes the choice of an event, unless it was the reader's or the mount's. `asked` is what scope_init was given. */
+void scope_widen_event(struct scope *scope, const struct selection *asked);
 void scope_fini(struct scope *scope);
 /* Appends the sampled event's name. If it is summed over several kinds of core, the name has no PMU prefix. */
 void scope_name_event(const struct scope *scope, struct buf *out);

@@ -157,6 +157,26 @@ MountTest(durations, system_calls_have_their_names_and_count_once)
 	}
 }
 
+static char *calls_where(const char *conditions)
+{
+	return sh("sed 1d where/%s/durations | cut -f 1,2 | sort | xargs", conditions);
+}
+
+MountTest(durations, every_condition_selects_calls)
+{
+	copy_program();
+	sh("ln -s slow $TMP/other; echo \"target self; stack dwarf; sample cpu-clock;"
+	   "time " PROBE ",syscalls:sys_enter_clock_nanosleep\" > control;"
+	   "$TMP/slow cpu=0 sleep=1 quick=2 idle=1; $TMP/other cpu=1 quick=4; echo stop > control");
+	assert_same(calls_where("from=0"), "request 7 syscalls:clock_nanosleep 2\n");
+	assert_same(calls_where("comm=other"), "request 4\n");
+	assert_same(calls_where("cpu=0"), "request 3 syscalls:clock_nanosleep 2\n");
+	assert_same(calls_where("event=syscalls:sys_enter_clock_nanosleep"), "syscalls:clock_nanosleep 2\n");
+	assert_same(calls_where("event=cpu-clock"), "\n");
+	assert_same(calls_where("symbol=request"), "request 7 syscalls:clock_nanosleep 1\n");
+	assert_same(calls_where("symbol=absent"), "\n");
+}
+
 MountTest(durations, control_reads_back_and_bad_forms_are_refused)
 {
 	copy_program();

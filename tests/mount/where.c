@@ -36,6 +36,9 @@ MountTest(where, samples_equal_the_whole_table_filtered_by_awk)
 	assert_number(to_number(sh("awk '{ n += $NF } END { print n }' where/event=$HIT,comm=first/folded")), ==, 20);
 	assert_same(slurp("where/event=$HIT,symbol=cool_loop/folded"), "");
 	assert_lacks(slurp("where/comm=first/timeline.json"), "a,b");
+	assert_agree("cat where/COMM=first,Weight=Count,inline=ON/report",
+		     "cat where/comm=first,weight=count,inline=on/report");
+	assert_same(sh("sed 1d where/weight=instructions/report"), "");
 }
 
 UnmountedTest(where, trace_tables_equal_the_whole_ones_filtered_by_awk)
@@ -100,16 +103,10 @@ MountTest(where, a_live_table_follows_unless_its_time_is_over)
 MountTest(where, a_bad_name_is_refused_with_its_cause)
 {
 	static const char *const cases[][2] = {
-		{ "pdi=1", "not one of the keys" },
-		{ "cpu=0,2", "repeat the key" },
-		{ "pid=", "no value" },
-		{ "tid=-1", "not the id" },
-		{ "cpu=3-1", "not a CPU" },
-		{ "last=soon", "not a time" },
-		{ "comm=a\\b", "backslash" },
-		{ "inline=yes", "on or off" },
-		{ "weight=heavy", "period, count" },
-		{ "event=nothing", "no event" },
+		{ "pdi=1", "not one of the keys" },  { "cpu=0,2", "repeat the key" }, { "pid=", "no value" },
+		{ "pid=1,", "a comma too many" },    { "tid=-1", "not the id" },      { "cpu=3-1", "not a CPU" },
+		{ "last=soon", "not a time" },       { "comm=a\\b", "backslash" },    { "inline=yes", "on or off" },
+		{ "weight=heavy", "period, count" }, { "event=nothing", "no event" },
 	};
 
 	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
