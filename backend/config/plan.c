@@ -251,12 +251,10 @@ static bool follows_tasks(const struct planner *planner, const struct entry *fir
 	return true;
 }
 
-static bool is_first_of_its_kind(const struct planner *planner, const struct encoding *encoding, int cpu)
+static bool is_first_active(const struct planner *planner, struct cpuset cpus, int cpu)
 {
-	struct cpuset kind = encoding->cpus;
-
-	cpuset_and(&kind, &planner->input->active);
-	return cpu == cpuset_next(&kind, 0);
+	cpuset_and(&cpus, &planner->input->active);
+	return cpu == cpuset_next(&cpus, 0);
 }
 
 /* False if no member has an nth encoding here. */
@@ -271,7 +269,7 @@ static bool plan_group(struct planner *planner, const struct entry *first, const
 		struct member member;
 
 		if (!encoding || !cpuset_has(&entry->cpus, cpu) || cpuset_has(&entry->lacking, cpu) ||
-		    (any_cpu && !is_first_of_its_kind(planner, encoding, cpu)))
+		    (any_cpu && !is_first_active(planner, encoding->cpus, cpu)))
 			continue;
 		if (!group && !(group = add_group(planner, ROLE_EVENTS, cpu, planner->tasks && !package)))
 			return false;
@@ -281,6 +279,7 @@ static bool plan_group(struct planner *planner, const struct entry *first, const
 			set_sampling(planner, entry->event, &member.attr.pe);
 		group->sampled |= entry_is_sampled(entry);
 		group->timed |= group->per_task && !any_cpu && entry->event->kind == EVENT_CORE;
+		group->unshared |= group->per_task && entry->event->probe && is_first_active(planner, entry->cpus, cpu);
 		/* The kernel moves a package's events to another of its CPUs. */
 		group->dormant &= !package;
 		group->outages = package ? 0 : group->outages;
@@ -324,11 +323,21 @@ static void plan_tracing(struct planner *planner, const struct entry *entry, int
 	add_dummy(planner, ROLE_SWITCHES, cpu, switches);
 }
 
+static struct group_plan *add_trigger_group(struct planner *planner, int cpu)
+{
+	struct group_plan *group = add_group(planner, ROLE_TRIGGER, cpu, planner->tasks);
+
+	if (group)
+		group->unshared = planner->tasks && planner->config->trigger.event->probe &&
+				  cpu == cpuset_next(&planner->input->active, 0);
+	return group;
+}
+
 /* The entry and the return, in that order and with the fields that instance/slow_call.c reads. A return wakes us. */
 static void plan_slow_trigger(struct planner *planner, int cpu)
 {
 	const struct trigger *trigger = &planner->config->trigger;
-	struct group_plan *group = add_group(planner, ROLE_TRIGGER, cpu, planner->tasks);
+	struct group_plan *group = add_trigger_group(planner, cpu);
 
 	for (uint32_t is_return = 0; is_return < 2; is_return++) {
 		struct event *event = is_return ? trigger->return_event : trigger->event;
@@ -376,7 +385,7 @@ static void plan_trigger(struct planner *planner, int cpu)
 	} else if (planner->tasks) {
 		attr->sample_period = max_u64(trigger->count / TRIGGER_STEPS, min_u64(trigger->count, 100000));
 	}
-	add_member(planner, add_group(planner, ROLE_TRIGGER, cpu, planner->tasks), member);
+	add_member(planner, add_trigger_group(planner, cpu), member);
 }
 
 static void plan_cpu(struct planner *planner, int cpu)

@@ -61,6 +61,7 @@ struct group_plan {
 	bool sampled;   /* at least one member is sampled */
 	bool exclusive; /* uses hardware that cannot be shared, so it must close before its replacement opens */
 	bool timed;     /* needs an extra event to measure how long the task ran on this CPU */
+	bool unshared;  /* needs an extra event that keeps each task's events its own: see open_keeper */
 	uint16_t outages;
 	VEC(struct member) members;
 };

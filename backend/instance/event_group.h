@@ -17,6 +17,7 @@ struct event_group {
 	struct group_plan plan;
 	struct mapped_ring *ring; /* where its records go, if it makes any */
 	VEC(int) fds;             /* for each task in turn, one descriptor for each member */
+	VEC(int) keeper_fds;      /* for an unshared group, one a task */
 	VEC(int) clock_fds;       /* for a timed group, one a task */
 	bool enabled, evicted, in_error;
 	bool has_begun;       /* the kernel has had it enabled */

@@ -69,6 +69,8 @@ static void add_sample(struct sample_source *samples, struct profile *profile, c
 			return;
 	}
 	stack->count = 0;
+	/* The address is in the scheduler, which is not wanted if the stack was asked for without the kernel. */
+	sample.has_ip &= !(samples->waits && item->event->attr.pe.exclude_callchain_kernel);
 	if (!profile->format->leaves_only || !sample.has_ip)
 		profile->failed |= stack_walk(stack, &source, &item->event->attr.pe, &sample) < 0;
 	if (sample.has_ip && (!stack->count || !profile->format->as_recorded))

@@ -83,6 +83,22 @@ MountTest(durations, recursion_longjmp_and_threads_that_move_are_paired)
 	assert_number(timed("max_ns"), <=, to_number(own[2]) - to_number(own[1]));
 }
 
+/* Linux may swap the events of a target's children, and one that exits then takes the other's probe with it. */
+MountTest(durations, children_that_exit_take_no_calls_from_their_siblings)
+{
+	struct job *job = start_paused("cpu=0 wait brood=12 wait fork brood=12 wait");
+
+	control("target pid %d; time " PROBE, job->pid);
+	workload_step(job);
+	control("flush");
+	assert_number(timed("calls"), ==, 390);
+	if (to_number(sh("uname -r | awk -F . '{ print $1 * 100 + $2 }'")) < 612)
+		return;
+	workload_step(job);
+	control("flush");
+	assert_number(timed("calls"), ==, 2 * 390);
+}
+
 /* The ring of CPU 0 fills inside one call, and so loses its return and the entry of the next, which ends on CPU 1. */
 MountTest(durations, a_lost_return_and_entry_do_not_join_two_calls)
 {

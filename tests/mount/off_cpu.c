@@ -70,6 +70,15 @@ MountTest(off_cpu, whole_cpus_agree_with_the_switches_that_perf_lists)
 	assert_number(sum_of("folded", "^swapper"), ==, 0);
 }
 
+MountTest(off_cpu, with_user_frames_alone_a_wait_belongs_to_the_call_that_blocked)
+{
+	sh("echo 'target self; sample off-cpu:u' > control; exec $TOOLS/sleeper 1");
+	control("stop");
+	assert_has(sh("sed -n 2p report"), "libc");
+	assert_has(sh("sed -n 2p lines"), "libc");
+	assert_lacks(sh("cat report lines"), "kernel");
+}
+
 MountTest(off_cpu, a_wait_across_a_stop_is_left_out)
 {
 	struct job *job = workload_paused("wait wait wait wait");

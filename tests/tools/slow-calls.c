@@ -8,6 +8,8 @@
  *   idle=MS    a sleep outside any call         wait        print "ready", and read a byte
  *   hold       a call that waits like that      leave=N     a call that ends on CPU N
  *   flood=N    a call that ends by making N quick calls inside itself
+ *   brood=N    N children that take turns, of which the kth makes 5k quick calls and exits
+ *   fork       the remaining steps are taken by a child
  *
  * `sleep` prints its thread and the monotonic times before and after the call.
  */
@@ -17,6 +19,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -94,6 +97,21 @@ static void run_threads(long ms)
 		pthread_join(threads[i], NULL);
 }
 
+static void run_children(long count)
+{
+	for (long child = 1; child <= count; child++) {
+		if (fork())
+			continue;
+		for (long i = 0; i < 5 * child; i++) {
+			call(0, PLAIN, 0);
+			sched_yield();
+		}
+		_exit(0);
+	}
+	while (wait(NULL) > 0)
+		;
+}
+
 /* All its calls have the same frame, so a return could be taken for that of an earlier one. */
 static void step(const char *name, long number)
 {
@@ -125,6 +143,11 @@ static void step(const char *name, long number)
 		call(0, MOVE, number);
 	} else if (!strcmp(name, "flood")) {
 		call(0, FLOOD, number);
+	} else if (!strcmp(name, "brood")) {
+		run_children(number);
+	} else if (!strcmp(name, "fork")) {
+		if (fork())
+			exit(wait(NULL) < 0);
 	} else {
 		exit(2);
 	}
