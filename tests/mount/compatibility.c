@@ -75,7 +75,8 @@ UnmountedTest(compatibility, tables_keep_their_columns_in_order)
 		{ "cpu0/calls", "time_ns cpu tid depth kind symbol dso" },
 	};
 	const char *counters = "event value raw enabled_ns running_ns time_ns unit group";
-	const char *bold_lines = sh("sed -nE 's/^[.]BR? \"?([a-z0-9_ ]+).*/<\\1>/p' $SOURCE/man/tracefs.5");
+	const char *bold_lines = sh("sed -z 's/\\\\\\n//g' $SOURCE/man/tracefs.5 | "
+				    "sed -nE 's/^[.]BR? \"?([a-z0-9_ ]+).*/<\\1>/p'");
 
 	mount_with_every_tracer();
 	control("cs; stop");
