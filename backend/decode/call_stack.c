@@ -376,10 +376,48 @@ static inline void apply(struct call_stack *stack, const struct move *move, bool
 	}
 }
 
+/*
+ * Nearly all moves are a call that the tree expects, or the return from one. For a reader that wants only the tree,
+ * this applies a run of those with its state in registers, and gives the first move that is something else.
+ */
+static const struct move *follow_plain_calls(struct call_stack *stack, const struct move *move, const struct move *end)
+{
+	struct call_node *nodes = stack->sink->tree->nodes.items;
+	struct open_call *frames = stack->frames.items, *top = vec_last(&stack->frames);
+	const struct open_call *highest = frames + min_u64(stack->frames.capacity - 1, MAX_DEPTH);
+	uint64_t since_ns = stack->stamp.time_ns;
+
+	for (; move < end; move++) {
+		struct call_node *running = &nodes[top->node];
+
+		if (move->kind == MOVE_CALL) {
+			uint32_t node = call_tree_guess(stack->sink->tree, top->node, top->previous, move->callee);
+
+			if (!node || top >= highest)
+				break;
+			nodes[node].calls++;
+			top->previous = node;
+			*++top = (struct open_call){ move->callee, NULL, move->address, node, 0, move->time_ns };
+		} else if (move->kind == MOVE_RETURN && top > frames + 1 && returns_to(top, move->address)) {
+			top--;
+		} else if (move->kind != MOVE_NONE) {
+			break;
+		}
+		running->instructions += move->instructions;
+		running->ns += move->time_ns - since_ns;
+		since_ns = move->time_ns;
+	}
+	stack->frames.count = (size_t)(top - frames) + 1;
+	stack->stamp.time_ns = since_ns;
+	return move;
+}
+
 void call_stack_follow(struct call_stack *stack, const struct move *moves, size_t count, uint64_t since_ns,
 		       uint64_t from_ns)
 {
-	for (const struct move *move = moves; move < moves + count && !stack->failed; move++) {
+	bool only_tree = stack->sink->tree && !stack->sink->row;
+
+	for (const struct move *move = moves, *end = moves + count; move < end && !stack->failed; move++) {
 		bool counted = move->time_ns >= from_ns || move->time_ns == NO_TIME;
 
 		if (!stack->frames.count) {
@@ -396,6 +434,12 @@ void call_stack_follow(struct call_stack *stack, const struct move *moves, size_
 		}
 		stack->stamp.time_ns = since_ns = move->time_ns;
 		apply(stack, move, counted);
+		/* Times only grow, so what holds for this move and the last holds for those between. */
+		if (only_tree && counted && stack->frames.count &&
+		    (since_ns != NO_TIME || end[-1].time_ns == NO_TIME)) {
+			move = follow_plain_calls(stack, move + 1, end) - 1;
+			since_ns = move->time_ns;
+		}
 	}
 }
 

@@ -7,13 +7,18 @@
 #include "backend/decode/callees.h"
 #include "selection.h"
 
+#define GUESSES 3
+
 /* Node 0 is the root, and its children are threads' names. */
 struct call_node {
 	const struct callee *callee;      /* if NULL, the node is a part of its parent */
 	uint64_t calls, instructions, ns; /* without its children */
 	uint32_t parent;
-	/* Programs repeat themselves, so these guesses mostly save the hash: the first call, and the caller's next. */
-	uint32_t first, next;
+	union {
+		/* Programs repeat themselves, so these mostly save the hash: its first calls, and its caller's next. */
+		uint32_t guesses[2][GUESSES];
+		uint32_t copy; /* for the reader of a finished tree */
+	};
 	bool loose; /* a stack's outermost frame, which may yet get another parent, and so is merged with no other */
 };
 
@@ -29,18 +34,31 @@ struct call_tree {
 uint32_t call_tree_add(struct call_tree *tree, uint32_t parent, const struct callee *callee);
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct callee *callee);
 
-/* Like call_tree_child, where `previous` is the child that this call of the parent called last, or 0. */
+/* The child if it is the expected one, or else 0. `previous` is what this call of the parent called last, or 0. */
+static inline uint32_t call_tree_guess(const struct call_tree *tree, uint32_t parent, uint32_t previous,
+				       const struct callee *callee)
+{
+	const struct call_node *nodes = tree->nodes.items;
+	const uint32_t *guesses = nodes[previous ?: parent].guesses[!!previous];
+
+	for (size_t i = 0; i < GUESSES; i++)
+		if (nodes[guesses[i]].callee == callee && nodes[guesses[i]].parent == parent)
+			return guesses[i];
+	return 0;
+}
+
+/* Like call_tree_child, but mostly without the hash. */
 static inline uint32_t call_tree_next(struct call_tree *tree, uint32_t parent, uint32_t previous,
 				      const struct callee *callee)
 {
-	struct call_node *nodes = tree->nodes.items;
-	uint32_t node = previous ? nodes[previous].next : nodes[parent].first;
+	uint32_t node = call_tree_guess(tree, parent, previous, callee), *guesses;
 
-	if (nodes[node].callee == callee && nodes[node].parent == parent)
+	if (node)
 		return node;
 	node = call_tree_child(tree, parent, callee);
-	*(previous ? &tree->nodes.items[previous].next : &tree->nodes.items[parent].first) = node;
-	return node;
+	guesses = tree->nodes.items[previous ?: parent].guesses[!!previous];
+	memmove(guesses + 1, guesses, (GUESSES - 1) * sizeof(*guesses));
+	return guesses[0] = node;
 }
 
 /* Whether the tree has grown enough to be worth compacting. */

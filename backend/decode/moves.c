@@ -40,33 +40,35 @@ void spans_fini(struct span_list *list)
 }
 
 /* Gives the moves that wait for a time one each, at the present pace but no later than `limit_ns`. */
-static void share_time(struct mover *mover, uint64_t limit_ns)
+static inline void share_time(struct mover *mover, uint64_t limit_ns)
 {
 	struct span *span = mover->open;
+	uint64_t tick_ns = mover->tick_ns;
+	double pace = mover->pace, most = (double)min_u64(limit_ns - tick_ns, INT64_MAX / 2);
 	int64_t instructions = 0;
 
-	for (; span && mover->timed < span->moves.count; mover->timed++) {
-		struct move *move = &span->moves.items[mover->timed];
-		double elapsed;
-
-		instructions += move->instructions;
-		elapsed = (double)instructions * mover->pace;
-		move->time_ns =
-			elapsed < (double)(limit_ns - mover->tick_ns) ? mover->tick_ns + (uint64_t)elapsed : limit_ns;
-	}
 	mover->untimed_instructions = 0;
+	if (!span)
+		return;
+	for (struct move *move = span->moves.items + mover->timed, *end = span->moves.items + span->moves.count;
+	     move < end; move++) {
+		double elapsed = (double)(instructions += move->instructions) * pace;
+
+		move->time_ns = tick_ns + (uint64_t)(int64_t)(elapsed < most ? elapsed : most);
+	}
+	mover->timed = span->moves.count;
 }
 
 /*
  * The last move is the first after a timing packet. Time in which no instruction ran is not shared out, since that
  * would stretch the short calls before a pause over all of it. It falls to the last move.
  */
-static void tick(struct mover *mover, struct move *move, uint64_t time_ns)
+static inline void tick(struct mover *mover, struct move *move, uint64_t time_ns)
 {
 	uint64_t elapsed = time_ns - mover->tick_ns;
 
 	if (mover->tick_ns != NO_TIME && move->kind != MOVE_RESUME && mover->untimed_instructions) {
-		double pace = (double)elapsed / (double)mover->untimed_instructions;
+		double pace = (double)(int64_t)elapsed / (double)(int64_t)mover->untimed_instructions;
 
 		if (elapsed < SLEEP_NS || mover->pace <= 0 || pace < mover->pace * SLEEP_SLOWDOWN)
 			mover->pace = pace;
@@ -126,7 +128,7 @@ static inline const struct known_function *function_at(struct mover *mover, uint
 	return number ? learn_function(mover, number, address) : &untraced;
 }
 
-static enum move_kind kind_of(const struct transfer *transfer)
+static inline enum move_kind kind_of(const struct transfer *transfer)
 {
 	static const uint8_t kinds[] = {
 		[BRANCH_UNKNOWN] = MOVE_RESUME,
@@ -149,28 +151,57 @@ static enum move_kind kind_of(const struct transfer *transfer)
 	/* A call to the next instruction only fetches its own address. */
 	if (transfer->to == transfer->from + DIRECT_CALL_BYTES && transfer->kind == BRANCH_CALL && !transfer->to_entry)
 		return MOVE_NONE;
-	return kind == MOVE_INDIRECT_JUMP && transfer->function == transfer->from_function ? MOVE_NONE : kind;
+	return (kind == MOVE_INDIRECT_JUMP) & (transfer->function == transfer->from_function) ? MOVE_NONE : kind;
 }
 
-static inline bool add_move(struct mover *mover, const struct transfer *transfer)
+/*
+ * Copies transfers up to the first that has a new time. Returns how many, or 0 without memory. No CPU can predict the
+ * kinds, so masks take the place of branches on them.
+ */
+static inline size_t copy_moves(struct mover *mover, const struct transfer *transfers, size_t count, struct move *moves)
 {
-	const struct known_function *function = function_at(mover, transfer->function, transfer->to);
-	enum move_kind kind = kind_of(transfer);
-	struct span *span;
+	uint64_t tick_ns = mover->tick_ns, instructions = 0;
+	size_t done = 0;
 
-	if (!function || (!mover->open && !open_span(mover)))
-		return false;
-	span = mover->open;
-	if (!vec_push(&span->moves, (struct move){ function->callee, kind == MOVE_CALL ? transfer->from : transfer->to,
-						   mover->tick_ns, transfer->instructions, kind,
-						   transfer->to_entry && !function->is_part }))
-		return false;
-	mover->untimed_instructions += transfer->instructions;
-	if (transfer->time_ns > mover->tick_ns)
-		tick(mover, vec_last(&span->moves), transfer->time_ns);
-	if (span->moves.count >= SPAN_MOVES &&
-	    (mover->timed == span->moves.count || mover->tick_ns == NO_TIME || span->moves.count == MAX_SPAN_MOVES))
-		close_span(mover, mover->tick_ns);
+	do {
+		const struct transfer *transfer = &transfers[done];
+		const struct known_function *function = function_at(mover, transfer->function, transfer->to);
+		enum move_kind kind = kind_of(transfer);
+		uint64_t address = transfer->to ^ ((transfer->to ^ transfer->from) & -(uint64_t)(kind == MOVE_CALL));
+
+		if (!function)
+			return 0;
+		moves[done] = (struct move){ function->callee,       address, tick_ns,
+					     transfer->instructions, kind,    transfer->to_entry & !function->is_part };
+		instructions += transfer->instructions;
+	} while (transfers[done++].time_ns <= tick_ns && done < count);
+	mover->untimed_instructions += instructions;
+	return done;
+}
+
+static bool add_moves(struct mover *mover, const struct transfer *transfers, size_t count)
+{
+	while (count) {
+		struct span *span;
+		size_t done;
+
+		if ((!mover->open && !open_span(mover)) || !vec_reserve(&mover->open->moves, count))
+			return false;
+		span = mover->open;
+		done = copy_moves(mover, transfers, min_u64(count, MAX_SPAN_MOVES - span->moves.count),
+				  span->moves.items + span->moves.count);
+		if (!done)
+			return false;
+		span->moves.count += done;
+		transfers += done;
+		count -= done;
+		if (transfers[-1].time_ns > mover->tick_ns)
+			tick(mover, vec_last(&span->moves), transfers[-1].time_ns);
+		if (span->moves.count >= SPAN_MOVES &&
+		    (mover->timed == span->moves.count || mover->tick_ns == NO_TIME ||
+		     span->moves.count == MAX_SPAN_MOVES))
+			close_span(mover, mover->tick_ns);
+	}
 	return true;
 }
 
@@ -190,18 +221,16 @@ static bool follow_thread(struct mover *mover, const struct transfer *first)
 	if (!mover->comm_callee)
 		return false;
 	/* Where the kernel is traced, threads change without a pause, so no transfer says where the new one is. */
-	return !first->from || add_move(mover, &(struct transfer){ .to = first->from,
-								   .function = first->from_function,
-								   .time_ns = mover->tick_ns ?: first->time_ns });
+	return !first->from || add_moves(mover,
+					 &(struct transfer){ .to = first->from,
+							     .function = first->from_function,
+							     .time_ns = mover->tick_ns ?: first->time_ns },
+					 1);
 }
 
 static bool add_batch(struct mover *mover, const struct transfers *batch)
 {
-	bool added = follow_thread(mover, batch->items);
-
-	for (size_t i = 0; i < batch->count && added; i++)
-		added = add_move(mover, &batch->items[i]);
-	return added;
+	return follow_thread(mover, batch->items) && add_moves(mover, batch->items, batch->count);
 }
 
 static bool add_note(struct mover *mover)

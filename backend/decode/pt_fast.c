@@ -328,7 +328,7 @@ static void follow_link(struct pt_fast *fast, uint32_t source, uint64_t source_i
 	const struct graph_block *block = &fast->graph.blocks.items[source];
 
 	fast->ip = taken ? target_of(block, source_ip) : source_ip + block->bytes;
-	fast->block = block->next[taken];
+	fast->block = link_number(fast->graph.links.items[source].to[taken]);
 	fast->departure.pending = true;
 	fast->departure.source = fast->block ? 0 : source;
 	fast->departure.source_ip = source_ip;

@@ -6,6 +6,7 @@
 
 /* These take 40 MiB. A run of a C++ compiler reaches a tenth as many. */
 #define MAX_BLOCKS 500000
+_Static_assert(2 * MAX_BLOCKS < 1 << LINK_NUMBER_BITS && END_LOCAL_JUMP < 16, "a block must fit a link");
 
 static struct shared_code *hold_copy(struct pt_graph *graph, const char *path)
 {
@@ -130,6 +131,8 @@ static uint32_t add_block(struct pt_graph *graph, const struct code_region *regi
 								.kind = code.kind,
 								.mode = (uint8_t)mode,
 								.is_entry = first.named && first.start == ip });
+	while (!graph->failed && graph->links.count < graph->blocks.count)
+		graph->failed = !vec_push(&graph->links, (struct block_links){ 0 });
 	return graph->failed ? 0 : (uint32_t)graph->blocks.count - 1;
 }
 
@@ -153,23 +156,25 @@ uint32_t pt_graph_find(struct pt_graph *graph, uint64_t ip, enum x86_mode mode)
 	uint64_t tag = ip ^ pt_graph_salt(graph->input->names.space_key, mode);
 	struct recent_block *recent = pt_graph_recent(graph, tag);
 	const struct code_region *region;
+	uint32_t number;
 
-	if (recent->tag == tag && recent->number)
-		return recent->number;
+	if (recent->tag == tag && recent->link)
+		return link_number(recent->link);
 	region = region_at(graph, ip);
-	*recent = (struct recent_block){ tag, region ? find_in_region(graph, region, ip, mode) : 0 };
-	return recent->number;
+	number = region ? find_in_region(graph, region, ip, mode) : 0;
+	*recent = (struct recent_block){ tag, number ? link_to(graph->blocks.items, number) : 0 };
+	return number;
 }
 
 void pt_graph_link(struct pt_graph *graph, uint32_t from, uint64_t from_ip, bool taken, uint32_t to, uint64_t to_ip)
 {
-	struct graph_block *block = &graph->blocks.items[from];
+	const struct graph_block *block = &graph->blocks.items[from];
 	const struct graph_block *next = &graph->blocks.items[to];
 	const struct code_region *region = region_at(graph, from_ip);
 
 	if (region && to_ip - region->origin < region->extent && block->mode == next->mode &&
 	    to_ip - next->offset == from_ip - block->offset)
-		block->next[taken] = to;
+		graph->links.items[from].to[taken] = link_to(graph->blocks.items, to);
 }
 
 const uint8_t *pt_graph_sizes(struct pt_graph *graph, uint32_t number, uint64_t ip)
@@ -197,6 +202,7 @@ const uint8_t *pt_graph_sizes(struct pt_graph *graph, uint32_t number, uint64_t 
 static void forget_blocks(struct pt_graph *graph)
 {
 	vec_fini(&graph->blocks);
+	vec_fini(&graph->links);
 	map_fini(&graph->identities);
 	map_fini(&graph->numbers);
 	map_fini(&graph->sizes_at);

@@ -19,8 +19,7 @@
 enum { END_LOCAL_CONDITIONAL = END_NONE + 1, END_LOCAL_JUMP };
 
 struct graph_block {
-	uint32_t next[2]; /* the block after it in memory, and its direct branch's target; 0 if not linked */
-	uint32_t offset;  /* from its mapping's origin. A link never leaves the mapping */
+	uint32_t offset; /* from its mapping's origin. A link never leaves the mapping */
 	int32_t displacement;
 	uint32_t function, last_function; /* of its first and last instructions */
 	uint8_t instructions, bytes, last_bytes;
@@ -30,6 +29,37 @@ struct graph_block {
 	uint8_t mode; /* an enum x86_mode */
 	bool is_entry;
 };
+
+/*
+ * A link holds the number of the block that it leads to, and that block's path and instructions; 0 is no link. Links
+ * lie apart from the blocks, so a run of conditional branches reads only 8 bytes for each, and stays in the nearest
+ * cache.
+ */
+struct block_links {
+	uint32_t to[2]; /* the block after it in memory, and its direct branch's target */
+};
+
+#define LINK_NUMBER_BITS 20
+
+static inline uint32_t link_to(const struct graph_block *blocks, uint32_t number)
+{
+	return (uint32_t)blocks[number].instructions << 24 | (uint32_t)blocks[number].path << LINK_NUMBER_BITS | number;
+}
+
+static inline uint32_t link_number(uint32_t link)
+{
+	return link & ((1 << LINK_NUMBER_BITS) - 1);
+}
+
+static inline unsigned link_path(uint32_t link)
+{
+	return link >> LINK_NUMBER_BITS & 15;
+}
+
+static inline unsigned link_instructions(uint32_t link)
+{
+	return link >> 24;
+}
 
 /* A run of code whose bytes we have, in one address space. */
 struct code_region {
@@ -45,6 +75,7 @@ struct code_region {
 struct pt_graph {
 	struct input *input;
 	VEC(struct graph_block) blocks; /* number 0 is unused */
+	VEC(struct block_links) links;  /* by block */
 	struct map copies;              /* of struct shared_code, by path */
 	struct map identities;          /* small numbers for the regions' identities */
 	struct map numbers;             /* of blocks, by identity, mode and offset */
@@ -57,7 +88,7 @@ struct pt_graph {
 	struct code_region regions[REGION_SLOTS];
 	struct recent_block {
 		uint64_t tag;
-		uint32_t number;
+		uint32_t link;
 	} recent[1 << RECENT_BLOCK_BITS];
 };
 

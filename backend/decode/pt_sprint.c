@@ -17,8 +17,10 @@
 struct sprint {
 	struct pt_fast *fast;
 	const uint8_t *at, *end;
-	const struct graph_block *blocks, *block, *last;
-	uint64_t origin; /* of the block's mapping */
+	const struct graph_block *blocks;
+	const struct block_links *links;
+	uint32_t link, last; /* to the block that runs next, and to the last that ended with no transfer */
+	uint64_t origin;     /* of the block's mapping */
 	uint64_t bits, instructions, time_ns, salt;
 	struct transfer *out, *out_end;
 	unsigned jumps_left;
@@ -98,44 +100,54 @@ INLINE bool read_packets(struct sprint *s)
 	return false;
 }
 
+INLINE const struct graph_block *block_at(const struct sprint *s, uint32_t link)
+{
+	return &s->blocks[link_number(link)];
+}
+
+INLINE uint32_t successor(const struct sprint *s, bool taken)
+{
+	return s->links[link_number(s->link)].to[taken];
+}
+
 INLINE uint64_t end_of(const struct sprint *s)
 {
-	return s->origin + s->block->offset + s->block->bytes;
+	return s->origin + block_at(s, s->link)->offset + block_at(s, s->link)->bytes;
 }
 
 INLINE void pass(struct sprint *s, uint32_t next)
 {
-	s->instructions += s->block->instructions;
-	s->last = s->block;
-	s->block = &s->blocks[next];
+	s->instructions += link_instructions(s->link);
+	s->last = s->link;
+	s->link = next;
 }
 
-/* Reports the block's branch, and goes to the block `next`, which is at `to`. */
+/* Reports the block's branch, and follows the link `next`, which leads to `to`. */
 INLINE void transfer(struct sprint *s, uint32_t next, uint64_t to)
 {
-	const struct graph_block *block = s->block, *target = &s->blocks[next];
+	const struct graph_block *block = block_at(s, s->link), *target = block_at(s, next);
 
 	*s->out++ = (struct transfer){ end_of(s) - block->last_bytes,
 				       to,
 				       s->time_ns,
-				       (uint32_t)(s->instructions + block->instructions),
+				       (uint32_t)(s->instructions + link_instructions(s->link)),
 				       block->last_function,
 				       target->function,
 				       block->kind,
 				       target->is_entry };
 	s->instructions = 0;
-	s->block = target;
+	s->link = next;
 	s->origin = to - target->offset;
 }
 
-INLINE uint32_t recent_block(const struct sprint *s, uint64_t ip)
+INLINE uint32_t recent_link(const struct sprint *s, uint64_t ip)
 {
 	const struct recent_block *recent = pt_graph_recent(&s->fast->graph, ip ^ s->salt);
 
-	return recent->tag == (ip ^ s->salt) ? recent->number : 0;
+	return recent->tag == (ip ^ s->salt) ? recent->link : 0;
 }
 
-INLINE bool take_tip(struct sprint *s)
+INLINE bool take_tip(struct sprint *s, unsigned path)
 {
 	struct pt_fast *fast = s->fast;
 	const struct return_slot *slot = &fast->returns[fast->return_top % RETURN_SLOTS];
@@ -144,15 +156,15 @@ INLINE bool take_tip(struct sprint *s)
 
 	if (!s->has_tip || fast->tip_may_precede_abort || (int64_t)(to ^ s->origin) < 0)
 		return false;
-	if (s->block->path == END_RETURN && slot->ip == to && s->blocks[slot->caller].mode == s->block->mode)
-		next = s->blocks[slot->caller].next[0];
-	next = next ?: recent_block(s, to);
+	if (path == END_RETURN && slot->ip == to && s->blocks[slot->caller].mode == block_at(s, s->link)->mode)
+		next = s->links[slot->caller].to[0];
+	next = next ?: recent_link(s, to);
 	if (!next)
 		return false;
-	if (s->block->path == END_RETURN)
+	if (path == END_RETURN)
 		pt_pop_return(fast);
-	else if (s->block->path == END_INDIRECT_CALL)
-		pt_push_return(fast, end_of(s), (uint32_t)(s->block - s->blocks));
+	else if (path == END_INDIRECT_CALL)
+		pt_push_return(fast, end_of(s), link_number(s->link));
 	s->has_tip = false;
 	s->time_ns = fast->packet_ns;
 	transfer(s, next, to);
@@ -163,10 +175,10 @@ INLINE bool take_return(struct sprint *s)
 {
 	struct pt_fast *fast = s->fast;
 	const struct return_slot *slot = &fast->returns[fast->return_top % RETURN_SLOTS];
-	uint32_t next = s->blocks[slot->caller].next[0];
+	uint32_t next = s->links[slot->caller].to[0];
 
 	if (s->bits == NO_BITS)
-		return take_tip(s);
+		return take_tip(s, END_RETURN);
 	if (!next || !(s->bits >> 63) || !fast->return_count)
 		return false;
 	pt_pop_return(fast);
@@ -179,16 +191,18 @@ INLINE bool take_return(struct sprint *s)
 /* A direct or conditional jump that may leave its function. */
 INLINE void jump(struct sprint *s, uint32_t next)
 {
-	if (s->blocks[next].function == s->block->last_function || !s->block->displacement)
+	const struct graph_block *block = block_at(s, s->link), *target = block_at(s, next);
+
+	if (target->function == block->last_function || !block->displacement)
 		pass(s, next);
 	else
-		transfer(s, next, s->origin + s->blocks[next].offset);
+		transfer(s, next, s->origin + target->offset);
 }
 
 INLINE bool take_conditional(struct sprint *s)
 {
 	bool taken = s->bits >> 63;
-	uint32_t next = s->block->next[taken];
+	uint32_t next = successor(s, taken);
 
 	if (s->bits == NO_BITS || !next)
 		return false;
@@ -201,71 +215,84 @@ INLINE bool take_conditional(struct sprint *s)
 	return true;
 }
 
+/* A branch that needs no packet. */
+INLINE bool take_direct(struct sprint *s, unsigned path)
+{
+	uint32_t next = successor(s, path != END_NONE);
+
+	if (!next || !s->jumps_left || ((path == END_CALL || path == END_JUMP) && !block_at(s, s->link)->displacement))
+		return false;
+	s->jumps_left--;
+	if (path == END_CALL) {
+		pt_push_return(s->fast, end_of(s), link_number(s->link));
+		transfer(s, next, s->origin + block_at(s, next)->offset);
+	} else if (path == END_JUMP) {
+		jump(s, next);
+	} else {
+		pass(s, next);
+	}
+	return true;
+}
+
+/* The commonest kinds come first. */
 INLINE bool take_other_branch(struct sprint *s)
 {
-	const struct graph_block *block = s->block;
-	uint32_t next = block->next[block->path != END_NONE];
+	unsigned path = link_path(s->link);
 
 	if (s->out >= s->out_end)
 		return false;
-	if (block->path == END_RETURN)
+	if (__builtin_expect(path == END_RETURN, 1))
 		return take_return(s);
-	if (block->path == END_CALL) {
-		if (!next || !block->displacement || !s->jumps_left)
-			return false;
-		s->jumps_left--;
-		pt_push_return(s->fast, end_of(s), (uint32_t)(block - s->blocks));
-		transfer(s, next, s->origin + s->blocks[next].offset);
-		return true;
-	}
-	if (block->path == END_LOCAL_JUMP || block->path == END_NONE || block->path == END_JUMP) {
-		if (!next || !s->jumps_left || (block->path == END_JUMP && !block->displacement))
-			return false;
-		s->jumps_left--;
-		if (block->path == END_JUMP)
-			jump(s, next);
-		else
-			pass(s, next);
-		return true;
-	}
-	if (block->path == END_INDIRECT_CALL || block->path == END_INDIRECT_JUMP)
-		return take_tip(s);
-	return block->path == END_CONDITIONAL && take_conditional(s);
+	if (__builtin_expect(path == END_CALL, 1))
+		return take_direct(s, END_CALL);
+	if (path == END_LOCAL_JUMP || path == END_NONE || path == END_JUMP)
+		return take_direct(s, path);
+	if (path == END_INDIRECT_CALL || path == END_INDIRECT_JUMP)
+		return take_tip(s, path);
+	return path == END_CONDITIONAL && take_conditional(s);
+}
+
+/* As many conditional branches inside one function as there are in a row, and bits for. */
+INLINE bool take_local_conditionals(struct sprint *s)
+{
+	uint64_t bits = s->bits;
+
+	do {
+		uint32_t next = successor(s, s->bits >> 63);
+
+		if (!next || s->bits == NO_BITS)
+			break;
+		s->bits <<= 1;
+		pass(s, next);
+	} while (link_path(s->link) == END_LOCAL_CONDITIONAL);
+	if (s->bits == bits)
+		return false;
+	s->time_ns = s->fast->packet_ns;
+	return true;
 }
 
 INLINE void run(struct sprint *s)
 {
-	for (;;) {
+	do {
 		if (s->bits == NO_BITS && !s->has_tip) {
 			if (!read_packets(s))
 				return;
 			s->fast->blocks_run = 0;
 		}
-		if (s->block->path != END_LOCAL_CONDITIONAL) {
-			if (!take_other_branch(s))
-				return;
-			continue;
-		}
-		uint32_t next = s->block->next[s->bits >> 63];
-
-		if (!next || s->bits == NO_BITS)
-			return;
-		s->bits <<= 1;
-		s->time_ns = s->fast->packet_ns;
-		pass(s, next);
-	}
+	} while (link_path(s->link) == END_LOCAL_CONDITIONAL ? take_local_conditionals(s) : take_other_branch(s));
 }
 
 void pt_sprint(struct pt_fast *fast)
 {
 	struct input *input = fast->input;
-	const struct graph_block *blocks = fast->graph.blocks.items;
+	const struct graph_block *blocks = fast->graph.blocks.items, *last;
 	size_t left = min_u64(input_left(input), MAX_SPRINT_BYTES);
 	struct sprint s = { .fast = fast,
 			    .at = input_bytes(input),
 			    .end = input_bytes(input) + left - min_u64(left, MARGIN_BYTES),
 			    .blocks = blocks,
-			    .block = &blocks[fast->block],
+			    .links = fast->graph.links.items,
+			    .link = link_to(blocks, fast->block),
 			    .origin = fast->ip - blocks[fast->block].offset,
 			    .bits = fast->bits,
 			    .instructions = fast->instructions,
@@ -284,14 +311,15 @@ void pt_sprint(struct pt_fast *fast)
 		fast->blocks_run += MAX_BLOCKS_PER_PACKET / 16 - s.jumps_left;
 	input->used += (size_t)(s.at - input_bytes(input));
 	fast->batch->count = (size_t)(s.out - fast->batch->items);
-	fast->block = (uint32_t)(s.block - blocks);
-	fast->ip = s.origin + s.block->offset;
+	fast->block = link_number(s.link);
+	fast->ip = s.origin + blocks[fast->block].offset;
 	fast->bits = s.bits;
 	fast->goal = s.has_tip ? GOAL_TIP : GOAL_NONE;
 	fast->instructions = s.instructions;
 	fast->time_ns = s.time_ns;
+	last = block_at(&s, s.last);
 	if (s.last)
-		fast->last_ran = s.origin + s.last->offset + s.last->bytes - s.last->last_bytes;
+		fast->last_ran = s.origin + last->offset + last->bytes - last->last_bytes;
 }
 
 #endif

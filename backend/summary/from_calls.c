@@ -14,12 +14,12 @@ static void count_hole(struct call_sink *sink, const struct span *span)
 	scope_count_hole(CONTAINER_OF(sink, struct call_source, sink)->scope, span->stamp.time_ns);
 }
 
-/* Names are looked up here, once for each function. A node's `next` is reused for its index in the profile. */
+/* Names are looked up here, once for each function. */
 static void copy_tree(struct call_tree *tree, struct profile *profile)
 {
 	struct map frames = { 0 };
 
-	tree->nodes.items[0].next = 0;
+	tree->nodes.items[0].copy = 0;
 	for (size_t i = 1; i < tree->nodes.count && !profile->failed; i++) {
 		struct call_node *node = &tree->nodes.items[i];
 		const struct callee *callee = node->callee;
@@ -32,9 +32,9 @@ static void copy_tree(struct call_tree *tree, struct profile *profile)
 			break;
 		}
 		frame->number = frame->number ?: profile_frame(profile, &location);
-		node->next =
-			profile_frame_child(profile, tree->nodes.items[node->parent].next, (uint32_t)frame->number);
-		copy = &profile->nodes.items[node->next];
+		node->copy =
+			profile_frame_child(profile, tree->nodes.items[node->parent].copy, (uint32_t)frame->number);
+		copy = &profile->nodes.items[node->copy];
 		copy->count += node->calls;
 		copy->weight += node->ns;
 		copy->instructions += node->instructions;
