@@ -34,7 +34,7 @@ expect_views() {
 }
 
 test_the_default_set_draws_the_hot_function_from_cycles() {
-	local hot
+	local hot own cycles line
 	taskset -p 2 "$BASHPID" >/dev/null
 	mount_tracefs
 	start_waiting spin 200000000 1
@@ -46,10 +46,18 @@ test_the_default_set_draws_the_hot_function_from_cycles() {
 	note "$hot samples"
 	# The loop takes 1.6 s, and the rate is 99 Hz once the kernel has found the period.
 	expect_within "samples in hot_loop" "$hot" 158 25
+	own=t/where/pid=$SUBJECT,event=cycles
+	cycles=$(awk -F '\t' '$9 == "hot_loop" { n += $7 } END { printf "%.0f", n }' t/samples)
+	expect_within "the periods in hot_loop" "$cycles" 1600000000 3
+	expect "the top of report" "$(sed -n 2p "$own/report" | cut -f 3,5,6 | tr '\t' ' ')" = "$cycles $hot hot_loop"
+	line=$(grep -n 'subs %0' /run/payload/tests/guest/tools/spin.c | cut -d : -f 1)
+	expect_match "the top of lines" "$(sed -n 2p "$own/lines" | cut -f 2-4 | tr '\t' ' ')" "^$cycles .*/spin.c:$line hot_loop\$"
+	expect "samples by symbol=" "$(folded_sum t/where/symbol=hot_loop,cpu=1)" -eq "$hot"
+	expect "samples on the other CPU" "$(folded_sum t/where/symbol=hot_loop,cpu=0)" -eq 0
 }
 
 test_every_view_has_the_known_samples_live_in_a_snapshot_and_in_a_recording() {
-	local samples
+	local samples counted
 	taskset -p 2 "$BASHPID" >/dev/null
 	mount_tracefs
 	start_waiting spin 50250000 1
@@ -57,7 +65,12 @@ test_every_view_has_the_known_samples_live_in_a_snapshot_and_in_a_recording() {
 	resume_subject
 	control stop
 	samples=$(field stats samples)
-	expect samples "$samples" -eq 100
+	counted=$(awk '$1 == "hw" { print $3 }' t/counters)
+	note "$counted instructions"
+	# QEMU has one count of instructions for all its CPUs, so whatever CPU 0 does meanwhile is added to the loop's.
+	expect instructions "$counted" -ge 50250000
+	expect_within instructions "$counted" 50250000 5
+	expect samples "$samples" -eq $((counted / 500000))
 	mkdir t/snapshots/s
 	copy_files t live
 	copy_files t/snapshots/s frozen

@@ -6,6 +6,20 @@ table_branches() {
 	awk -F '\t' '/^#/ { print; next } NR > 1 && $4 != "-" && $5 != "-" { print substr($4, 3), substr($5, 3) }'
 }
 
+# expect_summaries PLAYS: the live summaries have the stepped path that many times, all of it on CPU 3
+expect_summaries() {
+	local entry calls instructions own=t/where/pid=$SUBJECT,cpu=3
+	entry=$(awk -F '\t' '$10 ~ /^compare_numbers(\+0x0)?$/ { print substr($5, 3); exit }' t/cpu3/branches)
+	calls=$(stepped_branches "$1" | grep -c " $entry\$")
+	instructions=$(awk -F '\t' 'NR > 1 { n += $3 } END { print n }' "$own,weight=instructions/report")
+	expect "instructions in report" "$instructions" -eq $(($1 * $(wc -l <"$TRUTH/instructions")))
+	expect "calls in report" "$(awk '$6 == "compare_numbers" { print $5 }' t/report)" -eq "$calls"
+	expect "calls in durations" "$(field durations compare_numbers)" -eq "$calls"
+	expect "its slowest thread" "$(field durations compare_numbers 7)" -eq "$SUBJECT"
+	expect "durations by symbol=" "$(sed 1d "$own,symbol=compare_numbers/durations" | cut -f 1,2 | xargs)" = "compare_numbers $calls"
+	expect "rows of another CPU" "$(cat t/where/cpu=0/{report,durations} | wc -l)" -eq 2
+}
+
 test_live_tables_follow_the_trace_and_equal_those_of_a_snapshot_and_of_its_copy() {
 	local table
 	step_subject
@@ -19,6 +33,7 @@ test_live_tables_follow_the_trace_and_equal_those_of_a_snapshot_and_of_its_copy(
 	expect_same_lines expected live
 	expect_match "the stacks" "$(cat t/folded)" 'pt-subject;.*qsort.*;compare_numbers '
 	expect_match "the calls" "$(cat t/cpu3/calls)" 'call.compare_numbers'
+	expect_summaries 3
 	mkdir t/snapshots/s copy
 	cp t/snapshots/s/perf.data copied.data
 	tracefs copied.data copy
