@@ -150,8 +150,14 @@ static int command_mark(struct command_call *call, struct error *err)
 {
 	struct change *change = call->change;
 	const char *text = call->arguments;
+	const char *unclosed = NULL;
 	size_t length = strlen(text);
 
+	for (const char *quote = text; (quote = strchr(quote, '"')); quote++)
+		unclosed = unclosed ? NULL : quote;
+	if (unclosed && strchr(unclosed, ';'))
+		return error_at(err, unclosed, EINVAL,
+				"this quote is not closed, so the mark would swallow the next command");
 	/* Quotes around the whole text are only there to protect a ; or a #. */
 	if (length >= 2 && *text == '"' && strchr(text + 1, '"') == text + length - 1) {
 		text++;

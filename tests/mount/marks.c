@@ -15,10 +15,11 @@ MountTest(marks, text_stays_text_in_notices_and_the_timeline)
 	assert_same(sh("jq -r '.traceEvents[] | select(.cat == \"mark\") | .name' snapshots/s/timeline.json"), want);
 }
 
-MountTest(marks, empty_and_long_ones_are_refused)
+MountTest(marks, empty_unclosed_and_long_ones_are_refused)
 {
 	refused(EINVAL, "mark");
 	refused(EINVAL, "mark \"\"");
+	assert_has(refused(EINVAL, "mark a 5\" disk; stop"), "not closed");
 	refused(E2BIG, "mark %01025d", 0);
 	refused(E2BIG, "%s", sh("printf 'mark %%01000d;' {1..9}"));
 	control("cs; mark %01024d", 0);
