@@ -8,6 +8,7 @@ check-ecosystem:
 # ONLY=browser picks tests by name. Screenshots are left in $(BUILD)/screenshots.
 run-ecosystem: deb $(BUILD)/tests/tools/workload
 	@mkdir -p $(BUILD)/screenshots
+	@tests/ecosystem/fetch $(BUILD)/ecosystem tests/ecosystem/*.sh
 	@PATH="$(abspath $(BUILD)/tests/tools):$$PATH" TRACEFS=$(abspath $(TRACEFS)) ONLY='$(ONLY)' \
 		DEB=$(abspath $(BUILD))/tracefs_$(VERSION)_$$(dpkg --print-architecture).deb \
-		SCREENSHOTS=$(abspath $(BUILD))/screenshots tests/ecosystem/run
+		FETCHED=$(abspath $(BUILD))/ecosystem SCREENSHOTS=$(abspath $(BUILD))/screenshots tests/ecosystem/run
