@@ -56,5 +56,3 @@ struct resident_cache {
 };
 
 void resident_add_cache(struct resident_cache *cache);
-/* Once it returns, `shrink` is not running and will not be called. */
-void resident_remove_cache(struct resident_cache *cache);

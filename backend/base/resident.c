@@ -163,13 +163,3 @@ void resident_add_cache(struct resident_cache *cache)
 	cache->next = caches;
 	caches = cache;
 }
-
-void resident_remove_cache(struct resident_cache *cache)
-{
-	GUARD(&lock);
-	for (struct resident_cache **link = &caches; *link; link = &(*link)->next)
-		if (*link == cache) {
-			*link = cache->next;
-			return;
-		}
-}

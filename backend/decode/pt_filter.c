@@ -87,19 +87,3 @@ void pt_filters_place(const struct pt_filters *filters, const struct space *spac
 			ranges->items[ranges->count++] = range;
 	}
 }
-
-bool pt_ranges_trace(const struct pt_ranges *ranges, uint64_t address)
-{
-	bool filtered = false, inside = false;
-
-	for (size_t i = 0; i < ranges->count; i++) {
-		const struct pt_range *range = &ranges->items[i];
-		bool holds = address >= range->first && address <= range->last;
-
-		if (range->kind == PT_RANGE_STOP && holds)
-			return false;
-		filtered |= range->kind == PT_RANGE_FILTER;
-		inside |= holds;
-	}
-	return inside || !filtered;
-}

@@ -39,5 +39,3 @@ struct pt_ranges {
 void pt_filters_read(const struct trace_info *info, struct pt_filters *filters);
 /* Moves the filters into an address space, which may be NULL. One whose file is not mapped there gives no range. */
 void pt_filters_place(const struct pt_filters *filters, const struct space *space, struct pt_ranges *ranges);
-/* Whether the ranges let the code at this address be traced. */
-bool pt_ranges_trace(const struct pt_ranges *ranges, uint64_t address);

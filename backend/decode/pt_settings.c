@@ -39,7 +39,8 @@ void pt_settings_fini(struct pt_settings *settings)
 	vec_fini(&settings->changes);
 }
 
-bool pt_settings_follow(struct pt_settings *settings, const struct input *input)
+/* Brings `ranges` up to date with the running process and its mappings. Returns whether it had to place them anew. */
+static bool follow_process(struct pt_settings *settings, const struct input *input)
 {
 	if (!settings->filters.count || settings->space_key == input->names.space_key)
 		return false;
@@ -87,7 +88,7 @@ static struct pt_conf_addr_filter registers_of(const struct pt_ranges *ranges)
 int pt_settings_step(struct pt_settings *settings, const struct input *input, const struct pt_config *decoders,
 		     uint64_t instructions, bool repeating)
 {
-	if (!repeating && pt_settings_follow(settings, input) && log_ranges(settings, instructions))
+	if (!repeating && follow_process(settings, input) && log_ranges(settings, instructions))
 		return -ENOMEM;
 	while (settings->repeated < settings->changes.count &&
 	       settings->changes.items[settings->repeated].instructions <= instructions)

@@ -16,7 +16,7 @@ struct range_change {
 struct pt_settings {
 	struct pt_config config; /* for libipt, but for the buffer and the flags. `config.errata` serves any decoder */
 	struct pt_filters filters;
-	struct pt_ranges ranges; /* in the process that was running at the last pt_settings_follow */
+	struct pt_ranges ranges; /* in the process that was running when they were last placed */
 	uint64_t space_key;
 	/* A live stretch is decoded again as it grows, and must then meet the same ranges at the same points. */
 	VEC(struct range_change) changes;
@@ -26,8 +26,6 @@ struct pt_settings {
 /* Fills in the configuration and the filters. The input must have had its first bytes. */
 void pt_settings_read(struct pt_settings *settings, const struct input *input);
 void pt_settings_fini(struct pt_settings *settings);
-/* Brings `ranges` up to date with the running process and its mappings. Returns whether it had to place them anew. */
-bool pt_settings_follow(struct pt_settings *settings, const struct input *input);
 
 /* These two keep the ranges of one of libipt's decoders right. They return 0 or -ENOMEM. */
 

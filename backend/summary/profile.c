@@ -87,16 +87,13 @@ uint32_t profile_frame_child(struct profile *profile, uint32_t parent, uint32_t 
 	return parent;
 }
 
-uint32_t profile_child(struct profile *profile, uint32_t parent, const struct location *location)
-{
-	return profile_frame_child(profile, parent, profile_frame(profile, location));
-}
-
 uint32_t profile_thread(struct profile *profile, const char *comm)
 {
+	const struct location name = { .symbol = comm && *comm ? comm : NULL };
+
 	if (profile->format->leaves_only)
 		return 0;
-	return profile_child(profile, 0, &(struct location){ .symbol = comm && *comm ? comm : NULL });
+	return profile_frame_child(profile, 0, profile_frame(profile, &name));
 }
 
 struct profile_stream {

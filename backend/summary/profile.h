@@ -95,12 +95,11 @@ static inline uint64_t profile_value(const struct profile *profile, const struct
 
 /* The offset of this text in `names`, where it is added if it is new. NULL is the empty text. */
 uint32_t profile_intern(struct profile *profile, const char *text);
-/* Finds or adds the parent's child for this location. If the tree has reached its size limit, returns the parent. */
-uint32_t profile_child(struct profile *profile, uint32_t parent, const struct location *location);
-/* The same in two steps, for a caller that keeps frames. The frame is 0 if there is no room for another. */
+/* Finds or adds this location's frame. It is 0 if there is no room for another. */
 uint32_t profile_frame(struct profile *profile, const struct location *location);
 /* The same for an instruction. `detail` has the members from `file` on. */
 uint32_t profile_frame_at(struct profile *profile, const struct location *location, const struct profile_frame *detail);
+/* Finds or adds the parent's child for this frame. If the tree has reached its size limit, returns the parent. */
 uint32_t profile_frame_child(struct profile *profile, uint32_t parent, uint32_t frame);
 uint32_t profile_thread(struct profile *profile, const char *comm);
 

@@ -125,7 +125,7 @@ const char *symbols_file_code(struct symbols *symbols, const struct mapping *map
 	struct image_segment whole = { mapping->offset, mapping->end - mapping->start, mapping->start };
 	struct image_segment window = window_of(whole, address);
 	const struct image *image = symbols_image(symbols, mapping);
-	uint64_t key = image ? hash_bytes(&window, offsetof(struct image_segment, address), image->key) : 0;
+	uint64_t key = image ? hash_bytes(&window, offsetof(struct image_segment, address), image->cached.key) : 0;
 	const struct code_copy *copy = map_pointer(&symbols->copies, key);
 
 	if (!image)

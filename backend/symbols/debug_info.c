@@ -1,7 +1,7 @@
 #include "backend/symbols/debug_info.h"
 
 #include "backend/machine/elf_file.h"
-#include "backend/symbols/image.h"
+#include "backend/symbols/file_cache.h"
 #include "files.h"
 #include "resident.h"
 #include "text.h"
@@ -10,27 +10,19 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* These limits count only the files that no reader is using. */
-#define IDLE_BYTES (256 * MIB)
-#define IDLE_FILES 64
-
 struct debug_info {
-	uint64_t key, bytes;
+	struct cache_entry cached;
 	/* The supplement is the file into which dwz moves what several debug files have in common. */
 	Elf *elf, *supplement_elf;
 	Dwarf *dwarf, *supplement;
 	pthread_mutex_t lock; /* libdw and the index both change as they are read */
 	struct dwarf_index index;
-	/* The cache's lock guards these. */
-	int refs;
-	struct debug_info *older;
 };
 
-static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct debug_info *newest;
-
-static void info_free(struct debug_info *info)
+static void info_free(struct cache_entry *entry)
 {
+	struct debug_info *info = CONTAINER_OF(entry, struct debug_info, cached);
+
 	dwarf_index_fini(&info->index);
 	dwarf_end(info->dwarf);
 	dwarf_end(info->supplement);
@@ -40,70 +32,13 @@ static void info_free(struct debug_info *info)
 	free(info);
 }
 
-/* Keeps the newest unused files that fit in these limits, and frees the rest. Returns the bytes freed. */
-static uint64_t keep_idle(uint64_t bytes, size_t count)
-{
-	uint64_t freed = 0;
-
-	for (struct debug_info **link = &newest, *info; (info = *link);) {
-		if (!info->refs && (!count || info->bytes > bytes)) {
-			*link = info->older;
-			freed += info->bytes;
-			info_free(info);
-			continue;
-		}
-		bytes -= info->refs ? 0 : info->bytes;
-		count -= !info->refs;
-		link = &info->older;
-	}
-	return freed;
-}
-
-static uint64_t shrink(struct resident_cache *cache, uint64_t wanted)
-{
-	uint64_t idle = 0, freed;
-
-	(void)cache;
-	if (pthread_mutex_trylock(&cache_lock))
-		return 0;
-	for (const struct debug_info *info = newest; info; info = info->older)
-		idle += info->refs ? 0 : info->bytes;
-	freed = keep_idle(idle - min_u64(idle, wanted), IDLE_FILES);
-	pthread_mutex_unlock(&cache_lock);
-	return freed;
-}
-
-static void register_cache(void)
-{
-	static struct resident_cache cache = { .shrink = shrink };
-
-	resident_add_cache(&cache);
-}
-
-/* Takes a reference to the entry with that key, adding `fresh` if there is none. */
-static struct debug_info *cache_take(uint64_t key, struct debug_info *fresh)
-{
-	struct debug_info **link = &newest, *info;
-
-	GUARD(&cache_lock);
-	while (*link && (*link)->key != key)
-		link = &(*link)->older;
-	info = *link ? *link : fresh;
-	if (*link)
-		*link = info->older;
-	if (info) {
-		info->refs++;
-		info->older = newest;
-		newest = info;
-	}
-	return info;
-}
+static struct file_cache cache = { info_free, .idle_bytes = 256 * MIB, .idle_entries = 64,
+				   .lock = PTHREAD_MUTEX_INITIALIZER };
 
 void debug_info_put(struct debug_info *info)
 {
-	GUARD(&cache_lock);
-	if (info && !--info->refs)
-		keep_idle(IDLE_BYTES, IDLE_FILES);
+	if (info)
+		file_cache_put(&cache, &info->cached);
 }
 
 static bool has_dwarf(Elf *elf)
@@ -182,8 +117,8 @@ static int load(struct debug_info *info, int fd, int supplement_fd)
 {
 	info->elf = elf_read(fd);
 	info->supplement_elf = elf_read(supplement_fd);
-	info->bytes = sizeof(*info) + dwarf_bytes(info->elf) + dwarf_bytes(info->supplement_elf);
-	if (resident_admit(info->bytes))
+	info->cached.bytes = sizeof(*info) + dwarf_bytes(info->elf) + dwarf_bytes(info->supplement_elf);
+	if (resident_admit(info->cached.bytes))
 		return -ENOMEM;
 	info->dwarf = dwarf_begin_elf(info->elf, DWARF_C_READ, NULL);
 	info->supplement = info->supplement_elf ? dwarf_begin_elf(info->supplement_elf, DWARF_C_READ, NULL) : NULL;
@@ -196,33 +131,39 @@ static int load(struct debug_info *info, int fd, int supplement_fd)
 	return dwarf_index_init(&info->index, info->dwarf);
 }
 
+static int add_to_cache(uint64_t key, int fd, int supplement_fd, struct cache_entry **entry)
+{
+	struct debug_info *fresh = calloc(1, sizeof(*fresh));
+	int result;
+
+	if (!fresh)
+		return -ENOMEM;
+	pthread_mutex_init(&fresh->lock, NULL);
+	fresh->cached.key = key;
+	result = load(fresh, fd, supplement_fd);
+	if (result)
+		info_free(&fresh->cached);
+	else
+		*entry = file_cache_add(&cache, &fresh->cached);
+	return result;
+}
+
 static int get_from(int fd, struct debug_info **info)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	Elf *elf SCOPED(elf_release) = elf_read(fd);
 	GElf_Shdr header;
 	Elf_Scn *link = elf_section(elf, ".gnu_debugaltlink", &header);
 	int supplement_fd SCOPED(fd_close) = link ? open_supplement(fd, link) : -1;
-	uint64_t key = image_key(supplement_fd, image_key(fd, 0));
-	struct debug_info *fresh;
+	uint64_t key = file_cache_key(supplement_fd, file_cache_key(fd, 0));
+	struct cache_entry *entry;
 	int result;
 
 	/* Without its supplement the file is left alone, or libdw would go looking later, outside any errand. */
 	if (!has_dwarf(elf) || (link && supplement_fd < 0))
 		return -ENOENT;
-	*info = cache_take(key, NULL);
-	if (*info)
-		return 0;
-	fresh = calloc(1, sizeof(*fresh));
-	if (!fresh)
-		return -ENOMEM;
-	pthread_once(&once, register_cache);
-	pthread_mutex_init(&fresh->lock, NULL);
-	fresh->key = key;
-	result = load(fresh, fd, supplement_fd);
-	*info = result ? NULL : cache_take(key, fresh);
-	if (*info != fresh)
-		info_free(fresh);
+	entry = file_cache_find(&cache, key);
+	result = entry ? 0 : add_to_cache(key, fd, supplement_fd, &entry);
+	*info = result ? NULL : CONTAINER_OF(entry, struct debug_info, cached);
 	return result;
 }
 

@@ -87,5 +87,5 @@ struct image *image_of_elf(int fd, int debug_fd)
 {
 	struct loading loading = { .fd = fd, .debug_fd = debug_fd };
 
-	return image_get(image_key(debug_fd, image_key(fd, 0)), load_elf, &loading);
+	return image_get(file_cache_key(debug_fd, file_cache_key(fd, 0)), load_elf, &loading);
 }

@@ -21,13 +21,13 @@ static bool changed_while_read(struct fetch *fetch)
 	int fd SCOPED(fd_close) = locate_file(fetch->capture, &fetch->mapping);
 	int debug_fd SCOPED(fd_close) =
 		fd >= 0 && fetch->use->wants_debug_file ? locate_debug_file(fetch->capture, &fetch->mapping, fd) : -1;
-	uint64_t before = image_key(debug_fd, image_key(fd, 0));
+	uint64_t before = file_cache_key(debug_fd, file_cache_key(fd, 0));
 
 	fetch->error = fd < 0 ? fd : 0;
 	if (fd < 0)
 		return false;
 	fetch->use->read(fd, debug_fd, fetch->result);
-	return image_key(debug_fd, image_key(fd, 0)) != before;
+	return file_cache_key(debug_fd, file_cache_key(fd, 0)) != before;
 }
 
 /* What was read while the file changed may mix two builds. The next try finds our copy, or that the build is gone. */

@@ -81,7 +81,7 @@ Dwarf_Frame *symbols_frame(struct symbols *symbols, const struct tasks *tasks, u
 	const struct image *image = mapping && !mapping_is_anonymous(mapping) ? symbols_image(symbols, mapping) : NULL;
 	uint64_t offset = image ? address - mapping->start + mapping->offset : 0;
 	const struct image_segment *segment = image ? image_segment(image, offset) : NULL;
-	const struct frame_tables *tables = segment ? tables_of(symbols, mapping, image->key) : NULL;
+	const struct frame_tables *tables = segment ? tables_of(symbols, mapping, image->cached.key) : NULL;
 	Dwarf_Frame *frame;
 
 	if (!tables)

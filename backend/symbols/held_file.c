@@ -343,7 +343,8 @@ struct held_file *held_file_take(int fd, enum held_kind kind)
 	/* Who may read it depends on the way to it, so each of a file's paths is held by itself. */
 	present_path(fd, path);
 	key = hash_bytes(path, strlen(path), kind);
-	key = kind == HELD_GROWING ? hash_bytes(&now.st_ino, sizeof(now.st_ino), key + now.st_dev) : image_key(fd, key);
+	key = kind == HELD_GROWING ? hash_bytes(&now.st_ino, sizeof(now.st_ino), key + now.st_dev)
+				   : file_cache_key(fd, key);
 	file = share(key, NULL);
 	fresh = file ? NULL : file_new(kind);
 	if (fresh && fill_in(fresh, fd))

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "backend/symbols/file_cache.h"
 #include "backend/symbols/symbol_table.h"
 
 struct image_segment {
@@ -18,14 +19,10 @@ struct jit_code {
 
 /* Never changes once it is loaded. */
 struct image {
-	uint64_t key;
-	uint64_t expires_ns; /* when the cache may drop it as out of date; 0 for never */
+	struct cache_entry cached;
 	struct symbol_table table;
 	VEC(struct image_segment) segments;
 	VEC(struct jit_code) history; /* in the order of `start` */
-	/* The cache's lock guards these. */
-	int refs;
-	struct image *older;
 };
 
 typedef void (*image_loader)(struct image *image, void *context);
@@ -36,8 +33,6 @@ typedef void (*image_loader)(struct image *image, void *context);
  */
 struct image *image_get(uint64_t key, image_loader load, void *context);
 void image_put(struct image *image);
-/* A key that changes when the file does. */
-uint64_t image_key(int fd, uint64_t seed);
 /* The image of an ELF file. `debug_fd` may be negative. */
 struct image *image_of_elf(int fd, int debug_fd);
 /* The segment that holds an offset in the file, or NULL. */

@@ -127,7 +127,7 @@ static void look_at_file(void *data)
 		return;
 	}
 	fd = *look->dump ? fd : hold_fix_text(look->capture, look->writer.pid, fd);
-	key = image_key(fd, *look->dump ? 3 : 2);
+	key = file_cache_key(fd, *look->dump ? 3 : 2);
 	if (fd < 0 || key == look->known_key)
 		return;
 	look->image = image_get(key, *look->dump ? jit_load_dump : jit_load_map, &fd);
@@ -160,7 +160,8 @@ struct source {
 /* The names stay as they were after a failure. */
 static void refresh(struct jits *jits, struct jit_file *file, struct capture *capture, const struct source *source)
 {
-	struct look look = { capture_get(capture), source->writer, .known_key = file->image ? file->image->key : 0 };
+	struct look look = { capture_get(capture), source->writer,
+			     .known_key = file->image ? file->image->cached.key : 0 };
 	uint64_t began_ns = now_ns(), place = hash_bytes("jit", 3, 0);
 	int error;
 

@@ -104,7 +104,7 @@ static void add_line(void *table, char *line)
 void jit_load_map(struct image *image, void *fd)
 {
 	/* The file keeps growing, so a copy that no reader uses is not worth keeping. */
-	image->expires_ns = 1;
+	image->cached.expires_ns = 1;
 	visit_lines(*(int *)fd, add_line, &image->table);
 	flatten(&image->table);
 }
@@ -188,7 +188,7 @@ void jit_load_dump(struct image *image, void *fd)
 	FILE *file = own < 0 ? NULL : fdopen(own, "r");
 	uint64_t reach = 0;
 
-	image->expires_ns = 1;
+	image->cached.expires_ns = 1;
 	if (!file) {
 		fd_close(&own);
 		image->table.names.failed = true;

@@ -35,7 +35,7 @@ static void load_list(struct image *image, void *fd)
 
 static void load_running_list(struct image *image, void *fd)
 {
-	image->expires_ns = (now_ns() / RUNNING_LIST_NS + 1) * RUNNING_LIST_NS;
+	image->cached.expires_ns = (now_ns() / RUNNING_LIST_NS + 1) * RUNNING_LIST_NS;
 	load_list(image, fd);
 }
 
@@ -45,7 +45,7 @@ static void use_list(struct kernel *kernel, int opened, uint64_t key)
 
 	if (fd < 0)
 		return;
-	kernel->image = image_get(key ? key : image_key(fd, 1), key ? load_running_list : load_list, &fd);
+	kernel->image = image_get(key ? key : file_cache_key(fd, 1), key ? load_running_list : load_list, &fd);
 	kernel->failed = !kernel->image;
 }
 

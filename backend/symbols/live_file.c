@@ -58,7 +58,7 @@ static int open_unchanged(const struct mapped_file *file, const char *path, cons
 
 	if (fd < 0)
 		return fd;
-	found->state = image_key(fd, 0);
+	found->state = file_cache_key(fd, 0);
 	if (!fstat(fd, &now) && is_mapped_inode(fd, &now, &file->identity)) {
 		found->since_ns = min_u64(monotonic(now.st_ctim), file->time_ns);
 		if (monotonic(now.st_ctim) <= file->time_ns ||
@@ -88,7 +88,7 @@ int live_file_open(const struct mapping *mapping, struct live_file *found)
 
 bool live_file_is_unchanged(int fd, const struct live_file *found)
 {
-	return image_key(fd, 0) == found->state;
+	return file_cache_key(fd, 0) == found->state;
 }
 
 int live_debug_file_open(const struct mapping *mapping, int fd)

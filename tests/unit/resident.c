@@ -49,7 +49,7 @@ UnitTest(resident, each_rank_is_refused_before_the_next)
 
 UnitTest(resident, a_cache_gives_back_what_is_needed_and_no_more)
 {
-	struct resident_cache cache = { .shrink = shrink };
+	static struct resident_cache cache = { .shrink = shrink };
 
 	watch();
 	cached = 20 * MIB;
@@ -58,9 +58,8 @@ UnitTest(resident, a_cache_gives_back_what_is_needed_and_no_more)
 	assert_number(budget_take(5 * MIB), ==, 0);
 	budget_give(5 * MIB);
 	assert_number(cached, ==, 15 * MIB);
-	resident_remove_cache(&cache);
-	assert_number(budget_take(6 * MIB), ==, -ENOMEM);
-	assert_number(cached, ==, 15 * MIB);
+	assert_number(budget_take(21 * MIB), ==, -ENOMEM);
+	assert_number(cached, ==, 0);
 }
 
 UnitTest(resident, containers_stop_growing_but_the_daemon_keeps_its_small_needs)
