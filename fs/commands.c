@@ -447,7 +447,7 @@ const struct command commands[] = {
 	{ "clear", "clear", command_clear, false, TAKES_NOTHING },
 	{ "mark", "mark TEXT", command_mark, false, TAKES_ARGUMENTS },
 	{ "cpus", "cpus LIST|all|any", command_cpus, false, TAKES_ARGUMENTS },
-	{ "target", "target all|pid N[,N]|tid N[,N]|cgroup PATH|self", command_target, false, TAKES_ARGUMENTS },
+	{ "target", TARGET_USAGE, command_target, false, TAKES_ARGUMENTS },
 	{ "inherit", "inherit on|off", command_inherit, false, TAKES_ARGUMENTS },
 	{ "onexec", "onexec on|off", command_onexec, false, TAKES_ARGUMENTS },
 	{ "levels", "levels user|kernel|both|auto", command_levels, false, TAKES_ARGUMENTS },

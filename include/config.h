@@ -22,14 +22,15 @@ struct entry {
 	struct cpuset lacking; /* the CPUs whose kind of core, the kernel said, lacks this event */
 };
 
-enum target_kind { TARGET_ALL, TARGET_PID, TARGET_TID, TARGET_CGROUP };
+enum target_kind { TARGET_ALL, TARGET_PID, TARGET_TID, TARGET_CGROUP, TARGET_TREE, TARGET_COMM };
 
 struct target {
 	enum target_kind kind;
 	uint64_t serial; /* new with each change */
 	size_t count;
 	pid_t ids[MAX_TARGETS];
-	char cgroup[1024];
+	char name[1024]; /* a cgroup's path, or a process's name */
+	pid_t init;      /* for a name from a pid namespace below ours, that namespace's first process; otherwise 0 */
 };
 
 enum levels { LEVELS_ALLOWED, LEVELS_USER, LEVELS_KERNEL, LEVELS_BOTH };
@@ -137,14 +138,17 @@ const struct filter *config_filter_of(const struct config *config, const struct 
 bool config_filters_equal(const struct config *a, const struct config *b);
 /* Whether they need the same events open, whichever of them are running. */
 bool config_same_events(const struct config *a, const struct config *b);
-/* Sets the target. Its serial changes only if the new target differs from the old one. */
+/* Sets the target. Its serial changes if it differs from the old one, or is to be looked up again. */
 void config_set_target(struct config *config, const struct target *target);
 
 /* The CPUs, among `known`, that have events. */
 void config_active_cpus(const struct config *config, const struct cpuset *known, struct cpuset *active);
 bool entry_is_sampled(const struct entry *entry);
 bool target_is_tasks(const struct target *target);
+/* Whether its processes must be searched for: those of a tree, or of a name. */
+bool target_is_looked_up(const struct target *target);
 #define NO_WRITER (-1)
+#define TARGET_USAGE "target all|pid N[,N]|tid N[,N]|tree N[,N]|comm NAME|cgroup PATH|self"
 
 /*
  * Parses the arguments of `target`. `writer` is the thread that wrote the command, or 0 if it is outside our pid

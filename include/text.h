@@ -30,6 +30,8 @@ size_t utf8_length(const char *bytes, size_t size);
  * spreadsheet formula, and any in `extra`, are written as \xNN.
  */
 void buf_escaped(struct buf *buf, const char *name, size_t size, const char *extra);
+/* Undoes \xNN in place, so that a name can be pasted from a table. */
+int unescape(char *value, struct error *err);
 
 /* Keeps the nearest few of the names offered, for "did you mean". */
 struct suggestions {

@@ -198,3 +198,21 @@ void buf_escaped(struct buf *buf, const char *name, size_t size, const char *ext
 	}
 	buf_add(buf, name + plain, size - plain);
 }
+
+int unescape(char *value, struct error *err)
+{
+	char *out = value;
+
+	for (const char *in = value; *in; in++) {
+		uint64_t byte = (unsigned char)*in;
+
+		if (*in == '\\') {
+			if (in[1] != 'x' || !parse_digits(in + 2, 2, 16, &byte) || !byte)
+				return error_set(err, EINVAL, "a backslash must begin \\xNN, from \\x01 to \\xff");
+			in += 3;
+		}
+		*out++ = (char)byte;
+	}
+	*out = 0;
+	return 0;
+}

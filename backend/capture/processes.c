@@ -3,38 +3,38 @@
 #include "files.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
-
-struct process_stat {
-	bool zombie;
-	uint32_t parent;
-	int64_t started_ns;
-};
 
 static uint64_t tick_ns(void)
 {
 	return NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
 }
 
-/* PID (NAME) STATE PARENT, and 18 fields later the start time. The name may hold any character. */
-static int read_stat(uint32_t pid, struct process_stat *stat)
+/* PID (NAME) STATE PARENT, 16 fields later the threads, and 2 more the start. The name may hold any character. */
+int process_stat(uint32_t pid, struct process_stat *stat)
 {
 	SCOPED_BUF(text);
 	int result = file_read(AT_FDCWD, &text, "/proc/%u/stat", pid);
-	char *rest = result || !text.size ? NULL : strrchr(text.data, ')');
+	const char *name = result || !text.size ? NULL : strchr(text.data, '(');
+	char *rest = name ? strrchr(name, ')') : NULL;
 	struct timespec boot;
 
 	if (!rest)
 		return result ? result : -ESRCH;
+	snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(rest - name - 1), name + 1);
 	rest += 1 + (rest[1] == ' ');
 	stat->zombie = *take_word(&rest) == 'Z';
 	stat->parent = (uint32_t)strtoul(take_word(&rest), NULL, 10);
-	for (int i = 0; i < 17; i++)
+	for (int i = 0; i < 15; i++)
 		take_word(&rest);
+	stat->threads = (uint32_t)strtoul(take_word(&rest), NULL, 10);
+	take_word(&rest);
+	stat->start_tick = strtoull(rest, NULL, 10);
 	clock_gettime(CLOCK_BOOTTIME, &boot);
 	stat->started_ns = (int64_t)(now_ns() - ((uint64_t)boot.tv_sec * NS_PER_S + (uint64_t)boot.tv_nsec) +
-				     strtoull(rest, NULL, 10) * tick_ns()) +
+				     stat->start_tick * tick_ns()) +
 			   realtime_offset_ns();
 	return 0;
 }
@@ -54,7 +54,7 @@ static uint32_t living_thread(uint32_t pid)
 int process_facts(uint32_t pid, struct process_facts *facts)
 {
 	struct process_stat stat = { 0 };
-	int result = read_stat(pid, &stat);
+	int result = process_stat(pid, &stat);
 	SCOPED_BUF(status);
 	const char *uids;
 	char *rest;
@@ -78,7 +78,7 @@ int process_facts(uint32_t pid, struct process_facts *facts)
 /* An orphan goes to an ancestor, so it cannot be told from that ancestor's own children, and both are taken. */
 static void add_with_ancestors(struct map *family, uint32_t pid, bool *failed)
 {
-	for (struct process_stat stat = { 0 }; pid && !map_find(family, pid) && !read_stat(pid, &stat);
+	for (struct process_stat stat = { 0 }; pid && !map_find(family, pid) && !process_stat(pid, &stat);
 	     pid = stat.parent)
 		*failed |= !map_insert(family, pid);
 }
@@ -95,7 +95,7 @@ void tasks_load_offspring(struct tasks *tasks, uint64_t since_ns)
 		add_with_ancestors(&family, (uint32_t)slot->key, &tasks->failed);
 	tasks->failed |= dir_list(AT_FDCWD, &names, "/proc") != 0;
 	vec_each(name, &names)
-		if (parse_u64(*name, &pid) && !map_find(&family, pid) && !read_stat((uint32_t)pid, &stat) &&
+		if (parse_u64(*name, &pid) && !map_find(&family, pid) && !process_stat((uint32_t)pid, &stat) &&
 		    stat.started_ns >= since)
 			tasks->failed |= !map_set_number(&young, pid, stat.parent);
 	map_each(slot, &young) {

@@ -137,8 +137,8 @@ void config_set_target(struct config *config, const struct target *target)
 {
 	const struct target *old = &config->target;
 
-	if (old->kind == target->kind && old->count == target->count && !strcmp(old->cgroup, target->cgroup) &&
-	    !memcmp(old->ids, target->ids, old->count * sizeof(pid_t)))
+	if (!target_is_looked_up(target) && old->kind == target->kind && old->count == target->count &&
+	    !strcmp(old->name, target->name) && !memcmp(old->ids, target->ids, old->count * sizeof(pid_t)))
 		return;
 	config->target = *target;
 	config->target.serial = config_serial();
@@ -160,5 +160,10 @@ bool entry_is_sampled(const struct entry *entry)
 
 bool target_is_tasks(const struct target *target)
 {
-	return target->kind == TARGET_PID || target->kind == TARGET_TID;
+	return target->kind == TARGET_PID || target->kind == TARGET_TID || target_is_looked_up(target);
+}
+
+bool target_is_looked_up(const struct target *target)
+{
+	return target->kind == TARGET_TREE || target->kind == TARGET_COMM;
 }

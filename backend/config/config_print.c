@@ -21,14 +21,27 @@ const uint64_t branch_bits[] = {
 	PERF_SAMPLE_BRANCH_IND_CALL | PERF_SAMPLE_BRANCH_IND_JUMP,
 };
 
+/* Escapes what would end the command, and the first bytes of the odd spaces that a script is cleaned of. */
+static void print_comm(const char *name, struct buf *out)
+{
+	size_t length = strlen(name);
+	const char *quote = name[0] == ' ' || name[length - 1] == ' ' ? "\"" : "";
+
+	buf_printf(out, "comm %s", quote);
+	buf_escaped(out, name, length, ";#\"\xc2\xe2\xef");
+	buf_str(out, quote);
+}
+
 void target_print(const struct target *target, struct buf *out)
 {
 	if (target->kind == TARGET_ALL)
 		buf_str(out, "all");
 	else if (target->kind == TARGET_CGROUP)
-		buf_printf(out, strpbrk(target->cgroup, ";#") ? "cgroup \"%s\"" : "cgroup %s", target->cgroup);
+		buf_printf(out, strpbrk(target->name, ";#") ? "cgroup \"%s\"" : "cgroup %s", target->name);
+	else if (target->kind == TARGET_COMM)
+		print_comm(target->name, out);
 	else
-		buf_str(out, target->kind == TARGET_PID ? "pid" : "tid");
+		buf_str(out, target->kind == TARGET_PID ? "pid" : target->kind == TARGET_TID ? "tid" : "tree");
 	for (size_t i = 0; i < target->count; i++)
 		buf_printf(out, "%c%d", i ? ',' : ' ', target->ids[i]);
 }

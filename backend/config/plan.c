@@ -22,7 +22,7 @@ struct planner {
 	const struct plan_input *input;
 	const struct config *config;
 	const struct entry *tracer;
-	bool tasks, records, kernel_records, maps_data;
+	bool tasks, records, kernel_records, maps_data, probes;
 	group_plans *plans;
 	bool failed;
 };
@@ -163,6 +163,7 @@ static void add_member(struct planner *planner, struct group_plan *group, struct
 
 	if (!group)
 		return;
+	planner->probes |= group->per_task && member.event && member.event->probe;
 	member.filter = filter ? filter->kernel_text : NULL;
 	/* perf wants one read format in a file, so all events have this one, in a group or not. */
 	attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_GROUP |
@@ -172,7 +173,7 @@ static void add_member(struct planner *planner, struct group_plan *group, struct
 		group->members.items[0].attr.pe.pinned |= attr->pinned;
 		attr->pinned = attr->exclusive = 0;
 	}
-	attr->inherit = group->per_task && (config->fixed.inherit || config->target.kind == TARGET_PID);
+	attr->inherit = group->per_task && (config->fixed.inherit || config->target.kind != TARGET_TID);
 	attr->inherit_thread = attr->inherit && !config->fixed.inherit;
 	attr->enable_on_exec = leader && group->per_task && planner->input->awaiting_exec &&
 			       group->role <= ROLE_TRIGGER && group->role != ROLE_SIDEBAND &&
@@ -251,10 +252,12 @@ static bool follows_tasks(const struct planner *planner, const struct entry *fir
 	return true;
 }
 
-static bool is_first_active(const struct planner *planner, struct cpuset cpus, int cpu)
+static bool is_first_of_its_kind(const struct planner *planner, const struct encoding *encoding, int cpu)
 {
-	cpuset_and(&cpus, &planner->input->active);
-	return cpu == cpuset_next(&cpus, 0);
+	struct cpuset kind = encoding->cpus;
+
+	cpuset_and(&kind, &planner->input->active);
+	return cpu == cpuset_next(&kind, 0);
 }
 
 /* False if no member has an nth encoding here. */
@@ -269,7 +272,7 @@ static bool plan_group(struct planner *planner, const struct entry *first, const
 		struct member member;
 
 		if (!encoding || !cpuset_has(&entry->cpus, cpu) || cpuset_has(&entry->lacking, cpu) ||
-		    (any_cpu && !is_first_active(planner, encoding->cpus, cpu)))
+		    (any_cpu && !is_first_of_its_kind(planner, encoding, cpu)))
 			continue;
 		if (!group && !(group = add_group(planner, ROLE_EVENTS, cpu, planner->tasks && !package)))
 			return false;
@@ -279,7 +282,6 @@ static bool plan_group(struct planner *planner, const struct entry *first, const
 			set_sampling(planner, entry->event, &member.attr.pe);
 		group->sampled |= entry_is_sampled(entry);
 		group->timed |= group->per_task && !any_cpu && entry->event->kind == EVENT_CORE;
-		group->unshared |= group->per_task && entry->event->probe && is_first_active(planner, entry->cpus, cpu);
 		/* The kernel moves a package's events to another of its CPUs. */
 		group->dormant &= !package;
 		group->outages = package ? 0 : group->outages;
@@ -323,21 +325,11 @@ static void plan_tracing(struct planner *planner, const struct entry *entry, int
 	add_dummy(planner, ROLE_SWITCHES, cpu, switches);
 }
 
-static struct group_plan *add_trigger_group(struct planner *planner, int cpu)
-{
-	struct group_plan *group = add_group(planner, ROLE_TRIGGER, cpu, planner->tasks);
-
-	if (group)
-		group->unshared = planner->tasks && planner->config->trigger.event->probe &&
-				  cpu == cpuset_next(&planner->input->active, 0);
-	return group;
-}
-
 /* The entry and the return, in that order and with the fields that instance/slow_call.c reads. A return wakes us. */
 static void plan_slow_trigger(struct planner *planner, int cpu)
 {
 	const struct trigger *trigger = &planner->config->trigger;
-	struct group_plan *group = add_trigger_group(planner, cpu);
+	struct group_plan *group = add_group(planner, ROLE_TRIGGER, cpu, planner->tasks);
 
 	for (uint32_t is_return = 0; is_return < 2; is_return++) {
 		struct event *event = is_return ? trigger->return_event : trigger->event;
@@ -385,7 +377,7 @@ static void plan_trigger(struct planner *planner, int cpu)
 	} else if (planner->tasks) {
 		attr->sample_period = max_u64(trigger->count / TRIGGER_STEPS, min_u64(trigger->count, 100000));
 	}
-	add_member(planner, add_trigger_group(planner, cpu), member);
+	add_member(planner, add_group(planner, ROLE_TRIGGER, cpu, planner->tasks), member);
 }
 
 static void plan_cpu(struct planner *planner, int cpu)
@@ -421,6 +413,23 @@ static void plan_sideband(struct planner *planner, int cpu)
 	add_dummy(planner, ROLE_SIDEBAND, cpu, attr);
 }
 
+/*
+ * At a switch between two tasks that inherited the same events, the kernel swaps their sets of events. A uprobe's event
+ * still names its first task, so when the other exits, the probe is taken out of a process that lives on, and its later
+ * hits are lost without a sign. An inherited event that reads in its samples stops all such swaps. It belongs to no
+ * CPU, so that it outlives changes to any of them: if it were reopened, the children born until then would lose it.
+ */
+static void plan_keeper(struct planner *planner)
+{
+	struct group_plan *group = add_group(planner, ROLE_KEEPER, cpuset_next(&planner->input->cpus->known, 0), true);
+	struct member keeper = { .attr = dummy_attr() };
+
+	keeper.attr.pe.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
+	if (group)
+		group->any_cpu = true;
+	add_member(planner, group, keeper);
+}
+
 int plan_make(const struct plan_input *input, group_plans *plans, struct error *err)
 {
 	const struct config *config = input->config;
@@ -438,6 +447,8 @@ int plan_make(const struct plan_input *input, group_plans *plans, struct error *
 	cpuset_each(cpu, &input->cpus->known)
 		if (planner.records)
 			plan_sideband(&planner, cpu);
+	if (planner.probes)
+		plan_keeper(&planner);
 	if (planner.tasks && first >= 0) {
 		struct member watch = { .attr = dummy_attr() };
 

@@ -25,7 +25,8 @@ enum role {
 	ROLE_SWITCHES, /* context switches, in the tracer's ring */
 	ROLE_SIDEBAND,
 	ROLE_TRIGGER,
-	ROLE_WATCH, /* its descriptor reports POLLHUP when the target has exited */
+	ROLE_KEEPER, /* keeps each task's events its own: see plan_keeper */
+	ROLE_WATCH,  /* its descriptor reports POLLHUP when the target has exited */
 };
 
 struct counts {
@@ -61,7 +62,6 @@ struct group_plan {
 	bool sampled;   /* at least one member is sampled */
 	bool exclusive; /* uses hardware that cannot be shared, so it must close before its replacement opens */
 	bool timed;     /* needs an extra event to measure how long the task ran on this CPU */
-	bool unshared;  /* needs an extra event that keeps each task's events its own: see open_keeper */
 	uint16_t outages;
 	VEC(struct member) members;
 };

@@ -78,13 +78,14 @@ static int check_target(const struct plan_input *input, struct error *err)
 
 	if (config->fixed.onexec && !tasks && config->entries.count)
 		return error_at(err, "onexec", EINVAL,
-				"onexec waits for a process to exec, so it needs target pid or tid");
+				"onexec waits for a process to exec, so it needs target pid, tid, tree or comm");
 	vec_each(entry, &config->entries) {
 		const struct filter *filter = config_filter_of(config, entry->event);
 
 		if (filter && entry->event->tracer && !tasks && strchr(filter->kernel_text, '@'))
-			return error_at(err, filter->text, EINVAL,
-					"the kernel filters by a file's addresses only for target pid or tid");
+			return error_at(
+				err, filter->text, EINVAL,
+				"the kernel filters by a file's addresses only for target pid, tid, tree or comm");
 	}
 	return 0;
 }
@@ -98,8 +99,9 @@ static int check_any_cpu(const struct plan_input *input, struct error *err)
 	if (!config->fixed.any_cpu || !config->entries.count)
 		return 0;
 	if (!target_is_tasks(&config->target))
-		return error_at(err, "any", EINVAL,
-				"`cpus any` follows threads, so it needs target pid or tid; or write `cpus all`");
+		return error_at(
+			err, "any", EINVAL,
+			"`cpus any` follows threads, so it needs target pid, tid, tree or comm; or write `cpus all`");
 	vec_each(entry, &config->entries) {
 		if (entry->event->tracer || entry_is_sampled(entry))
 			return error_at(

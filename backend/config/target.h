@@ -1,6 +1,7 @@
-/* What a target names: its processes and threads as /proc shows them, or its cgroup. */
+/* What the words of a target name: processes as /proc shows them, or a cgroup. */
 #pragma once
 
+#include "backend/capture/processes.h"
 #include "config.h"
 
 /* A thread's process, or -errno. */
@@ -8,16 +9,7 @@ int process_of_thread(pid_t tid);
 /* A descriptor of the cgroup's folder, or -errno. */
 int cgroup_open(const char *path, struct error *err);
 
-typedef VEC(pid_t) tid_list;
-
-/* Replaces the list. 0 or -ENOMEM. */
-int target_threads(const struct target *target, tid_list *tids);
-/*
- * Waits, for a bounded time, until every clone() under way in the target has finished. A new thread copies its parent's
- * events early in clone() but becomes visible only at its end, so it misses whatever is done to those events in
- * between.
- *
- * `meanwhile` may be NULL. It is called often, and any result other than 0 ends the wait and is returned. Otherwise
- * this returns 0 or -ENOMEM.
- */
-int target_await_clones(const struct target *target, int (*meanwhile)(void *), void *context);
+/* A descriptor of the pid namespace to which a `comm` target is confined. Negative if there is none, or it has gone. */
+int target_open_namespace(const struct target *target);
+/* Whether the process lives, is in that namespace, and has the name of a `comm` target. */
+bool target_names_process(const struct target *target, int namespace, pid_t pid, const struct process_stat *stat);

@@ -1,6 +1,6 @@
-#include "backend/config/target.h"
+/* The threads of a roster, and what they are doing. */
+#include "backend/config/roster.h"
 
-#include "backend/base/map.h"
 #include "files.h"
 
 #include <fcntl.h>
@@ -10,20 +10,23 @@
 #define CLONE_US 500
 #define PATIENCE_NS (250 * NS_PER_MS)
 
-int target_threads(const struct target *target, tid_list *tids)
+int roster_threads(const struct roster *roster, tid_list *tids, const struct meanwhile *meanwhile)
 {
+	int result = 0;
+
 	tids->count = 0;
-	for (size_t i = 0; i < target->count; i++) {
+	for (size_t i = 0; i < roster->ids.count && !result; i++) {
+		pid_t id = roster->ids.items[i];
 		SCOPED_NAMES(names);
 
-		if (target->kind == TARGET_TID ? !vec_push(tids, target->ids[i])
-					       : dir_list(AT_FDCWD, &names, "/proc/%d/task", target->ids[i]) == -ENOMEM)
+		if (roster->threads ? !vec_push(tids, id) : dir_list(AT_FDCWD, &names, "/proc/%d/task", id) == -ENOMEM)
 			return -ENOMEM;
 		vec_each(name, &names)
 			if (!vec_push(tids, (pid_t)strtol(*name, NULL, 10)))
 				return -ENOMEM;
+		result = meanwhile_run(meanwhile);
 	}
-	return 0;
+	return result;
 }
 
 /* The processor time of a thread that is running or waiting to, or blocked as on a kernel mutex. Otherwise -1. */
@@ -49,17 +52,14 @@ static int may_be_cloning(struct map *first_seen, pid_t tid)
 	return run_ns >= 0 && (!first || (uint64_t)run_ns - first->number < CLONE_US * NS_PER_MS / 1000);
 }
 
-int target_await_clones(const struct target *target, int (*meanwhile)(void *), void *context)
+int roster_await_clones(const struct roster *roster, const struct meanwhile *meanwhile)
 {
 	uint64_t deadline = now_ns() + PATIENCE_NS;
 	struct map first_seen = { 0 };
 	tid_list tids = { 0 };
-	int result = target_threads(target, &tids);
+	int result = roster_threads(roster, &tids, meanwhile);
 
-	/*
-	 * Only the target's own threads are checked. Clones in its child processes are covered by the first sleep
-	 * alone.
-	 */
+	/* Clones in children that the roster has not seen are covered by the first sleep alone. */
 	do {
 		size_t busy = 0;
 
@@ -69,7 +69,7 @@ int target_await_clones(const struct target *target, int (*meanwhile)(void *), v
 
 			if (cloning > 0)
 				tids.items[busy++] = tids.items[i];
-			result = cloning < 0 ? cloning : meanwhile ? meanwhile(context) : 0;
+			result = cloning < 0 ? cloning : meanwhile_run(meanwhile);
 		}
 		tids.count = busy;
 	} while (tids.count && !result && now_ns() < deadline);

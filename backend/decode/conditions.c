@@ -146,25 +146,6 @@ static const struct key {
 	{ "symbol", parse_symbol }, { "inline", parse_inline }, { "weight", parse_weight },
 };
 
-/* Undoes \xNN in place. Tables escape names in the same way, so a name can be pasted from one. */
-static int unescape(char *value, struct error *err)
-{
-	char *out = value;
-
-	for (const char *in = value; *in; in++) {
-		uint64_t byte = (unsigned char)*in;
-
-		if (*in == '\\') {
-			if (in[1] != 'x' || !parse_digits(in + 2, 2, 16, &byte) || !byte)
-				return error_set(err, EINVAL, "a backslash must begin \\xNN, from \\x01 to \\xff");
-			in += 3;
-		}
-		*out++ = (char)byte;
-	}
-	*out = 0;
-	return 0;
-}
-
 static int refuse_key(const char *name, struct error *err)
 {
 	struct suggestions suggestions = { .wanted = name };

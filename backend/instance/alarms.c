@@ -29,11 +29,11 @@ static bool on_hangup(struct watch *watch, unsigned events)
 /* Watching one thread at a time is enough, since the target has exited only when all have. False if none is left. */
 static bool watch_target(struct instance *instance)
 {
-	const struct event_group *group = instance->setup->watch;
+	struct event_group *group = instance->setup->watch;
 
 	loop_remove(&instance->exit_alarm.watch);
-	for (size_t i = 0; i < group->fds.count; i++) {
-		struct pollfd thread = { .fd = group->fds.items[i] };
+	for (; group->hung_up < group->fds.count; group->hung_up++) {
+		struct pollfd thread = { .fd = group->fds.items[group->hung_up] };
 
 		if (poll(&thread, 1, 0) <= 0) {
 			instance->exit_alarm =

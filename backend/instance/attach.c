@@ -5,7 +5,7 @@
  * it again would count twice, and skipping it would miss it. So when new threads appear we start over with two marker
  * events on each thread, one opened before the rest and one after. A new thread's first context switch shows which
  * markers it inherited. With both, it has all the events. With neither, we attach to it. With one, we start over again.
- * Thus nothing is counted twice or missed.
+ * Thus nothing is counted twice or missed. The children that are born to a tree or to namesakes are treated alike.
  */
 #include "backend/config/target.h"
 #include "backend/instance/event_group.h"
@@ -29,9 +29,11 @@ enum { FIRST_MARKER = 1, LAST_MARKER = 2, SETTLED = 4 };
 struct attach {
 	const group_list *groups;
 	const struct config *config;
+	struct roster *roster;
 	struct map threads; /* from tid to the flags above */
 	size_t attached;
 	bool marked;
+	bool overflowed; /* a ring was full, so the lack of a record no longer shows the lack of a marker */
 	VEC(struct mapped_ring *) marker_rings;
 	VEC(int) marker_fds;
 	struct map markers; /* from the kernel's id to which marker it is */
@@ -62,6 +64,12 @@ static int check_descriptors(const group_list *groups, const struct config *conf
 			 needed + rings + event_groups_descriptors() + SPARE_DESCRIPTORS, may.descriptors, remedy);
 }
 
+/* Whether a process that is born during the attach is one of the target's, and not only an heir of its events. */
+static bool takes_children(const struct config *config)
+{
+	return config->fixed.inherit && target_is_looked_up(&config->target);
+}
+
 static int open_markers(struct attach *attach, pid_t tid, int which, struct error *err)
 {
 	vec_each(ring, &attach->marker_rings) {
@@ -69,7 +77,8 @@ static int open_markers(struct attach *attach, pid_t tid, int which, struct erro
 		uint64_t id;
 		int fd;
 
-		attr.pe.inherit = attr.pe.inherit_thread = attr.pe.context_switch = attr.pe.sample_id_all = 1;
+		attr.pe.inherit = attr.pe.context_switch = attr.pe.sample_id_all = 1;
+		attr.pe.inherit_thread = !takes_children(attach->config);
 		attr.pe.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_IDENTIFIER;
 		if (!vec_reserve(&attach->marker_fds, 1))
 			return error_oom(err);
@@ -86,36 +95,38 @@ static int open_markers(struct attach *attach, pid_t tid, int which, struct erro
 	return 0;
 }
 
-/* Returns -EAGAIN if a ring overflowed, since a missing record then does not show that a thread lacks a marker. */
 static int read_markers(void *context)
 {
 	struct attach *attach = context;
 
 	vec_each(mapped, &attach->marker_rings) {
 		struct ring *ring = &(*mapped)->data;
-		uint64_t head = ring_head(ring), tail = ring_tail(ring);
+		uint64_t head = ring_head(ring), start = ring_tail(ring), tail = start;
 		struct {
 			struct perf_event_header header;
 			uint32_t pid, tid;
 			uint64_t id;
 		} record;
 
-		if (ring->size && head - tail > ring->size - 2 * sizeof(record))
-			return -EAGAIN;
 		for (; tail != head; tail += record.header.size) {
 			const struct map_slot *marker;
 			struct map_slot *thread;
 
 			ring_copy(ring, tail, &record, sizeof(record));
-			marker = map_find(&attach->markers, record.id);
-			thread = record.header.type == PERF_RECORD_SWITCH ? map_insert(&attach->threads, record.tid)
-									  : NULL;
-			if (!thread || !marker)
-				return -EAGAIN;
+			marker =
+				record.header.type == PERF_RECORD_SWITCH ? map_find(&attach->markers, record.id) : NULL;
+			attach->overflowed |= !marker;
+			if (!marker)
+				continue;
+			thread = map_insert(&attach->threads, record.tid);
+			if (!thread)
+				return -ENOMEM;
 			thread->number |= marker->number;
 		}
-		if (ring->size)
-			ring_release(ring, tail);
+		if (!ring->size)
+			continue;
+		ring_release(ring, tail);
+		attach->overflowed |= ring_head(ring) - start > ring->size - 4 * sizeof(record);
 	}
 	return 0;
 }
@@ -132,7 +143,11 @@ static int attach_thread(struct attach *attach, pid_t tid, struct error *err)
 				result = event_group_open(*group, (struct subject){ tid, false }, err);
 	result = result ? result : open_markers(attach, tid, LAST_MARKER, err);
 	attach->attached += !result;
-	return result && result != -ESRCH ? result : read_markers(attach);
+	if (result == -EACCES && target_is_looked_up(&attach->config->target))
+		error_append(err, "; this was for thread %d", tid);
+	if (result && result != -ESRCH)
+		return result;
+	return read_markers(attach) ? error_oom(err) : 0;
 }
 
 static uint64_t flags_of(const struct attach *attach, pid_t tid)
@@ -143,11 +158,11 @@ static uint64_t flags_of(const struct attach *attach, pid_t tid)
 }
 
 /* Judged by the thread's CPU time, which the kernel adds up only after it has switched to the thread. */
-static bool has_run_or_gone(pid_t tid)
+static bool has_run_yet(pid_t tid)
 {
 	int64_t run_ns;
 
-	return file_number(AT_FDCWD, 10, &run_ns, "/proc/%d/schedstat", tid) ? process_of_thread(tid) < 0 : run_ns > 0;
+	return !file_number(AT_FDCWD, 10, &run_ns, "/proc/%d/schedstat", tid) && run_ns > 0;
 }
 
 static int settle_newcomer(struct attach *attach, pid_t tid, bool *changed, struct error *err)
@@ -155,40 +170,67 @@ static int settle_newcomer(struct attach *attach, pid_t tid, bool *changed, stru
 	uint64_t deadline = now_ns() + FIRST_RUN_NS;
 
 	for (;; usleep(100)) {
-		bool known = has_run_or_gone(tid) || now_ns() > deadline;
-		int result = read_markers(attach);
+		bool gone = process_of_thread(tid) == -ESRCH, has_run = gone || has_run_yet(tid);
 
-		if (result || flags_of(attach, tid) & LAST_MARKER)
-			return result;
-		if (known)
+		if (read_markers(attach))
+			return error_oom(err);
+		if (flags_of(attach, tid) & LAST_MARKER)
+			return 0;
+		/* Whatever it had, its own children have too, and they may be new to us. */
+		if (gone) {
+			*changed = true;
+			return map_set_number(&attach->threads, (uint64_t)tid, SETTLED) ? 0 : error_oom(err);
+		}
+		if (has_run && !flags_of(attach, tid) && !attach->overflowed)
 			break;
+		/* It has only some events, or we cannot tell. Many such are brief, which saves starting over. */
+		if (now_ns() > deadline)
+			return -EAGAIN;
 	}
 	*changed = true;
-	if (flags_of(attach, tid) & FIRST_MARKER)
-		return process_of_thread(tid) < 0 ? 0 : -EAGAIN;
 	return attach_thread(attach, tid, err);
+}
+
+static int list_threads(struct attach *attach, tid_list *tids, struct error *err)
+{
+	const struct meanwhile reading = { read_markers, attach };
+	const struct config *config = attach->config;
+
+	if (roster_update(attach->roster, &config->target, config->fixed.inherit, &reading) ||
+	    roster_threads(attach->roster, tids, &reading))
+		return error_oom(err);
+	return 0;
+}
+
+/* An orphan has left the tree, so only its markers tell that it has some of the events and not the others. */
+static bool add_half_marked(const struct attach *attach, tid_list *tids)
+{
+	map_each(thread, &attach->threads)
+		if (thread->number == FIRST_MARKER && !vec_push(tids, (pid_t)thread->key))
+			return false;
+	return true;
 }
 
 /* Returns -EAGAIN if the attach must start over. */
 static int attach_threads(struct attach *attach, tid_list *tids, uint64_t deadline, struct error *err)
 {
+	const struct meanwhile reading = { read_markers, attach };
 	int result = 0;
 
 	vec_each(tid, tids)
 		if (!result && !flags_of(attach, *tid))
 			result = attach_thread(attach, *tid, err);
-	for (bool changed = attach->config->target.kind == TARGET_PID; !result && changed;) {
+	for (bool changed = !attach->roster->threads; !result && changed;) {
 		/* A clone that began before our last open shows in /proc only when it ends. */
-		result = target_await_clones(&attach->config->target, read_markers, attach);
-		changed = false;
-		result = result                ? result
-			 : now_ns() > deadline ? -EAGAIN
-					       : target_threads(&attach->config->target, tids);
-		if (result == -ENOMEM)
+		if (roster_await_clones(attach->roster, &reading) || list_threads(attach, tids, err) ||
+		    !add_half_marked(attach, tids))
 			return error_oom(err);
+		changed = false;
 		vec_each(tid, tids)
 			if (!result && !(flags_of(attach, *tid) & (SETTLED | LAST_MARKER)))
-				result = attach->marked ? settle_newcomer(attach, *tid, &changed, err) : -EAGAIN;
+				result = attach->marked && now_ns() < deadline
+						 ? settle_newcomer(attach, *tid, &changed, err)
+						 : -EAGAIN;
 	}
 	return result;
 }
@@ -209,15 +251,13 @@ static int add_marker_rings(struct attach *attach, struct error *err)
 	return 0;
 }
 
-static int try_attach(const group_list *groups, const struct config *config, bool marked, uint64_t deadline,
-		      struct error *err)
+static int try_attach(struct attach attach, uint64_t deadline, struct error *err)
 {
-	struct attach attach = { .groups = groups, .config = config, .marked = marked };
 	tid_list tids = { 0 };
-	int result = target_threads(&config->target, &tids) ? error_oom(err) : 0;
+	int result = list_threads(&attach, &tids, err);
 
-	result = result ? result : check_descriptors(groups, config, tids.count, err);
-	if (!result && marked)
+	result = result ? result : check_descriptors(attach.groups, attach.config, tids.count, err);
+	if (!result && attach.marked)
 		result = add_marker_rings(&attach, err);
 	result = result ? result : attach_threads(&attach, &tids, deadline, err);
 	if (!result && !attach.attached)
@@ -234,14 +274,14 @@ static int try_attach(const group_list *groups, const struct config *config, boo
 	return result;
 }
 
-static int attach_tasks(const group_list *groups, const struct config *config, struct error *err)
+static int attach_tasks(const group_list *groups, const struct config *config, struct roster *roster, struct error *err)
 {
 	uint64_t deadline = now_ns() + ATTACH_NS;
 
 	vec_each(group, groups)
 		(*group)->attached_ns = (*group)->plan.per_task ? now_ns() : 0;
 	for (bool marked = false; now_ns() < deadline; marked = true) {
-		int result = try_attach(groups, config, marked, deadline, err);
+		int result = try_attach((struct attach){ groups, config, roster, .marked = marked }, deadline, err);
 
 		if (result != -EAGAIN)
 			return result;
@@ -251,22 +291,23 @@ static int attach_tasks(const group_list *groups, const struct config *config, s
 				event_group_close(*group);
 	}
 	return error_at(err, "target", EBUSY,
-			"the target makes threads too fast for an exact attach; use `target cgroup`, or pause it with "
+			"the target makes threads or processes too fast for an exact attach; use `target cgroup`, or "
+			"pause it with "
 			"SIGSTOP for the moment of this write");
 }
 
-int event_groups_attach(const group_list *groups, const struct config *config, struct error *err)
+int event_groups_attach(const group_list *groups, const struct config *config, struct roster *roster, struct error *err)
 {
 	int cgroup SCOPED(fd_close) = -1, result;
 	bool tasks = false;
 
 	vec_each(group, groups)
 		tasks |= (*group)->plan.per_task;
-	result = tasks           ? attach_tasks(groups, config, err)
+	result = tasks           ? attach_tasks(groups, config, roster, err)
 		 : groups->count ? check_descriptors(groups, config, 0, err)
 				 : 0;
 	if (!result && groups->count && config->target.kind == TARGET_CGROUP &&
-	    (cgroup = cgroup_open(config->target.cgroup, err)) < 0)
+	    (cgroup = cgroup_open(config->target.name, err)) < 0)
 		return cgroup;
 	for (size_t i = 0; i < groups->count && !result; i++) {
 		struct event_group *group = groups->items[i];

@@ -154,12 +154,11 @@ static void hand_over_rings(struct cpu_setup *before, struct cpu_setup *after)
 static void open_capture(struct setup *setup)
 {
 	struct capture *capture = setup->capture;
-	const struct target *target = &setup->config.target;
 	uint64_t sideband_id = 0;
 
 	if (setup->restarts)
 		capture_set_mode(capture, setup->config.fixed.overwrite,
-				 target_is_tasks(target) ? (uint32_t)target->ids[0] : NO_PID);
+				 setup->roster.ids.count ? (uint32_t)setup->roster.ids.items[0] : NO_PID);
 	cpuset_each(cpu, &setup->known)
 		vec_each(group, &setup->cpus[cpu].groups)
 			if ((*group)->plan.role == ROLE_SIDEBAND)

@@ -34,7 +34,7 @@ uint64_t event_groups_descriptors(void)
 
 size_t event_group_descriptors_per_task(const struct group_plan *plan)
 {
-	return plan->dormant ? 0 : plan->members.count + plan->timed + plan->unshared;
+	return plan->dormant ? 0 : plan->members.count + plan->timed;
 }
 
 static int counted_open(union attr *attr, struct subject subject, int cpu, int group_fd)
@@ -60,7 +60,6 @@ void event_group_close(struct event_group *group)
 		mapped_ring_unmap(group->ring);
 	close_down_to(group->fds.items, &group->fds.count, 0);
 	close_down_to(group->clock_fds.items, &group->clock_fds.count, 0);
-	close_down_to(group->keeper_fds.items, &group->keeper_fds.count, 0);
 	event_group_set_enabled(group, false);
 	group->refusal = (struct refusal){ 0 };
 }
@@ -72,7 +71,6 @@ static void event_group_free(struct event_group *group)
 	group_plan_fini(&group->plan);
 	vec_fini(&group->fds);
 	vec_fini(&group->clock_fds);
-	vec_fini(&group->keeper_fds);
 	free(group);
 }
 
@@ -228,32 +226,6 @@ static int open_clock(struct event_group *group, struct subject subject, struct 
 	return 0;
 }
 
-/*
- * At a switch between two tasks that inherited the same events, the kernel swaps their sets of events. A uprobe's event
- * still names its first task, so when the other exits, the probe is taken out of a process that lives on, and its later
- * hits are lost without a sign. An inherited event that reads in its samples stops all such swaps. Linux refuses one
- * before 6.12; there, an event that is not inherited stops them among the target's own children.
- */
-static int open_keeper(struct event_group *group, struct subject subject, struct error *err)
-{
-	const struct member *leader = &group->plan.members.items[0];
-	union attr plain = dummy_attr(), inherited;
-	int fd;
-
-	plain.pe.disabled = 1;
-	inherited = plain;
-	inherited.pe.inherit = leader->attr.pe.inherit;
-	inherited.pe.inherit_thread = leader->attr.pe.inherit_thread;
-	inherited.pe.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
-	fd = counted_open(&inherited, subject, -1, -1);
-	if (fd == -EINVAL)
-		fd = counted_open(&plain, subject, -1, -1);
-	if (fd < 0)
-		return explain_open(&group->plan, leader, fd, err);
-	group->keeper_fds.items[group->keeper_fds.count++] = fd;
-	return 0;
-}
-
 int event_group_open(struct event_group *group, struct subject subject, struct error *err)
 {
 	size_t before = group->fds.count;
@@ -262,12 +234,9 @@ int event_group_open(struct event_group *group, struct subject subject, struct e
 	if (group->plan.dormant)
 		return 0;
 	if (!vec_reserve(&group->fds, group->plan.members.count) ||
-	    (group->plan.timed && !vec_reserve(&group->clock_fds, 1)) ||
-	    (group->plan.unshared && !vec_reserve(&group->keeper_fds, 1)))
+	    (group->plan.timed && !vec_reserve(&group->clock_fds, 1)))
 		return error_oom(err);
 	result = open_members(group, subject, err);
-	if (!result && group->plan.unshared)
-		result = open_keeper(group, subject, err);
 	if (!result && group->plan.timed)
 		result = open_clock(group, subject, err);
 	if (result)

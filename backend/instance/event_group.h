@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/config/plan.h"
-#include "backend/config/target.h"
+#include "backend/config/roster.h"
 #include "backend/rings/mapped_ring.h"
 
 /* Why the last attempt to open a group failed. The fallbacks use it to decide what to try instead. */
@@ -17,8 +17,8 @@ struct event_group {
 	struct group_plan plan;
 	struct mapped_ring *ring; /* where its records go, if it makes any */
 	VEC(int) fds;             /* for each task in turn, one descriptor for each member */
-	VEC(int) keeper_fds;      /* for an unshared group, one a task */
 	VEC(int) clock_fds;       /* for a timed group, one a task */
+	size_t hung_up;           /* for the watch: this many of the first tasks are known to have exited */
 	bool enabled, evicted, in_error;
 	bool has_begun;       /* the kernel has had it enabled */
 	uint64_t attached_ns; /* from when the target's children inherit it; 0 if it is not on tasks */
@@ -72,5 +72,6 @@ int explain_ring(const struct mapped_ring *ring, int result, struct error *err);
 
 #define TARGET_EXITED "the target has exited; name another with `target`"
 
-/* Opens the groups for the target, on every thread it has, even if it is making more. */
-int event_groups_attach(const group_list *groups, const struct config *config, struct error *err);
+/* Opens the groups for the target, on every thread it has, even if it is making more. Updates the roster. */
+int event_groups_attach(const group_list *groups, const struct config *config, struct roster *roster,
+			struct error *err);

@@ -11,7 +11,7 @@ struct fallback {
 /* AMD hands precise events to IBS, which refuses every exclude bit. */
 static bool include_guests(const struct event *event, struct perf_event_attr *attr)
 {
-	if (!attr->exclude_guest || event->names_guest)
+	if (!event || !attr->exclude_guest || event->names_guest)
 		return false;
 	attr->exclude_guest = 0;
 	return true;
@@ -36,11 +36,24 @@ static bool lower_precision(const struct event *event, struct perf_event_attr *a
 	return true;
 }
 
+/*
+ * Linux before 6.12 refuses the keeper of config/plan.c. There, an event that is not inherited stops the swaps at least
+ * among the target's own children.
+ */
+static bool keep_children_only(const struct event *event, struct perf_event_attr *attr)
+{
+	if (event || !attr->inherit || !(attr->sample_type & PERF_SAMPLE_READ))
+		return false;
+	attr->inherit = attr->inherit_thread = 0;
+	return true;
+}
+
 /* What matters least comes first. */
 static const struct fallback fallbacks[] = {
 	{ EINVAL, include_guests },
 	{ EINVAL, drop_branch_types },
 	{ ANY_ERROR, lower_precision },
+	{ EINVAL, keep_children_only },
 };
 
 /*
@@ -70,7 +83,7 @@ int fallbacks_open(struct member *member, attr_opener open, void *context)
 		tried[row] = member->attr;
 	do
 		fd = open(&tried[0], context);
-	while (fd < 0 && fd != -ESRCH && member->event && next_attr(member->event, -fd, tried));
+	while (fd < 0 && fd != -ESRCH && next_attr(member->event, -fd, tried));
 	member->opened = tried[0];
 	return fd;
 }

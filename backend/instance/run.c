@@ -90,7 +90,7 @@ void instance_switch_newborns(struct instance *instance, const struct cpuset *sw
 	if (!cpuset_count(switched) || !target_is_tasks(&setup->config.target) || setup->awaiting_exec)
 		return;
 	pthread_mutex_unlock(&instance->state);
-	target_await_clones(&setup->config.target, NULL, NULL);
+	roster_await_clones(&setup->roster, NULL);
 	pthread_mutex_lock(&instance->state);
 	cpuset_each(cpu, &setup->known) {
 		vec_each(group, &setup->cpus[cpu].groups) {
@@ -127,8 +127,8 @@ static void load_tasks(struct setup *setup)
 	/* After a stop, any process may be a descendant that carries our events. */
 	if (!target_is_tasks(target) || (!first && setup->config.fixed.inherit))
 		tasks_load_all(&tasks);
-	for (size_t i = 0; i < target->count; i++) {
-		int pid = process_of_thread(target->ids[i]);
+	vec_each(id, &setup->roster.ids) {
+		int pid = process_of_thread(*id);
 
 		if (pid > 0 && !tasks_space(&tasks, (uint32_t)pid))
 			tasks_load_process(&tasks, (uint32_t)pid);

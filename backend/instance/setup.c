@@ -58,6 +58,8 @@ void setup_free(struct setup *setup)
 	}
 	sizes_release(setup);
 	event_group_put(setup->watch);
+	event_group_put(setup->keeper);
+	roster_fini(&setup->roster);
 	capture_put(setup->capture);
 	config_fini(&setup->config);
 	map_fini(&setup->entry_of);
@@ -100,7 +102,8 @@ static void decide_continuity(struct builder *builder)
 		(setup->tracer && capture_tracer(old->capture) && capture_tracer(old->capture) != setup->tracer);
 	cpuset_each(cpu, &survivors)
 		setup->cpus[cpu].continues = !setup->restarts;
-	if (setup->zeroes || !cpuset_count(&survivors))
+	setup->same_tasks = !setup->zeroes && cpuset_count(&survivors);
+	if (!setup->same_tasks)
 		setup->awaiting_exec = after->fixed.onexec;
 	else
 		setup->awaiting_exec = old->awaiting_exec && !instance_has_execed(builder->instance);
@@ -179,6 +182,8 @@ static bool can_keep(const struct builder *builder, const struct event_group *gr
 
 	if (setup->zeroes || !event_group_fits(group, plan, setup->awaiting_exec))
 		return false;
+	if (plan->role == ROLE_KEEPER)
+		return setup->same_tasks;
 	if (kind == RING_KINDS)
 		return plan->role == ROLE_EVENTS || !setup->restarts;
 	/* The only way to empty an overwriting AUX ring is a new one. */
@@ -194,8 +199,11 @@ static struct event_group *find_kept(struct builder *builder, const struct group
 {
 	const group_list *groups = &builder->old->cpus[plan->cpu].groups;
 
-	if (plan->role == ROLE_WATCH)
-		return builder->old->watch && can_keep(builder, builder->old->watch, plan) ? builder->old->watch : NULL;
+	if (plan->role == ROLE_WATCH || plan->role == ROLE_KEEPER) {
+		struct event_group *group = plan->role == ROLE_WATCH ? builder->old->watch : builder->old->keeper;
+
+		return group && can_keep(builder, group, plan) ? group : NULL;
+	}
 	for (size_t i = 0; i < groups->count; i++) {
 		size_t at = (builder->next_old + i) % groups->count;
 
@@ -256,8 +264,12 @@ static bool make_groups(struct builder *builder)
 		group = group ? event_group_get(group) : make_group(builder, plan);
 		if (!group)
 			return false;
-		*(plan->role == ROLE_WATCH ? &builder->setup->watch
-					   : &cpu_setup->groups.items[cpu_setup->groups.count++]) = group;
+		if (plan->role == ROLE_WATCH)
+			builder->setup->watch = group;
+		else if (plan->role == ROLE_KEEPER)
+			builder->setup->keeper = group;
+		else
+			cpu_setup->groups.items[cpu_setup->groups.count++] = group;
 	}
 	return true;
 }
@@ -286,7 +298,7 @@ static int open_exclusive(struct builder *builder, struct error *err)
 	const group_list *groups = &builder->exclusive;
 
 	for (;;) {
-		int result = event_groups_attach(groups, &builder->setup->config, err);
+		int result = event_groups_attach(groups, &builder->setup->config, &builder->setup->roster, err);
 		const struct event_group *refused = result == -ENOMEM ? event_groups_refused(groups) : NULL;
 
 		if (!refused || refused->plan.role != ROLE_TRACER || refused->refusal.what != REFUSED_RING ||
@@ -310,7 +322,7 @@ static int open_groups(struct builder *builder, bool *evicted, struct error *err
 	if (opens && builder->instance->target_exited &&
 	    setup->config.target.serial == builder->old->config.target.serial)
 		return error_at(err, "target", ESRCH, TARGET_EXITED);
-	result = event_groups_attach(&builder->ordinary, &setup->config, err);
+	result = event_groups_attach(&builder->ordinary, &setup->config, &setup->roster, err);
 	if (!result && setup->tracer && !setup->clock_known) {
 		result = perf_clock_measure(&setup->clock);
 		if (result)
@@ -334,6 +346,8 @@ static int build(struct builder *builder, int halvings, bool *evicted, struct er
 	int result = config_copy(&setup->config, &builder->change->config) ? error_oom(err) : make_plans(builder, err);
 
 	result = result ? result : sizes_fit(setup, builder->old, halvings, err);
+	if (!result && setup->same_tasks && roster_copy(&setup->roster, &builder->old->roster))
+		return error_oom(err);
 	if (!result && (readings_index(setup) || !make_lanes(builder) || !make_groups(builder)))
 		return error_oom(err);
 	result = result ? result : open_groups(builder, evicted, err);

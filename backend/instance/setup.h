@@ -35,11 +35,13 @@ struct setup {
 	struct cpu_setup *cpus; /* by CPU number */
 	struct cpuset known, active;
 	struct recorder *recorder;
-	struct event_group *watch;
+	struct roster roster;
+	struct event_group *watch, *keeper;
 	struct perf_clock clock;
 	bool clock_known, awaiting_exec;
-	bool restarts; /* it began a new capture */
-	bool zeroes;   /* it also began every total again from 0 */
+	bool restarts;   /* it began a new capture */
+	bool zeroes;     /* it also began every total again from 0 */
+	bool same_tasks; /* some events go on from the old setup, so new ones must be on the same tasks */
 	const struct tracer *tracer;
 	struct map entry_of; /* from an entry's uid to its index */
 	VEC(size_t) row_of;  /* from an entry's index to its row in the summed counters */

@@ -83,7 +83,7 @@ MountTest(any_cpu, the_control_text_replays_line_by_line)
 
 MountTest(any_cpu, what_needs_a_cpu_is_refused_with_the_reason)
 {
-	assert_has(refused(EINVAL, "cpus any; count"), "needs target pid or tid");
+	assert_has(refused(EINVAL, "cpus any; count"), "needs target pid, tid");
 	control("target pid %d", getpid());
 	assert_has(refused(EINVAL, "cpus any; events"), "write `count`");
 	assert_has(refused(EINVAL, "cpus any; sample $HIT"), "only counts");
@@ -92,6 +92,6 @@ MountTest(any_cpu, what_needs_a_cpu_is_refused_with_the_reason)
 	control("cpus any; count");
 	assert_has(refused(EINVAL, "cpu0: reset"), "cpus any");
 	assert_has(refused_at("cpu0/control", EINVAL, "stop"), "cpus any");
-	assert_has(refused(EINVAL, "target all"), "needs target pid or tid");
+	assert_has(refused(EINVAL, "target all"), "needs target pid, tid");
 	assert_same(value("status", "state"), "running");
 }

@@ -99,6 +99,17 @@ MountTest(durations, children_that_exit_take_no_calls_from_their_siblings)
 	assert_number(timed("calls"), ==, 2 * 390);
 }
 
+MountTest(durations, siblings_keep_their_calls_when_another_cpu_loses_its_probes)
+{
+	struct job *job = start_paused("cpu=1 wait brood=12 wait");
+
+	control("target pid %d; time " PROBE, job->pid);
+	control("cpu0: events page-faults");
+	workload_step(job);
+	control("flush");
+	assert_number(timed("calls"), ==, 390);
+}
+
 /* The ring of CPU 0 fills inside one call, and so loses its return and the entry of the next, which ends on CPU 1. */
 MountTest(durations, a_lost_return_and_entry_do_not_join_two_calls)
 {
