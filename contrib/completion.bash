@@ -12,6 +12,7 @@ _tracefs_run_mounts() {
 # _tracefs_run_names MOUNT TEXT: what may follow the text, which is the start of a command. The mount's README has
 # each command's usage, such as "cpus LIST|all|any", where the words in small letters stand for themselves.
 _tracefs_run_names() {
+	[[ $1 ]] || return
 	TEXT=$2 awk '
 		BEGIN { words = split(tolower(ENVIRON["TEXT"]), typed, " "); events = 1 }
 		FILENAME ~ /README$/ && listing && sub(/^  [* ] /, "") {
@@ -50,7 +51,7 @@ _tracefs_run() {
 	for ((i = 1; i < cword; i++)); do
 		case ${words[i]} in
 		-m) mount=${words[++i]} ;;
-		-c | -o) ((++i)) ;;
+		-c | -o | -r | -w) ((++i)) ;;
 		--) ((++i)) && break ;;
 		-*) ;;
 		*) break ;;
@@ -68,8 +69,9 @@ _tracefs_run() {
 	case $prev in
 	-c) _tracefs_run_commands "${mount:-$(_tracefs_run_mounts | head -n 1)}" "$cur" ;;
 	-m) _filedir -d ;;
-	-o) _filedir ;;
-	*) mapfile -t COMPREPLY < <(compgen -W '-c -h -k -m -o --' -- "$cur") ;;
+	-o | -w) _filedir ;;
+	-r) ;;
+	*) mapfile -t COMPREPLY < <(compgen -W '-c -h -k -m -o -r -V -w --help --version --' -- "$cur") ;;
 	esac
 }
 

@@ -8,10 +8,16 @@ TRACEFS ?= $(BUILD)/tracefs
 MAN_PAGES := $(wildcard man/*.[1-8])
 EXAMPLES := $(wildcard contrib/examples/*)
 
+# tracefs-run looks for the daemon beside itself, so the two are built and installed together.
+$(BUILD)/tracefs: | $(BUILD)/tracefs-run
+
+$(BUILD)/tracefs-run: $(patsubst %.c,$(BUILD)/%.o,$(wildcard contrib/run/*.c))
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ -lm
+
 .PHONY: install uninstall deb demo run-demo
 install: $(TRACEFS)
 	install -D -m 755 $(TRACEFS) "$(DESTDIR)$(BINDIR)/tracefs"
-	install -D -m 755 contrib/tracefs-run "$(DESTDIR)$(BINDIR)/tracefs-run"
+	install -D -m 755 $(TRACEFS)-run "$(DESTDIR)$(BINDIR)/tracefs-run"
 	for page in $(MAN_PAGES); do \
 		install -D -m 644 $$page "$(DESTDIR)$(MANDIR)/man$${page##*.}/$${page##*/}" || exit; \
 	done
