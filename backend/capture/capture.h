@@ -107,7 +107,7 @@ void capture_seal(struct capture *capture);
 struct capture *capture_freeze(struct capture *capture, uint64_t *needed_bytes);
 
 /* Publishes whole sideband records, which must be in time order. -ENOMEM if they had to be dropped. */
-int capture_add_sideband(struct capture *capture, const struct buf *records);
+int capture_add_sideband(struct capture *capture, struct buf *records);
 /* Publishes sideband for each thread and mapping in `now` that the journal does not yet describe. 0 or -ENOMEM. */
 int capture_add_tasks(struct capture *capture, const struct tasks *now);
 /*

@@ -73,6 +73,7 @@ void tasks_load_process(struct tasks *tasks, uint32_t pid)
 		break;
 	}
 	tasks->failed |= maps.failed;
+	records_identify_vdso(&records);
 	tasks_replay(tasks, &records);
 }
 

@@ -75,8 +75,9 @@ static bool append_to_journal(struct capture *capture, uint64_t time_ns, const v
 	return appended;
 }
 
-int capture_add_sideband(struct capture *capture, const struct buf *records)
+int capture_add_sideband(struct capture *capture, struct buf *records)
 {
+	records_identify_vdso(records);
 	GUARD(&capture->lock);
 	if (records->failed || (records->size && !append_to_journal(capture, now_ns(), records->data, records->size)))
 		return -ENOMEM;

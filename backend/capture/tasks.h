@@ -57,6 +57,8 @@ void tasks_describe(const struct tasks *tasks, const struct tasks *known, const 
 void tasks_load_process(struct tasks *tasks, uint32_t pid);
 void tasks_load_all(struct tasks *tasks);
 void tasks_load_kernel(struct tasks *tasks);
+/* Gives the records that map this machine's vDSO its build id. They must be whole. */
+void records_identify_vdso(struct buf *records);
 
 /* Where the kernel's code begins, and the symbol that kallsyms has there. */
 struct kernel_text {

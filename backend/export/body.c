@@ -99,6 +99,19 @@ static void add_round(struct body *body, uint64_t horizon_ns, struct stream *out
 	body->round_ns = body->newest_ns;
 }
 
+/* It reads a segment only as far as its first sample, so that the cost does not grow with the samples. */
+static void note_sample_times(struct body *body, const struct segment *segment)
+{
+	record_each(record, segment->data, segment->size) {
+		if (record_header(record).type != PERF_RECORD_SAMPLE)
+			continue;
+		body->first_sample_ns = min_u64(body->first_sample_ns ? body->first_sample_ns : UINT64_MAX,
+						load_u64(record + offsetof(struct live_sample, time)));
+		body->last_sample_ns = max_u64(body->last_sample_ns, segment->time_ns);
+		return;
+	}
+}
+
 void body_add(struct body *body, struct segment *segment, struct stream *out)
 {
 	if (segment->kind != SEGMENT_AUX || segment->opens_piece)
@@ -108,6 +121,8 @@ void body_add(struct body *body, struct segment *segment, struct stream *out)
 			body_flush(body, out);
 		return;
 	}
+	if (segment->kind == SEGMENT_RECORDS && body->indexes)
+		note_sample_times(body, segment);
 	if (segment->kind == SEGMENT_RECORDS || segment->kind == SEGMENT_SIDEBAND || segment->kind == SEGMENT_LOSSES) {
 		align(body, segment, 0, out);
 		share(body, segment, out);

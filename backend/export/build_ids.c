@@ -1,10 +1,14 @@
 /* The build ids of a live capture's executables, so that a copy of it is never decoded against other builds. */
 #include "backend/export/writer.h"
+#include "backend/machine/vdso.h"
 #include "backend/output/blob.h"
 #include "backend/perfdata/file.h"
 #include "backend/symbols/builds.h"
 #include "backend/symbols/hold.h"
 #include "errand.h"
+
+/* Listed as [vdso], it would make perf pass over its own vDSO: see capture/vdso_id.c. This is what ldd calls it. */
+#define VDSO_SONAME "linux-vdso.so.1"
 
 static void add_entry(struct buf *out, const char *path, const struct build_id *id, uint16_t mode)
 {
@@ -97,6 +101,8 @@ void build_ids_write(struct capture *capture, bool look, struct buf *out)
 	out->failed |= result < 0;
 	if (!live_kernel_build_id(&kernel))
 		add_entry(out, KERNEL_MAP_NAME, &kernel, PERF_RECORD_MISC_KERNEL);
+	if (vdso_build_id()->size)
+		add_entry(out, VDSO_SONAME, vdso_build_id(), PERF_RECORD_MISC_USER);
 	map_each(slot, &files) {
 		const struct listed_file *file = slot->pointer;
 

@@ -89,6 +89,11 @@ static bool write_feature(const struct body *body, int feature, struct buf *out)
 		build_ids_write(body->capture, !body->ids_later, out);
 		return out->size;
 	}
+	if (feature == FEATURE_SAMPLE_TIMES) {
+		buf_u64(out, body->first_sample_ns);
+		buf_u64(out, body->last_sample_ns);
+		return body->last_sample_ns;
+	}
 	if (feature != FEATURE_AUX_INDEX)
 		return feature_write(body->capture, feature, out);
 	buf_u64(out, body->aux_offsets.count);

@@ -15,7 +15,7 @@ static void add_name(const struct declared_event *event, uint64_t id, struct buf
 
 	buf_u64(out, EVENT_UPDATE_NAME);
 	buf_u64(out, id);
-	buf_add(out, event->name, strlen(event->name) + 1);
+	event_name_write(event, out);
 	record_end(out, start);
 }
 
@@ -31,6 +31,9 @@ static void add_event(const struct declared_event *event, uint64_t id, bool has_
 		attr.pe.config = UNKNOWN_SOFTWARE_EVENT;
 	}
 	buf_add(out, &attr, attr.pe.size);
+	/* Twice, since perf 6.3 looks for ids after an attr of the size that it was built with, a word more than ours.
+	 */
+	buf_u64(out, id);
 	buf_u64(out, id);
 	record_end(out, start);
 	add_name(event, id, out);

@@ -9,7 +9,8 @@ struct body {
 	bool ids_later; /* see build_ids_defer */
 	struct capture *capture;
 	uint64_t newest_ns, round_ns, released_ns;
-	VEC(struct segment) piece; /* AUX segments that wait for the rest of their piece */
+	uint64_t first_sample_ns, last_sample_ns; /* 0 before the first; the latter may be of a record just after it */
+	VEC(struct segment) piece;                /* AUX segments that wait for the rest of their piece */
 	uint64_t written;
 	size_t block_bytes; /* if not 0, large segments are aligned in the file as in memory, modulo this size */
 	bool indexes;
@@ -24,6 +25,12 @@ void body_fini(struct body *body);
 
 /* Adds the bytes of one feature section, and returns whether it is a feature that we write. */
 bool feature_write(struct capture *capture, int feature, struct buf *out);
+void feature_add_string(struct buf *out, const char *text);
+void cpu_topology_write(struct buf *out);
+/* Returns false, and adds nothing, if the kernel has no NUMA. */
+bool numa_topology_write(struct buf *out);
+/* Adds the name by which perf knows the event, and a NUL. Ours follows with another NUL, if it is a different one. */
+void event_name_write(const struct declared_event *event, struct buf *out);
 /* Adds the tracepoint formats of the first `count` events, and returns whether any of them is a tracepoint. */
 bool tracing_data_write(struct capture *capture, size_t count, struct buf *out);
 /* Adds the ids by which an event's records name it, and gives how many. */

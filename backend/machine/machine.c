@@ -1,5 +1,6 @@
 #include "machine.h"
 
+#include "backend/machine/topology.h"
 #include "files.h"
 
 #include <fcntl.h>
@@ -79,6 +80,8 @@ int machine_init(const char *sysfs, struct error *err)
 	cpuset_or(&possible, &cpus.online);
 	cpuset_each(cpu, &possible)
 		cpu_limit = cpu + 1;
+	topology_forget();
+	topology_learn(&cpus.online);
 	tracing_fd = open_tracing();
 	raise_limits();
 	return 0;
@@ -128,6 +131,8 @@ bool machine_refresh_cpus(const struct cpuset *went_offline)
 		cpuset_put(&cpus.online, cpu, is);
 	}
 	cpuset_or(&cpus.known, &cpus.online);
+	if (changed)
+		topology_learn(&cpus.online);
 	return changed;
 }
 

@@ -37,13 +37,19 @@ enum {
 	FEATURE_CPU_COUNTS = 7,
 	FEATURE_CPU_MODEL = 8,
 	FEATURE_CPUID = 9,
+	FEATURE_TOTAL_MEMORY = 10,
 	FEATURE_COMMAND_LINE = 11,
 	FEATURE_EVENT_DESC = 12,
+	FEATURE_CPU_TOPOLOGY = 13,
+	FEATURE_NUMA_TOPOLOGY = 14,
 	FEATURE_BRANCH_STACK = 15,
 	FEATURE_PMU_MAPPINGS = 16,
 	FEATURE_AUX_INDEX = 18,
+	FEATURE_SAMPLE_TIMES = 21,
+	FEATURE_CLOCK_RESOLUTION = 23,
 	FEATURE_DIRECTORY = 24,
 	FEATURE_COMPRESSED = 27,
+	FEATURE_CPU_PMU_CAPS = 28,
 	FEATURE_CLOCK_DATA = 29,
 	FEATURE_COUNT = 32, /* as many as perf 6.1 knows; it stops reading at any other */
 	FEATURE_SIMPLEPERF_INFO = 129,
@@ -87,6 +93,9 @@ struct file_identity {
 	uint32_t major, minor;
 	uint64_t inode, generation;
 };
+
+/* There a build id has its size in the first byte, and itself from this one on. */
+#define MMAP_BUILD_ID_AT 4
 
 /* An MMAP2 record, which the path follows. In a plain MMAP record, the path starts where `identity` is. */
 struct mmap_record {

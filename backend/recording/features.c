@@ -30,6 +30,20 @@ static void read_string(const struct recording *recording, int feature, char *ou
 	take_string(&parser, out, size);
 }
 
+/* Where perf needed a shorter name than ours, ours follows its NUL, and begins with it. */
+void recorded_event_name(struct recorded_event *event, const char *field, size_t size)
+{
+	size_t length = strnlen(field, size);
+
+	if (!length)
+		return;
+	if (size > 2 * length && !strncasecmp(field + length + 1, field, length)) {
+		field += length + 1;
+		size -= length + 1;
+	}
+	snprintf(event->name, sizeof(event->name), "%.*s", (int)min_u64(size, sizeof(event->name)), field);
+}
+
 static void read_descriptions(struct recording *recording)
 {
 	struct parser parser = parser_of(recording, FEATURE_EVENT_DESC);
@@ -38,14 +52,14 @@ static void read_descriptions(struct recording *recording)
 	for (uint32_t i = 0; i < count && parser_take(&parser, attr_size); i++) {
 		uint32_t ids = parser_u32(&parser);
 		struct recorded_event *event = i < recording->events.count ? &recording->events.items[i] : NULL;
-		char name[sizeof(event->name)] = "";
+		uint32_t name_size = parser_u32(&parser);
+		const char *name = parser_take(&parser, name_size);
 
-		take_string(&parser, name, sizeof(name));
 		if (ids)
 			event = recorded_event_by_id(recording, parser_u64(&parser));
 		parser_take(&parser, ids ? 8 * (uint64_t)(ids - 1) : 0);
-		if (event && name[0] && !parser.failed)
-			memcpy(event->name, name, sizeof(name));
+		if (event && name && !parser.failed)
+			recorded_event_name(event, name, name_size);
 	}
 }
 

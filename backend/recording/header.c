@@ -70,6 +70,9 @@ static int add_event(struct recording *recording, const uint8_t *attr, size_t at
 	for (size_t i = 0; i < count; i++) {
 		uint64_t id = recorded_u64(recording, ids + 8 * i);
 
+		/* Our streams give each id twice. */
+		if (i && id == *vec_last(&event->ids))
+			continue;
 		if (!vec_push(&event->ids, id) ||
 		    !map_set_number(&recording->capture->event_ids, id, recording->events.count - 1))
 			return error_oom(err);
@@ -334,6 +337,6 @@ int header_take_record(struct recording *recording, const uint8_t *record, uint6
 		name_by_config(recording, body, size);
 	if (header.type == RECORD_EVENT_UPDATE && size > 16 && recorded_u64(recording, body) == EVENT_UPDATE_NAME &&
 	    (event = recorded_event_by_id(recording, recorded_u64(recording, body + 8))))
-		snprintf(event->name, sizeof(event->name), "%.*s", (int)(size - 16), body + 16);
+		recorded_event_name(event, (const char *)body + 16, size - 16);
 	return 0;
 }

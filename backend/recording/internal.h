@@ -109,6 +109,8 @@ int header_take_record(struct recording *recording, const uint8_t *record, uint6
 const struct recorded_event *recorded_event_of(const struct recording *recording, const uint8_t *record);
 struct recorded_event *recorded_event_by_id(const struct recording *recording, uint64_t id);
 
+/* Names an event from a field of that size, which event_name_write may have made. An empty one changes nothing. */
+void recorded_event_name(struct recorded_event *event, const char *field, size_t size);
 /* Reads the machine, the events' names and formats, and the build ids from the features. 0 or -ENOMEM. */
 int features_interpret(struct recording *recording, struct buf *status);
 int tracing_data_interpret(struct recording *recording);

@@ -189,7 +189,7 @@ static void on_added(struct keeper *keeper, const void *records, size_t size, ui
 		if ((has_prefix(path, "//") || has_prefix(path, "[anon") || has_prefix(path, "/memfd:")) &&
 		    map_insert(&holdings->jits, mapped.pid))
 			add_want(holdings, mapped.pid, mapped.pid, NULL, 0);
-		if (mapped.identity.inode)
+		if (mapped.identity.inode && !(mapped.header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
 			add_want(holdings, hash_bytes(path, strlen(path), mapped.identity.inode), mapped.pid, record,
 				 record_trailer(record).time ?: time_ns);
 	}

@@ -6,12 +6,9 @@
 #include "files.h"
 
 #include <limits.h>
-#include <link.h>
 #include <linux/fs.h>
 #include <stdio.h>
-#include <sys/auxv.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -49,7 +46,7 @@ bool locate_recorded_id(const struct capture *capture, const struct mapped_file 
 	*id = (struct build_id){ 0 };
 	if (file->misc & PERF_RECORD_MISC_MMAP_BUILD_ID && bytes[0]) {
 		id->size = (uint8_t)min_u64(bytes[0], sizeof(id->bytes));
-		memcpy(id->bytes, bytes + 4, id->size);
+		memcpy(id->bytes, bytes + MMAP_BUILD_ID_AT, id->size);
 		return true;
 	}
 	return capture_recording(capture) &&
@@ -106,29 +103,16 @@ static int if_inode(int fd, const struct file_identity *identity)
 	return -ESTALE;
 }
 
-static int open_own_vdso(void)
-{
-	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR); /* NOLINT(performance-no-int-to-ptr) */
-	size_t size = header ? header->e_shoff + (size_t)header->e_shnum * header->e_shentsize : 0;
-	int fd = size ? memfd_create("vdso", MFD_CLOEXEC) : -1;
-
-	if (fd >= 0 && write(fd, header, size) == (ssize_t)size)
-		return fd;
-	fd_close(&fd);
-	return -ENOENT;
-}
-
 static int locate_vdso(const struct capture *capture, const struct mapping *mapping)
 {
 	struct build_id id;
 	int fd;
 
-	/* A 32-bit process has another vDSO under the same name. */
-	if ((mapping->start > UINT32_MAX) != (sizeof(long) == 8))
+	if (!vdso_is_native(mapping->start))
 		return -ENOENT;
 	if (!locate_recorded_id(capture, mapping->file, &id))
-		return capture_is_of_this_kernel(capture) ? open_own_vdso() : -ENOENT;
-	fd = if_build(open_own_vdso(), &id);
+		return capture_is_of_this_kernel(capture) ? vdso_open() : -ENOENT;
+	fd = if_build(vdso_open(), &id);
 	return fd < 0 ? if_build(locate_cached(capture, &id, "vdso"), &id) : fd;
 }
 

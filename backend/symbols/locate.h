@@ -2,9 +2,8 @@
 #pragma once
 
 #include "backend/capture/capture.h"
+#include "backend/machine/vdso.h"
 #include "backend/symbols/live_file.h"
-
-#define VDSO_NAME "[vdso]"
 
 /* Mappings with the same key are of the same file. */
 uint64_t locate_key(const struct capture *capture, const struct mapping *mapping);
