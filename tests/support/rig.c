@@ -70,7 +70,7 @@ static void set_environment(const struct rare_call *call)
 		{ "TMP", HOME },
 		{ "HOME", HOME },
 		{ "MNT", HOME "/mnt" },
-		{ "PATH", expand("$TOOLS:$TOOLS/../..:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin") },
+		{ "PATH", expand("$TOOLS:$TOOLS/../..:$SOURCE/contrib:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin") },
 		{ "LC_ALL", "C" },
 		{ "MAKEFLAGS", "" },
 		{ "RARE_CALL", call->name },
