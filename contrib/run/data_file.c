@@ -125,7 +125,7 @@ bool data_file_start(struct data_file *file, const char *instance)
 	if (file->path && !make_empty(file))
 		return false;
 	stream = open_perf_data(instance);
-	file->copier = stream < 0 ? -1 : fork();
+	file->copier = stream < 0 ? -1 : fork_helper();
 	if (!file->copier) {
 		if (copy(stream, file->fd))
 			_exit(EXIT_SUCCESS);
@@ -209,7 +209,7 @@ bool data_file_finish(struct data_file *file, const char *instance, bool report)
 		warnx("the recording is lost: %s was removed or replaced while the program ran", file->name);
 	else if (!file->whole)
 		warnx("warning: %s is incomplete, and holds only the start of the run", file->name);
-	else if (file->path && !build_ids_append(instance, file->fd))
+	else if (file->path && instance && !build_ids_append(instance, file->fd))
 		warn("warning: %s stays in perf's pipe format, without its build ids", file->name);
 	else if (file->path)
 		convert(file, report);

@@ -84,7 +84,7 @@ void findings_print_report(const char *folder)
 
 	/* The signal that ended the program is no wish to skip the report. */
 	signals_received();
-	pid = fork();
+	pid = fork_helper();
 	if (!pid) {
 		print_report(folder);
 		_exit(EXIT_SUCCESS);

@@ -84,6 +84,16 @@ static struct outcome run_once(struct session *session)
 	return outcome;
 }
 
+/* What was recorded until then is still worth having. */
+static void abandon_run(struct session *session)
+{
+	warnx("the instance or its mount went away while the program ran");
+	instance_remove(&session->instance);
+	if (session->options.data)
+		data_file_finish(&session->data, NULL, false);
+	fail(session);
+}
+
 /*
  * A mean is only of runs that ended alike. So a program such as grep may always fail, but a run that ends otherwise
  * than the first is the last, and is left out.
@@ -102,8 +112,7 @@ static void run_all(struct session *session)
 		go_on = outcome.ran && !outcome.killed && outcome.status == first_status && !signals_received();
 		if (outcome.ran && (first || go_on) &&
 		    !totals_add(&session->totals, session->instance, &outcome.times)) {
-			instance_remove(&session->instance);
-			fail(session);
+			abandon_run(session);
 			break;
 		}
 		if (outcome.ran && !go_on && wanted > 1)

@@ -3,7 +3,9 @@
 #include "base.h"
 
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 static sigset_t callers_mask, ending;
 static struct sigaction callers_sigchld;
@@ -41,6 +43,15 @@ int signals_received(void)
 	for (int number; (number = sigtimedwait(&ending, NULL, &(struct timespec){ 0 })) > 0;)
 		received = number;
 	return received;
+}
+
+pid_t fork_helper(void)
+{
+	pid_t parent = getpid(), pid = fork();
+
+	if (!pid && (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent))
+		_exit(EXIT_FAILURE);
+	return pid;
 }
 
 /* Sleeps until a child may have ended, which gives 0, or until one of the ending signals. */

@@ -14,6 +14,9 @@ void signals_restore(void);
 /* The last signal that has asked us to end, or 0. */
 int signals_received(void);
 
+/* Like fork, for a child that does part of our work, and must not outlive us. */
+pid_t fork_helper(void);
+
 /* Waits for the program, passing on the signals that may have been meant for it. Returns its wait status. */
 int await_program(pid_t pid, struct rusage *usage);
 /* Waits for a child of our own, which a new signal kills if it is `expendable`. True if it succeeded. */

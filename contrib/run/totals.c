@@ -221,6 +221,6 @@ void totals_warn(const struct totals *totals)
 		      "little as %.0Lf%% of the time; count fewer at once for exact ones",
 		      estimates, 100 * least_share);
 	if (totals->counters.count && !enabled)
-		warnx("warning: nothing was counted; the kernel hides a program that changes its user or group, as "
-		      "sudo does, and the commands may have stopped the events or left out its CPUs");
+		warnx("warning: nothing was counted; either the program is set-user-ID, which the kernel hides, "
+		      "or the commands stopped the events or left out its CPUs");
 }

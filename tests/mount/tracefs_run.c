@@ -25,7 +25,7 @@ MountTest(tracefs_run, by_default_finds_the_mount_and_counts_the_default_set)
 {
 	if (occurrences(slurp("/proc/self/mounts"), " fuse.tracefs ") > 1)
 		skip("this machine has a tracefs mount of its own");
-	sh("cd /; tracefs-run -o $TMP/counters true");
+	assert_has(sh("cd /; tracefs-run -o $TMP/counters ls $MNT/instances"), "run-");
 	assert_number(count("$TMP/counters", "page-faults"), >, 0);
 }
 
@@ -229,7 +229,7 @@ UnmountedTest(tracefs_run, makes_a_mount_that_the_program_cannot_see_and_that_go
 	assert_same(sh("tracefs-run %s", look), sh("%s", look));
 	assert_nothing_is_left();
 	for (const int *number = (const int[]){ SIGTERM, SIGKILL, 0 }; *number; number++) {
-		struct job *job = job_start("exec tracefs-run -o table -c $HIT workload calls=3 wait");
+		struct job *job = job_start("exec tracefs-run -o table -w data -c $HIT workload calls=3 wait");
 
 		workload_await(job, 1);
 		sh("tracefs-run -o other -c $HIT workload calls=5");

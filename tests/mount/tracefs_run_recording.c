@@ -42,7 +42,7 @@ MountTest(tracefs_run, w_writes_while_the_program_runs_and_past_the_backlog)
 			workload_await(job, 1);
 		else
 			workload_step(job);
-		eventually(to_number(sh("stat -c %%s \"$TMP/a b\"")) > step * 15000 * 64);
+		eventually(to_number(sh("perf script -F cpu -i \"$TMP/a b\" | wc -l || true")) == step * 15000);
 	}
 	job_finish(job);
 	assert_lacks(slurp(job->err), "warning");
@@ -119,5 +119,17 @@ MountTest(tracefs_run, w_is_finished_after_ctrl_c)
 	assert_number(job->status, ==, 128 + SIGINT);
 	assert_has(slurp(job->err), "self_percent");
 	assert_file_format("$TMP/data");
+	assert_same(snapshot_calls("$TMP/data"), "0-2");
+}
+
+MountTest(tracefs_run, w_keeps_what_it_has_if_the_instance_goes_away)
+{
+	struct job *job = job_start("exec " RUN "-w $TMP/data workload calls=3 wait");
+
+	workload_await(job, 1);
+	eventually(to_number(sh("perf script -F cpu -i $TMP/data | wc -l || true")) == 3);
+	sh("rmdir instances/*");
+	assert_number(job_wait(job), ==, 125);
+	assert_has(slurp(job->err), "went away");
 	assert_same(snapshot_calls("$TMP/data"), "0-2");
 }
