@@ -168,5 +168,5 @@ void findings_warn(const char *instance, bool drained)
 		      " times); sample less often, or raise kernel.perf_event_max_sample_rate",
 		      throttles);
 	if (collisions)
-		warnx("warning: SPE lost samples that collided (%" PRIu64 " times); raise its period", collisions);
+		warnx("warning: SPE skipped samples that collided (%" PRIu64 " times); raise its period", collisions);
 }

@@ -11,16 +11,11 @@ test_w_writes_a_trace_that_perf_decodes_by_name() {
 }
 
 test_lost_trace_is_warned_of() {
-	step_subject
 	use_driver pt
-	local plays=()
-	while ((${#plays[@]} * $(stat -c %s "$TRUTH/trace.pt") < 3 << 20)); do
-		plays+=("play=$TRUTH/trace.pt")
-	done
-	tracefs-run -c 'aux 16K; backlog 1M; intel_pt//u' pt-subject cpu=1 "${plays[@]}" 2>said
+	tracefs-run -c 'aux 16K; backlog 1M; intel_pt//u' play -c 1 -l pt 0 2000 2>said
 	expect_match "the warning" "$(<said)" 'warning: trace was lost .*-w FILE'
-	tracefs-run -c 'mode overwrite; aux 16K; intel_pt//u' pt-subject cpu=1 "${plays[@]::40}" 2>said
+	tracefs-run -c 'mode overwrite; aux 16K; intel_pt//u' play -c 1 -l pt 0 100 2>said
 	expect_match "the warning" "$(<said)" 'lost to mode overwrite'
-	tracefs-run -c 'mode overwrite; aux 1M' pt-subject cpu=1 "${plays[0]}" 2>said
+	tracefs-run -c 'mode overwrite; aux 1M' play -c 1 -l pt 0 100 2>said
 	! grep warning said || fail "it warns of a ring that has not wrapped"
 }
