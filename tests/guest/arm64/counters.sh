@@ -55,6 +55,18 @@ test_libpfm4s_inst_retired_counts_a_known_loop() {
 	note "$(field counters INST_RETIRED:u) for $LOOP"
 }
 
+test_a_tree_and_a_name_count_a_present_childs_loop() {
+	local target
+	mount_tracefs
+	for target in 'tree PID' 'comm spin; cpus any'; do
+		start_waiting sh -c "spin $LOOP 0 1; true"
+		control "target ${target/PID/$SUBJECT}; INST_RETIRED:u"
+		resume_subject
+		expect_within "$target" "$(field counters INST_RETIRED:u)" $((2 * LOOP)) 1
+		note "$target: $(field counters INST_RETIRED:u) for $((2 * LOOP))"
+	done
+}
+
 test_a_whole_cpus_count_holds_the_loop() {
 	taskset -p 1 "$BASHPID"
 	mount_tracefs

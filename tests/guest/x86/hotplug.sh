@@ -43,6 +43,16 @@ test_a_targets_totals_carry_on_when_a_cpu_returns() {
 	expect_field cpu2/counters "$CALL" -eq 150
 }
 
+test_a_tree_is_counted_on_a_cpu_that_was_offline_at_the_attach() {
+	mount_tracefs
+	take_offline 2
+	start_waiting workload forks=1 wait calls=7 cpu=2 calls=50
+	control "target tree $SUBJECT; $CALL"
+	bring_online 2
+	resume_subject
+	expect_field counters "$CALL" -eq 57
+}
+
 test_a_reader_of_samples_outlives_its_cpus_absence() {
 	mount_tracefs
 	control "sample $CALL"

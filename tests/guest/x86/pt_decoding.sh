@@ -61,6 +61,16 @@ test_attaching_to_a_running_process_finds_its_libraries_and_vdso() {
 	grep -q '\[vdso\]' named
 }
 
+test_a_trees_present_child_is_traced_and_named() {
+	prepare
+	start_waiting sh -c "setarch -R pt-subject wait cpu=1 $PLAY; true"
+	control "target tree $SUBJECT; intel_pt//u"
+	resume_subject
+	control stop
+	expect_stepped_branches - <t/perf.data
+	grep -q compare_numbers t/report
+}
+
 test_a_process_that_began_while_tracing_was_stopped_decodes() {
 	prepare
 	control 'intel_pt//u; stop'

@@ -58,6 +58,22 @@ test_paranoid_2_allows_a_users_own_processes_at_user_level() {
 	as_user 2 own_user_level_is_allowed
 }
 
+only_own_trees_are_allowed() {
+	mount_tracefs
+	refused 'target tree 1; page-faults' 'Permission denied'
+	refused 'target comm kthreadd; page-faults' 'Permission denied'
+	expect_match "the log" "$(<t/error_log)" 'not yours to trace.*thread 2'
+	start_waiting workload forks=1 name=mine wait hot=200
+	control "target tree $SUBJECT; sample cpu-clock"
+	resume_subject
+	control stop
+	expect_match "what perf names" "$(perf script -i - -F comm,ip,sym <t/perf.data)" 'mine +[0-9a-f]+ hot_loop'
+}
+
+test_a_tree_or_a_name_needs_the_right_to_each_process() {
+	as_user 2 only_own_trees_are_allowed
+}
+
 own_kernel_level_is_allowed() {
 	mount_tracefs
 	expect_forbidden cpu-clock 1
