@@ -35,7 +35,7 @@ struct attach {
 	bool marked;
 	bool overflowed; /* a ring was full, so the lack of a record no longer shows the lack of a marker */
 	VEC(struct mapped_ring *) marker_rings;
-	VEC(int) marker_fds;
+	fd_list marker_fds;
 	struct map markers; /* from the kernel's id to which marker it is */
 };
 
@@ -253,20 +253,22 @@ static int add_marker_rings(struct attach *attach, struct error *err)
 
 static int try_attach(struct attach attach, uint64_t deadline, struct error *err)
 {
+	fd_list widened SCOPED(fd_list_close) = { 0 };
 	tid_list tids = { 0 };
 	int result = list_threads(&attach, &tids, err);
 
 	result = result ? result : check_descriptors(attach.groups, attach.config, tids.count, err);
+	vec_each(group, attach.groups)
+		if (!result && (*group)->plan.per_task)
+			event_group_widen_probes(*group, attach.roster->ids.count, &widened);
 	if (!result && attach.marked)
 		result = add_marker_rings(&attach, err);
 	result = result ? result : attach_threads(&attach, &tids, deadline, err);
 	if (!result && !attach.attached)
 		result = error_at(err, "target", ESRCH, TARGET_EXITED);
-	vec_each(fd, &attach.marker_fds)
-		close(*fd);
+	fd_list_close(&attach.marker_fds);
 	vec_each(ring, &attach.marker_rings)
 		mapped_ring_put(*ring);
-	vec_fini(&attach.marker_fds);
 	vec_fini(&attach.marker_rings);
 	vec_fini(&tids);
 	map_fini(&attach.threads);

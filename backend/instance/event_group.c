@@ -5,8 +5,11 @@
 #include "files.h"
 #include "workers.h"
 
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+
+#define MANY_TASKS 128
 
 static uint64_t descriptors;
 
@@ -53,8 +56,36 @@ static void close_down_to(const int *fds, size_t *count, size_t keep)
 	}
 }
 
+void event_group_widen_probes(const struct event_group *group, size_t tasks, fd_list *fds)
+{
+	vec_each(member, &group->plan.members) {
+		union attr attr = dummy_attr();
+		int fd;
+
+		if (tasks < MANY_TASKS || !member->event || !member->event->probe || !vec_reserve(fds, 1))
+			continue;
+		attr.pe.type = member->attr.pe.type;
+		attr.pe.config = member->attr.pe.config;
+		attr.pe.disabled = 1;
+		/* A refusal costs only time. */
+		fd = perf_open(&attr, -1, sched_getcpu(), -1, 0);
+		if (fd >= 0)
+			fds->items[fds->count++] = fd;
+	}
+}
+
+void fd_list_close(fd_list *fds)
+{
+	vec_each(fd, fds)
+		close(*fd);
+	vec_fini(fds);
+}
+
 void event_group_close(struct event_group *group)
 {
+	fd_list widened SCOPED(fd_list_close) = { 0 };
+
+	event_group_widen_probes(group, group->fds.count / max_u64(group->plan.members.count, 1), &widened);
 	/* The kernel keeps the event, and so the tracing hardware, for as long as its ring is mapped. */
 	if (group->plan.role == ROLE_TRACER && group->ring)
 		mapped_ring_unmap(group->ring);

@@ -49,6 +49,16 @@ struct subject {
 /* -ESRCH, with nothing left open for it, if the thread has gone. */
 int event_group_open(struct event_group *group, struct subject subject, struct error *err);
 void event_group_close(struct event_group *group);
+
+typedef VEC(int) fd_list;
+
+/*
+ * Whenever a uprobe gains or loses a process, the kernel compares every process that maps the file with every event of
+ * the probe, so a thousand take half a minute. It skips that while the probe has an event for all tasks. If `tasks` is
+ * many, this opens such events, which are off and record nothing. Close them when the group's own are open or closed.
+ */
+void event_group_widen_probes(const struct event_group *group, size_t tasks, fd_list *fds);
+void fd_list_close(fd_list *fds);
 /* The group at which event_groups_attach() stopped, or NULL if it failed for another reason. */
 const struct event_group *event_groups_refused(const group_list *groups);
 void event_group_switch(struct event_group *group, bool on);

@@ -268,3 +268,18 @@ MountTest(target_search, a_writer_in_a_pid_namespace_names_only_what_it_sees)
 		assert_number(count("counters", "$HIT"), ==, 6);
 	}
 }
+
+/* With so many, the probe is put into every process for a moment. */
+MountTest(target_search, a_probe_on_a_large_tree_counts_it_and_no_one_else)
+{
+	sh("cp $TOOLS/workload $TMP/program");
+	struct job *tree = job_start("exec $TMP/program forks=150 wait probes=2");
+	struct job *other = job_start("exec $TMP/program wait probes=1000");
+
+	workload_await(tree, 150);
+	workload_await(other, 1);
+	control("target tree %d; uprobe:$TMP/program:probed_function", tree->pid);
+	job_finish(other);
+	job_finish(tree);
+	assert_number(count("counters", "uprobe:$TMP/program:probed_function"), ==, 300);
+}

@@ -59,7 +59,7 @@ test_a_tree_and_a_name_count_a_present_childs_loop() {
 	local target
 	mount_tracefs
 	for target in 'tree PID' 'comm spin; cpus any'; do
-		start_waiting sh -c "spin $LOOP 0 1; true"
+		start_waiting bash -c "spin $LOOP 0 1; true"
 		control "target ${target/PID/$SUBJECT}; INST_RETIRED:u"
 		resume_subject
 		expect_within "$target" "$(field counters INST_RETIRED:u)" $((2 * LOOP)) 1
