@@ -6,7 +6,7 @@
 #include "backend/output/text_log.h"
 
 #define NOTICES_HEADER "time_ns\tkind\tdetail\n"
-#define INTERVALS_HEADER "time_ns\tcpu\tevent\tdelta\trunning_share\n"
+#define INTERVALS_HEADER "time_ns\tcpu\tevent\tdelta\trunning_share\tstart_ns\n"
 
 struct instance;
 

@@ -36,6 +36,7 @@ struct instance {
 	uint64_t warned_serial; /* the last trigger of which `notices` has said that it missed calls */
 	uint64_t interval_origin_ns;
 	reading_list interval_base;
+	uint64_t interval_start_ns; /* when that was read */
 };
 
 void instance_status(struct instance *instance, bool with_state, struct buf *out);

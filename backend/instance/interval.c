@@ -1,7 +1,8 @@
 /* The lines of `intervals`: what each counter gained since the last reading. */
 #include "backend/instance/internal.h"
 
-static void add_line(struct buf *out, const struct reading *now, const struct counts *before, uint64_t tick_ns)
+static void add_line(struct buf *out, const struct reading *now, const struct counts *before, uint64_t start_ns,
+		     uint64_t tick_ns)
 {
 	struct counts delta = { now->counts.raw - before->raw, now->counts.enabled_ns - before->enabled_ns,
 				now->counts.running_ns - before->running_ns };
@@ -18,10 +19,12 @@ static void add_line(struct buf *out, const struct reading *now, const struct co
 	else
 		reading_print_value(now->event, now->event->is_level ? now->scaled : counts_scale(&delta), out);
 	if (delta.enabled_ns)
-		buf_printf(out, "\t%.4f\n",
+		buf_printf(out, "\t%.4f\t",
 			   (double)min_u64(delta.running_ns, delta.enabled_ns) / (double)delta.enabled_ns);
 	else
-		buf_str(out, "\t-\n");
+		buf_str(out, "\t-\t");
+	buf_decimal(out, start_ns);
+	buf_char(out, '\n');
 }
 
 static uint64_t key_of(const struct reading *reading)
@@ -47,12 +50,13 @@ static void read_interval(struct instance *instance, bool report)
 		const struct counts *counts = map_pointer(&earlier, key_of(reading));
 
 		if (report && (reading->cpu == ALL_CPUS || cpuset_has(&instance->setup->active, reading->cpu)))
-			add_line(&lines, reading, counts ? counts : &zero, tick_ns);
+			add_line(&lines, reading, counts ? counts : &zero, instance->interval_start_ns, tick_ns);
 	}
 	map_fini(&earlier);
 	if (lines.failed)
 		return;
 	text_log_add(instance->intervals, &lines);
+	instance->interval_start_ns = tick_ns;
 	instance->interval_base = now;
 	now = before;
 }

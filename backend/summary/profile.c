@@ -27,19 +27,24 @@ uint32_t profile_intern(struct profile *profile, const char *text)
 	return add_name(profile, text, "");
 }
 
-/* Without a symbol, the file's name in brackets, as flame graphs have it. */
-static void add_frame(struct profile *profile, const struct location *location, struct profile_frame frame)
+void profile_name_location(const struct location *location, struct buf *out)
 {
 	const char *dso = location->dso ? location->dso : "", *base = strrchr(dso, '/') ? strrchr(dso, '/') + 1 : dso;
-	SCOPED_BUF(name);
 
 	if (location->symbol)
-		buf_str(&name, location->symbol);
+		buf_str(out, location->symbol);
 	else
-		buf_printf(&name, base[0] == '[' ? "%s" : "[%s]", *base ? base : "unknown");
+		buf_printf(out, base[0] == '[' ? "%s" : "[%s]", *base ? base : "unknown");
+}
+
+static void add_frame(struct profile *profile, const struct location *location, struct profile_frame frame)
+{
+	SCOPED_BUF(name);
+
+	profile_name_location(location, &name);
 	frame.name = add_name(profile, buf_text(&name), ";");
 	frame.symbol = profile_intern(profile, location->symbol);
-	frame.dso = profile_intern(profile, dso);
+	frame.dso = profile_intern(profile, location->dso ?: "");
 	frame.kernel = location->kernel;
 	profile->failed |= name.failed || !vec_push(&profile->frames, frame);
 }

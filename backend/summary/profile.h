@@ -97,6 +97,8 @@ static inline uint64_t profile_value(const struct profile *profile, const struct
 uint32_t profile_intern(struct profile *profile, const char *text);
 /* Finds or adds this location's frame. It is 0 if there is no room for another. */
 uint32_t profile_frame(struct profile *profile, const struct location *location);
+/* Appends a frame's name. Without a symbol, that is the file's name in brackets, as flame graphs have it. */
+void profile_name_location(const struct location *location, struct buf *out);
 /* The same for an instruction. `detail` has the members from `file` on. */
 uint32_t profile_frame_at(struct profile *profile, const struct location *location, const struct profile_frame *detail);
 /* Finds or adds the parent's child for this frame. If the tree has reached its size limit, returns the parent. */

@@ -73,7 +73,7 @@ UnmountedTest(pt_stacks, a_trace_that_begins_in_mid_stack_has_one_root)
 	assert_same(stacks(), ALL_STACKS);
 	assert_same(
 		sh("jq -r '.traceEvents[] | select(.ph == \"X\" and .cat == \"call\").name' < timeline.json | xargs"),
-		"leap inner outer _start\n");
+		"_start outer inner leap\n");
 }
 
 #define TWO_PIECES                                                                                                     \
