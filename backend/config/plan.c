@@ -140,6 +140,9 @@ static void set_sampling(const struct planner *planner, const struct event *even
 	}
 	set_recording(planner, attr);
 	set_stack(&planner->config->fixed, event, attr);
+	/* Newer kernels refuse an ordinary user a stack that could hold their frames, even at user level. */
+	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN && !planner->input->kernel_allowed)
+		attr->exclude_callchain_kernel = 1;
 }
 
 static struct group_plan *add_group(struct planner *planner, enum role role, int cpu, bool per_task)
