@@ -3,6 +3,9 @@
 #include <err.h>
 #include <math.h>
 
+/* The start of an exec and the end of an exit are never counted, but they take less than this. */
+#define UNSEEN_NS (20 * NS_PER_MS)
+
 /* The columns of counters. A time or a ratio has only the first two. */
 enum { NAME, VALUE, RAW, ENABLED, RUNNING, TIME, UNIT, GROUP };
 
@@ -119,6 +122,7 @@ bool totals_add(struct totals *totals, const char *instance, const struct times 
 		text_format("elapsed_seconds %.6f\nuser_seconds %.6f\nsystem_seconds %.6f\n%s",
 			    seconds(times->elapsed_ns), seconds(times->user_ns), seconds(times->system_ns), own_ratios);
 	totals->runs++;
+	totals->cpu_ns += times->user_ns + times->system_ns;
 	series_add(&totals->counters, strchrnul(counters, '\n'), totals->runs);
 	series_add(&totals->figures, figures, totals->runs);
 	free(totals->last_counters);
@@ -195,10 +199,23 @@ void totals_print_figures(const struct totals *totals, bool repeat, FILE *out)
 	series_print(&totals->figures, repeat ? runs : "", print_figure, "lrlr", out);
 }
 
+/* Events are enabled for as long as the tasks that they observe are running. */
+static void warn_of_unseen_time(const struct totals *totals)
+{
+	long double seen_ns = 0;
+
+	for (size_t i = 0; i < totals->counters.count; i++)
+		seen_ns = fmaxl(seen_ns, totals->counters.lines[i].means[ENABLED].value * totals->runs);
+	if (totals->counters.count && (!seen_ns || 2 * seen_ns + UNSEEN_NS * totals->runs < totals->cpu_ns))
+		warnx("warning: the events saw only %.0Lf%% of the program's CPU time; the kernel hides what runs "
+		      "set-user-ID, such as sudo, or else the commands left the rest out",
+		      100 * seen_ns / max_u64(totals->cpu_ns, 1));
+}
+
 void totals_warn(const struct totals *totals)
 {
 	long double least_share = 1;
-	size_t estimates = 0, enabled = 0;
+	size_t estimates = 0;
 
 	for (size_t i = 0; i < totals->counters.count; i++) {
 		const struct line *line = &totals->counters.lines[i];
@@ -206,7 +223,6 @@ void totals_warn(const struct totals *totals)
 
 		if (!line->means[ENABLED].value)
 			continue;
-		enabled++;
 		share = line->means[RUNNING].value / line->means[ENABLED].value;
 		if (!line->means[VALUE].count) {
 			warnx("warning: %s never got a counter; count fewer events at once, or in smaller groups",
@@ -220,7 +236,5 @@ void totals_warn(const struct totals *totals)
 		warnx("warning: the events took turns on the counters, so %zu of the values are estimates, from as "
 		      "little as %.0Lf%% of the time; count fewer at once for exact ones",
 		      estimates, 100 * least_share);
-	if (totals->counters.count && !enabled)
-		warnx("warning: nothing was counted; either the program is set-user-ID, which the kernel hides, "
-		      "or the commands stopped the events or left out its CPUs");
+	warn_of_unseen_time(totals);
 }

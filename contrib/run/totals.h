@@ -12,6 +12,7 @@ struct series {
 /* All zeros is no run. */
 struct totals {
 	long runs;
+	uint64_t cpu_ns;
 	char *last_counters;
 	struct series counters, figures;
 };

@@ -125,6 +125,13 @@ MountTest(tracefs_run, its_times_are_those_that_the_program_itself_sees)
 	assert_lacks(said, "warning");
 }
 
+MountTest(tracefs_run, warns_if_most_of_the_cpu_time_went_unobserved)
+{
+	assert_has(sh("tracefs-run -m $MNT -c 'inherit off; count' sh -c 'awk \"BEGIN { while (++i < 8000000); }\"; :' "
+		      "2>&1"),
+		   "warning: the events saw only ");
+}
+
 MountTest(tracefs_run, leaves_the_program_its_environment_descriptors_and_ignored_signals)
 {
 	const char *probes[] = {
@@ -259,7 +266,7 @@ UnmountedTest(tracefs_run, an_ordinary_user_gets_a_private_mount_too)
 	/* fusermount3 opens the device with the user's rights. */
 	sh("cp $TRACEFS $TRACEFS-run .; mknod -m 666 fuse c 10 229; mount --bind fuse /dev/fuse; mkdir -m 777 out");
 	sh("setpriv --reuid=65534 --regid=65534 --clear-groups ./tracefs-run -o out/table -w out/data "
-	   "-c 'sample page-faults/period=1/' true");
+	   "-c 'stack fp; sample page-faults/period=1/' true");
 	assert_number(count("out/table", "page-faults/period=1/"), >, 0);
 	assert_number(to_number(sh("perf script -f -F event -i out/data | wc -l")), ==,
 		      count("out/table", "page-faults/period=1/"));
