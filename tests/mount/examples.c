@@ -85,33 +85,47 @@ MountTest(examples, where_a_program_waits)
 	assert_has(text("%s %s %s", lines[0], lines[1], lines[2]), ";long_nap;");
 }
 
-MountTest(examples, a_flight_recorder)
+/* Runs the recipe, and lets the service take a step once a trigger is armed. */
+static char *run_with_trigger(struct job *service)
 {
-	struct job *service = workload_paused("wait hot=50 probes=1 wait");
-
-	extract("A flight recorder", "");
+	eventually(!strstr(slurp("control"), "\ntrigger uprobe"));
 	struct job *recipe = start("", service->pid);
 
-	eventually(state_is("status", "running"));
+	eventually(strstr(slurp("control"), "\ntrigger uprobe"));
+	/* It reads back before it is in force, but this write waits for the recipe's. */
+	control("flush");
 	workload_step(service);
-	job_finish(recipe);
-	assert_has(sh("perf script -i $TMP/perf.data -F ip,sym"), "hot_loop");
-	assert_has(slurp("$TMP/flame.svg"), "hot_loop");
+	return job_finish(recipe);
 }
 
-MountTest(examples, a_slow_request)
+MountTest(examples, a_flight_recorder)
 {
+	struct job *service = workload_paused("forks=1 wait hot=50 probes=1 wait cool=50 probes=1 wait");
+
+	extract("A flight recorder", "");
+	run_with_trigger(service);
+	assert_has(sh("perf script -i $TMP/perf.data -F ip,sym"), "hot_loop");
+	assert_has(slurp("$TMP/flame.svg"), "hot_loop");
+	sh("mkdir snapshots/trigger-1; rm -f $TMP/perf.data $TMP/flame.svg");
+	run_with_trigger(service);
+	assert_has(slurp("$TMP/flame.svg"), "cool_loop");
+	assert_same(sh("ls snapshots"), "trigger-1\n");
+}
+
+MountTest(examples, a_slow_request_and_the_next)
+{
+	const char *probe = "s|[$]program:[$]function|$TMP/service:request|";
+
 	sh("cp $TOOLS/slow-calls $TMP/service");
-	struct job *service = job_start("exec $TMP/service wait sleep=20 wait");
+	struct job *service = job_start("exec $TMP/service fork wait sleep=20 wait sleep=20 wait sleep=20 wait");
 
 	workload_await(service, 1);
-	extract("A slow request", "s|[$]program:[$]function|$TMP/service:request|");
-	struct job *recipe = start("", service->pid);
-
-	eventually(state_is("status", "running"));
-	workload_step(service);
-	assert_has(job_finish(recipe), "\nrequest\t1\t");
+	extract("A slow request", probe);
+	assert_has(run_with_trigger(service), "\nrequest\t1\t");
 	assert_has(sh("perf script -i $TMP/perf.data -F event"), "uretprobe:");
+	extract("The next slow request", probe);
+	assert_has(run_with_trigger(service), "\nrequest\t2\t");
+	assert_has(run_with_trigger(service), "\nrequest\t3\t");
 }
 
 MountTest(examples, sharing_a_capture)
@@ -146,7 +160,7 @@ MountTest(examples, one_core_into_zstd_with_samples)
 
 MountTest(examples, one_function_of_one_service)
 {
-	struct job *service = workload_paused("wait probes=25 wait");
+	struct job *service = workload_paused("forks=1 wait probes=25 wait");
 
 	extract("One function of one service", "");
 	assert_has(job_finish(start(text("workload probes=3; %s", step_command(service)), service->pid)),
