@@ -30,7 +30,7 @@ static void step(struct job *job, int leaving, int arriving)
 MountTest(target_search, a_tree_is_every_present_descendant_and_those_to_come)
 {
 	const char *settings[] = { "cpus all", "cpus any", "inherit off" };
-	long expected[] = { 12 * 21, 12 * 21, 12 };
+	int expected[] = { 12 * 21, 12 * 21, 12 };
 
 	for (int i = 0; i < 3; i++) {
 		const char *steps = "forks=2 forks=3 threads=2 wait calls=1 forks=2 calls=10";
