@@ -12,10 +12,12 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <mntent.h>
+#include <poll.h>
 #include <sys/mount.h>
 #include <unistd.h>
 
 #define PRIVATE_NAME "/tracefs-run."
+#define DAEMON_EXIT_MS 2000
 
 static bool has_instances(const char *path, int access_mode)
 {
@@ -52,18 +54,21 @@ static bool find(struct mount *mount)
 	return mount->path;
 }
 
-/* It gets none of the caller's files to hold open, and none of the terminal's signals. */
-static bool run_tool(const char *const *words)
+/* It gets none of the terminal's signals, and no other file to hold open than `held`, which may be -1. */
+static bool run_tool(const char *const *words, int held)
 {
 	pid_t pid = fork();
+	int last = STDERR_FILENO;
 
 	if (pid)
 		return await_helper(pid, false);
 	setsid();
 	signals_restore();
-	closefrom(STDERR_FILENO + 1);
-	/* These may be placeholders that an exec would close. */
-	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+	if (held >= 0)
+		last = dup2(held, last + 1);
+	closefrom(last + 1);
+	/* The standard ones too may be placeholders that an exec would close. */
+	for (int fd = 0; fd <= last; fd++)
 		fcntl(fd, F_SETFD, 0);
 	execvp(words[0], (char *const *)words);
 	warn("cannot run %s", words[0]);
@@ -83,37 +88,54 @@ static char *daemon_path(void)
 static void detach(const char *folder)
 {
 	if (umount2(folder, MNT_DETACH))
-		run_tool((const char *const[]){ "fusermount3", "-uz", "--", folder, NULL });
+		run_tool((const char *const[]){ "fusermount3", "-uz", "--", folder, NULL }, -1);
 	if (rmdir(folder))
 		warn("cannot remove %s", folder);
+}
+
+/* Returns the lifeline, or -1. */
+static int start_daemon(const char *source, const char *folder)
+{
+	SCOPED_TEXT(daemon) = daemon_path();
+	bool started;
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC)) {
+		warn("cannot make a pipe");
+		return -1;
+	}
+	started = run_tool((const char *const[]){ daemon, source, folder, NULL }, ends[1]);
+	close(ends[1]);
+	if (!started)
+		close(ends[0]);
+	return started ? ends[0] : -1;
 }
 
 static bool make(struct mount *mount, const char *source, bool lasting)
 {
 	const char *parent = getenv("TMPDIR");
 	SCOPED_TEXT(folder) = text_format("%s" PRIVATE_NAME "XXXXXX", parent && *parent ? parent : "/tmp");
-	SCOPED_TEXT(daemon) = daemon_path();
-	int root = -1;
 
 	if (!mkdtemp(folder)) {
 		warn("cannot make the folder %s", folder);
 		return false;
 	}
-	if (!run_tool((const char *const[]){ daemon, source, folder, NULL })) {
+	*mount = (struct mount){ .own = true, .attached = lasting, .lifeline = start_daemon(source, folder) };
+	if (mount->lifeline < 0) {
 		rmdir(folder);
 		return false;
 	}
-	if (!lasting) {
-		root = open(folder, O_PATH | O_CLOEXEC);
-		if (root < 0)
-			warn("cannot open %s", folder);
-		detach(folder);
-		if (root < 0)
-			return false;
+	if (lasting) {
+		mount->path = text_format("%s", folder);
+		return true;
 	}
-	*mount = (struct mount){ lasting ? text_format("%s", folder) : text_format("/proc/self/fd/%d", root), true,
-				 lasting, root };
-	return true;
+	mount->root = open(folder, O_PATH | O_CLOEXEC);
+	if (mount->root < 0)
+		warn("cannot open %s", folder);
+	else
+		mount->path = text_format("/proc/self/fd/%d", mount->root);
+	detach(folder);
+	return mount->path;
 }
 
 bool mount_find_or_make(struct mount *mount, bool lasting)
@@ -131,9 +153,14 @@ bool mount_recording(struct mount *mount, const char *file)
 
 void mount_release(struct mount *mount, bool keep)
 {
-	if (mount->own && !mount->attached)
-		close(mount->root);
-	else if (mount->own && !keep)
-		detach(mount->path);
+	if (mount->own && !(mount->attached && keep)) {
+		if (mount->attached)
+			detach(mount->path);
+		else
+			close(mount->root);
+		/* Until it has gone, the daemon keeps files open, and so their filesystems busy. */
+		poll(&(struct pollfd){ .fd = mount->lifeline }, 1, DAEMON_EXIT_MS);
+		close(mount->lifeline);
+	}
 	text_free(&mount->path);
 }

@@ -8,6 +8,7 @@ struct mount {
 	bool own;      /* we made it */
 	bool attached; /* our own still stands on a folder, which is `path` */
 	int root;      /* holds our own once it is detached */
+	int lifeline;  /* a pipe that our own daemon holds open until it exits */
 };
 
 /* These explain a failure on standard error. */

@@ -97,6 +97,7 @@ MountTest(tracefs_run, w_on_a_full_disk_says_so_and_lets_the_program_finish)
 	assert_has(sh("rm $TMP/small/data; " RUN "-w $TMP/small/data workload calls=1500 2>&1"), "pipe format");
 	assert_same(sh("ls $TMP/small"), "data\n");
 	assert_same(snapshot_calls("$TMP/small/data"), "0-1499");
+	sh(RUN "-w $TMP/small/data true; umount $TMP/small");
 }
 
 MountTest(tracefs_run, w_feeds_a_pipe_and_does_not_wait_for_a_child_that_stays)

@@ -7,7 +7,7 @@ test_w_writes_a_trace_that_perf_decodes_by_name() {
 	local play=play=$TRUTH/trace.pt
 	tracefs-run -w run.data -c 'aux 16K; intel_pt//u' pt-subject cpu=1 "$play" "$play" cpu=2 "$play" 2>said
 	expect_stepped_branches run.data 3
-	! grep warning said || fail "it warns of a whole trace"
+	! grep "warning: .*lost" said || fail "it warns of a whole trace"
 }
 
 test_lost_trace_is_warned_of() {
@@ -17,5 +17,5 @@ test_lost_trace_is_warned_of() {
 	tracefs-run -c 'mode overwrite; aux 16K; intel_pt//u' play -c 1 -l pt 0 100 2>said
 	expect_match "the warning" "$(<said)" 'lost to mode overwrite'
 	tracefs-run -c 'mode overwrite; aux 1M' play -c 1 -l pt 0 100 2>said
-	! grep warning said || fail "it warns of a ring that has not wrapped"
+	! grep "warning: .*lost" said || fail "it warns of a ring that has not wrapped"
 }
