@@ -85,6 +85,8 @@ const struct file_type file_types[] = {
 	{ "calls", AT_TOP | AT_CPU, .tracer = "pt.bin", .open = calls_open, .decoded = true },
 	{ "ptxed.args", AT_CPU, .tracer = "pt.bin", .show = ptxed_args_show },
 	{ "sideband.pevent", AT_CPU, .tracer = "pt.bin", .open = pevent_open },
+	{ "secondary.pevent", AT_CPU, .tracer = "pt.bin", .open = pevent_secondary_open },
+	{ "vdso.so", AT_CPU, .tracer = "pt.bin", .show = vdso_show },
 	{ "spe.bin", AT_CPU, .tracer = "spe.bin" },
 	{ "spe", AT_TOP | AT_CPU, .tracer = "spe.bin", .open = spe_open, .decoded = true },
 	{ "bts.bin", AT_CPU, .tracer = "bts.bin" },

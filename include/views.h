@@ -26,11 +26,13 @@ void stats_show(struct scene *scene, int cpu, struct buf *out);
 void gaps_show(struct scene *scene, int cpu, struct buf *out);
 void metrics_show(struct scene *scene, int cpu, struct buf *out);
 void ptxed_args_show(struct scene *scene, int cpu, struct buf *out);
+void vdso_show(struct scene *scene, int cpu, struct buf *out);
 
 struct stream *notices_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *intervals_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *raw_open(struct scene *scene, int cpu, const char *file, struct job *wake);
 struct stream *pevent_open(struct scene *scene, const struct selection *selection, struct job *wake);
+struct stream *pevent_secondary_open(struct scene *scene, const struct selection *selection, struct job *wake);
 struct stream *perf_data_open(struct scene *scene, const struct selection *selection, struct job *wake);
 
 /* The decoded tables. Their streams are marked `heavy`, because filling them takes much CPU time: see stream.h. */

@@ -24,6 +24,9 @@ int symbols_find_kernel(struct symbols *symbols, const struct tasks *tasks, cons
  * -errno if that file can no longer be opened.
  */
 int live_file_build_id(struct capture *capture, const struct mapping *mapping, struct build_id *id);
+/* These append the path at which a mapping's file was found, and its bytes, to at most a limit. 0 or -errno. */
+int mapped_file_place(struct capture *capture, const struct mapping *mapping, struct buf *path);
+int mapped_file_bytes(struct capture *capture, const struct mapping *mapping, size_t limit, struct buf *bytes);
 /* The build id of the running kernel. Returns 0, or -ENOENT if the kernel shows none. */
 int live_kernel_build_id(struct build_id *id);
 /* The word that tables give for a failure to find a file, or NULL for 0. */

@@ -1,21 +1,27 @@
-/* What libipt's own tools need beside pt.bin: the files ptxed.args and sideband.pevent. */
+/* What libipt's own tools need beside pt.bin: the files ptxed.args and vdso.so. The sideband is in pevent.c. */
 #include "backend/decode/pt_filter.h"
-#include "backend/decode/timeline.h"
 #include "backend/decode/trace_info.h"
+#include "backend/machine/vdso.h"
 #include "backend/scene/contents.h"
-#include "backend/views/select.h"
+#include "backend/symbols/builds.h"
+#include "backend/views/pevent.h"
 #include "views.h"
 
 #include <inttypes.h>
 
-#define PEVENT_SAMPLE_TYPE (LIVE_SAMPLE_TYPE & ~PERF_SAMPLE_IP)
+#define MAX_VDSO_BYTES MIB
 #define X86_64_KERNEL_START 0xffff800000000000
+
+static struct timeline *read_sideband(struct capture *capture, int cpu)
+{
+	return timeline_new(cursor_open(capture, cpu, CURSOR_RETAINED, NULL), &(struct selection){ .cpu = cpu },
+			    TIMELINE_SIDEBAND);
+}
 
 /* ptxed takes one set of ranges for the whole trace. It gets those of the last process to map the filters' files. */
 static int find_ranges(struct capture *capture, int cpu, const struct pt_filters *filters, struct pt_ranges *ranges)
 {
-	struct timeline *timeline = timeline_new(cursor_open(capture, cpu, CURSOR_RETAINED, NULL),
-						 &(struct selection){ .cpu = cpu }, TIMELINE_SIDEBAND);
+	struct timeline *timeline = read_sideband(capture, cpu);
 	struct pt_ranges placed;
 	struct item item;
 	int result = -ENOMEM;
@@ -24,8 +30,7 @@ static int find_ranges(struct capture *capture, int cpu, const struct pt_filters
 	while (timeline && (result = timeline_next(timeline, &item)) > 0) {
 		uint32_t pid;
 
-		if (item.kind != ITEM_RECORD || item.header.size < sizeof(struct comm_record) ||
-		    (item.header.type != PERF_RECORD_MMAP && item.header.type != PERF_RECORD_MMAP2))
+		if (!item_mapping(timeline, &item))
 			continue;
 		pid = load_u32(item.record + offsetof(struct mmap_record, pid));
 		pt_filters_place(filters, tasks_space(timeline_tasks(timeline), pid), &placed);
@@ -73,76 +78,30 @@ void ptxed_args_show(struct scene *scene, int cpu, struct buf *out)
 		   info.conv.shift, info.conv.valid ? info.conv.mult : 1, info.conv.zero);
 	buf_printf(out, "--pevent:sample-type %#x\n--pevent:kernel-start %#lx\n", PEVENT_SAMPLE_TYPE,
 		   X86_64_KERNEL_START);
-	buf_str(out, "--pevent:primary sideband.pevent\n--pt pt.bin\n");
+	/* Each file takes the options before it. Of two records at one time, that of the earlier file is applied first.
+	 */
+	buf_str(out, "--pevent:vdso-x64 vdso.so\n--pevent:secondary secondary.pevent\n"
+		     "--pevent:primary sideband.pevent\n--pt pt.bin\n");
 	capture_put(capture);
 }
 
-struct pevent_stream {
-	struct stream stream;
-	struct timeline *timeline;
-	uint64_t time_ns;
-	bool begun;
-};
-
-/* libipt does not know the later types. */
-static bool libipt_reads(uint32_t type)
+/* That of the first 64-bit process. It is empty if there was none, or if this machine lacks that build. */
+void vdso_show(struct scene *scene, int cpu, struct buf *out)
 {
-	return type <= PERF_RECORD_SWITCH_CPU_WIDE && type != PERF_RECORD_READ && type != PERF_RECORD_SAMPLE;
-}
-
-/* With one trailer for all, since libipt takes one sample type for the whole file. */
-static void add_record(struct pevent_stream *pevent, const struct item *item, const struct live_trailer *trailer)
-{
-	size_t own = item->event ? record_trailer_bytes(&item->event->attr.pe) : 0;
-
-	if (libipt_reads(item->header.type) && item->header.size >= HEADER_BYTES + own &&
-	    item->header.size - own + sizeof(*trailer) <= UINT16_MAX - 8)
-		record_add(&pevent->stream.text, item->record, item->header.size - own, NULL, trailer);
-}
-
-static int pevent_fill(struct stream *stream, size_t wanted)
-{
-	struct pevent_stream *pevent = CONTAINER_OF(stream, struct pevent_stream, stream);
-	struct live_trailer trailer;
-	struct trace_info info;
+	struct capture *capture = scene_capture(scene, cpu);
+	struct timeline *timeline = read_sideband(capture, cpu);
 	struct item item;
-	int result = timeline_next(pevent->timeline, &item);
+	int result = -ENOMEM;
 
-	(void)wanted;
-	if (result <= 0)
-		return result;
-	/* A time before the clock's zero would convert to the far future, and hold back all that follows. */
-	if (!pevent->begun && trace_info_read(timeline_capture(pevent->timeline), &info) && (int64_t)info.conv.zero > 0)
-		pevent->time_ns = info.conv.zero;
-	pevent->begun = true;
-	pevent->time_ns = max_u64(pevent->time_ns, item.stamp.time_ns);
-	trailer = (struct live_trailer){
-		item.stamp.pid, item.stamp.tid, pevent->time_ns, (uint32_t)item.stamp.cpu, 0, 0
-	};
-	if (item.kind == ITEM_RECORD)
-		add_record(pevent, &item, &trailer);
-	else if (item.kind != ITEM_UNSELECTED)
-		record_add_lost(&stream->text, item.kind == ITEM_OVERRUN ? item.missed : 1, &trailer);
-	return 1;
-}
+	while (timeline && (result = timeline_next(timeline, &item)) > 0) {
+		const struct mapping *mapping = item_mapping(timeline, &item);
 
-static void pevent_close(struct stream *stream)
-{
-	struct pevent_stream *pevent = CONTAINER_OF(stream, struct pevent_stream, stream);
-
-	timeline_free(pevent->timeline);
-	free(pevent);
-}
-
-struct stream *pevent_open(struct scene *scene, const struct selection *selection, struct job *wake)
-{
-	struct pevent_stream *pevent = calloc(1, sizeof(*pevent));
-
-	if (!pevent)
-		return NULL;
-	pevent->stream = (struct stream){ .fill = pevent_fill, .close = pevent_close, .heavy = true };
-	if (!select_timeline(&pevent->timeline, scene, selection, TIMELINE_SIDEBAND, CURSOR_ALL, wake))
-		return &pevent->stream;
-	stream_free(&pevent->stream);
-	return NULL;
+		if (mapping && !strcmp(mapping->file->path, VDSO_NAME) && vdso_is_native(mapping->start)) {
+			result = mapped_file_bytes(capture, mapping, MAX_VDSO_BYTES, out);
+			break;
+		}
+	}
+	out->failed |= result == -ENOMEM || result == -EINTR;
+	timeline_free(timeline);
+	capture_put(capture);
 }

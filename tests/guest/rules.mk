@@ -3,9 +3,11 @@ GUEST ?= $(BUILD)/guest
 GUEST_FLAVOUR ?= amd64
 GUEST_ALL := $(sort $(wildcard tests/guest/x86/*.sh))
 # These start perf many times or read kallsyms, which is slow under emulation, and mostly confirm what other tests hold.
-GUEST_SLOW := $(patsubst %,tests/guest/x86/%.sh,attrs memory models pt_context qualifying)
+GUEST_SLOW := $(patsubst %,tests/guest/x86/%.sh,attrs memory models pt_context ptxed qualifying)
 GUEST_SUITES ?= $(if $(ONLY),$(GUEST_ALL),$(filter-out $(GUEST_SLOW),$(GUEST_ALL)))
 GUEST_TOOLS := $(addprefix $(GUEST)/bin/,kernel-subject play pt-subject pt-truth spin stamps) $(BUILD)/tests/tools/workload
+# make check-ecosystem builds it.
+GUEST_TOOLS += $(wildcard $(BUILD)/ecosystem/ptxed/bin/ptxed)
 TRACEFS ?= $(BUILD)/tracefs
 
 .PHONY: check-guest check-guest-all check-scale check-systemd check-arm64 lint-guest

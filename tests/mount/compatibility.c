@@ -7,7 +7,7 @@
 	"report lines flame.svg profile.pb.gz timeline.json calls memory durations where ratios"
 #define CPU_FILES                                                                                                      \
 	"control counters stats gaps perf.data samples branches pt.bin packets instructions calls ptxed.args "         \
-	"sideband.pevent spe.bin spe bts.bin etm.bin where ratios"
+	"sideband.pevent secondary.pevent vdso.so spe.bin spe bts.bin etm.bin where ratios"
 
 static char *sorted(const char *words)
 {

@@ -82,7 +82,7 @@ static void read_every_file(const char *recording)
 		"find . -name '*.json' -exec jq empty {} + 2>&1;"
 		"tar -tf bundle.tar 2>&1 > /dev/null;"
 		"find . -type f ! -name '*.bin' ! -name '*.gz' ! -name '*.data' ! -name '*.pevent' ! -name '*.tar'"
-		" > ../texts;"
+		" ! -name '*.so' > ../texts;"
 		"LC_ALL=C.UTF-8 xargs grep -laxv '.*' < ../texts;"
 		"xargs awk -F '\\t' 'FNR == 1 { n = NF } n > 1 && NF != n && !/^#/ { print FILENAME, $0 }' < ../texts;"
 		"find . -type f -printf '%%f\\n' >> ../opened; cd $MNT; find . -type f -printf '%%f\\n' >> "

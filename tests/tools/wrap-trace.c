@@ -1,11 +1,13 @@
 /*
  * Wraps a tracer's bytes and their sideband in a pipe-format perf.data, with one tick to the nanosecond.
  *
- *	wrap-trace pt|bts|spe STEP...
+ *	wrap-trace pt|pt-untimed|bts|spe STEP...
  *
  *	time=N, cpu=N, pid=N  stamp what follows; pid=N also switches to that process
  *	maps=FILE             map the code that a /proc/PID/maps lists; the vDSO is the file "vdso" beside it
  *	                      (the kernel's own, [kernel.kallsyms], is mapped by pid=4294967295)
+ *	vdso=HEX              from now on the vDSO is mapped as [vdso], with this build id
+ *	exec=NAME             the process becomes another program
  *	trace=FILE            a piece of trace; a TSC right after a PSB is moved on by the present time
  *	truncated             trace was lost after the last piece
  */
@@ -23,23 +25,30 @@
 enum { ATTR = 64, AUXTRACE_INFO = 70, AUXTRACE = 71, TIME_CONV = 79 };
 
 static uint64_t now = 1, cpu, task, offsets[2];
+static const char *vdso_id;
 
-static void put_record(uint32_t type, const void *body, size_t size)
+static void put_flagged(uint32_t type, uint16_t misc, const void *body, size_t size)
 {
 	uint64_t trailer[] = { task, now, cpu, 1 };
 	size_t extra = type < ATTR ? sizeof(trailer) : 0;
-	struct perf_event_header header = { type, PERF_RECORD_MISC_USER, (uint16_t)(sizeof(header) + size + extra) };
+	struct perf_event_header header = { type, PERF_RECORD_MISC_USER | misc,
+					    (uint16_t)(sizeof(header) + size + extra) };
 
 	fwrite(&header, sizeof(header), 1, stdout);
 	fwrite(body, 1, size, stdout);
 	fwrite(trailer, 1, extra, stdout);
 }
 
+static void put_record(uint32_t type, const void *body, size_t size)
+{
+	put_flagged(type, 0, body, size);
+}
+
 static void put_preamble(const char *tracer)
 {
 	struct perf_event_attr attr = { .type = PMU_TYPE,
 					.size = PERF_ATTR_SIZE_VER7,
-					.config = 0x400,
+					.config = strcmp(tracer, "pt-untimed") ? 0x400 : 0,
 					.sample_id_all = 1,
 					.context_switch = 1,
 					.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
@@ -50,7 +59,7 @@ static void put_preamble(const char *tracer)
 	memcpy(body, &attr, PERF_ATTR_SIZE_VER7);
 	put_record(ATTR, body, sizeof(body));
 	put_record(TIME_CONV, WORDS(0, 1, 0));
-	if (!strcmp(tracer, "pt"))
+	if (!strncmp(tracer, "pt", 2))
 		put_record(AUXTRACE_INFO, WORDS(1, PMU_TYPE, 0, 1, 0, 1, 0x400, 0x800, 2, 0, 1));
 	else if (!strcmp(tracer, "bts"))
 		put_record(AUXTRACE_INFO, WORDS(2, PMU_TYPE, 0, 1, 0, 1, 0));
@@ -65,6 +74,31 @@ static FILE *open_input(const char *path)
 	if (!file)
 		err(1, "%s", path);
 	return file;
+}
+
+static void put_vdso(uint64_t start, uint64_t length)
+{
+	struct {
+		uint64_t task, start, length, offset;
+		uint8_t id_size, reserved[3], id[20];
+		uint32_t protection, flags;
+		char path[64];
+	} map = { task, start, length, .protection = 5, .path = "[vdso]" };
+
+	for (const char *hex = vdso_id; hex[0] && hex[1] && map.id_size < sizeof(map.id); hex += 2)
+		map.id[map.id_size++] = (uint8_t)strtoul((char[]){ hex[0], hex[1], 0 }, NULL, 16);
+	put_flagged(PERF_RECORD_MMAP2, PERF_RECORD_MISC_MMAP_BUILD_ID, &map, sizeof(map));
+}
+
+static void put_exec(const char *name)
+{
+	struct {
+		uint64_t task;
+		char name[32];
+	} comm = { task, "" };
+
+	snprintf(comm.name, sizeof(comm.name), "%.15s", name);
+	put_flagged(PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC, &comm, sizeof(comm));
 }
 
 static void put_maps(const char *path)
@@ -87,7 +121,9 @@ static void put_maps(const char *path)
 			snprintf(map.path, sizeof(map.path), "%s", strstr(line, "[kernel"));
 		else if (strchr(line, '/'))
 			snprintf(map.path, sizeof(map.path), "%s", strchr(line, '/'));
-		if (rest[3] == 'x' && !strstr(line, "[vsyscall]"))
+		if (vdso_id && strstr(line, "[vdso]"))
+			put_vdso(map.start, map.length);
+		else if (rest[3] == 'x' && !strstr(line, "[vsyscall]"))
 			put_record(PERF_RECORD_MMAP, &map, sizeof(map));
 	}
 	fclose(file);
@@ -128,6 +164,10 @@ static void take_step(const char *step)
 		put_record(PERF_RECORD_SWITCH, "", 0);
 	} else if (!strncmp(step, "maps=", 5)) {
 		put_maps(value);
+	} else if (!strncmp(step, "vdso=", 5)) {
+		vdso_id = value;
+	} else if (!strncmp(step, "exec=", 5)) {
+		put_exec(value);
 	} else if (!strncmp(step, "trace=", 6)) {
 		put_trace(value);
 	} else if (!strcmp(step, "truncated")) {
@@ -140,7 +180,7 @@ static void take_step(const char *step)
 int main(int argc, char **argv)
 {
 	if (argc < 2)
-		errx(2, "usage: wrap-trace pt|bts|spe STEP...");
+		errx(2, "usage: wrap-trace pt|pt-untimed|bts|spe STEP...");
 	put_preamble(argv[1]);
 	for (int i = 2; i < argc; i++)
 		take_step(argv[i]);

@@ -37,12 +37,12 @@ test_live_tables_follow_the_trace_and_equal_those_of_a_snapshot_and_of_its_copy(
 	mkdir t/snapshots/s copy
 	cp t/snapshots/s/perf.data copied.data
 	tracefs copied.data copy
-	for table in calls branches sideband.pevent; do
+	for table in calls branches sideband.pevent secondary.pevent vdso.so; do
 		cmp "t/cpu3/$table" "t/snapshots/s/cpu3/$table"
 		cmp "t/snapshots/s/cpu3/$table" "copy/cpu3/$table"
 	done
 	grep -qx -e '--pt pt.bin' copy/cpu3/ptxed.args
-	grep -qa 'libc\.so' copy/cpu3/sideband.pevent
+	grep -qa 'libc\.so' copy/cpu3/*.pevent
 	umount copy
 }
 
