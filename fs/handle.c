@@ -31,19 +31,32 @@ void handles_release_all(void)
 		handle_release(all.next);
 }
 
+void handles_search(bool (*visit)(struct handle *handle, void *context), void *context)
+{
+	GUARD(&lock);
+	for (struct handle *handle = all.next; handle != &all && !visit(handle, context);)
+		handle = handle->next;
+}
+
 enum resident_rank node_rank(const struct node *node)
 {
 	return node->type->decoded ? RANK_READER : RANK_STATE;
 }
 
+void handle_log(const struct handle *handle, const struct error *err)
+{
+	SCOPED_BUF(path);
+
+	node_path(&handle->node, &path);
+	error_log_add(buf_text(&path), NULL, err);
+}
+
 void handle_log_no_memory(const struct handle *handle)
 {
 	struct error err;
-	SCOPED_BUF(path);
 
 	resident_refusal(&err);
-	node_path(&handle->node, &path);
-	error_log_add(buf_text(&path), NULL, &err);
+	handle_log(handle, &err);
 }
 
 void reply_part(fuse_req_t request, const struct buf *text, size_t size, uint64_t offset)

@@ -32,16 +32,21 @@ struct handle {
 /* Each returns 0 or -errno. On success the handle takes over the node's references. */
 int text_handle_open(struct node *node, struct handle **handle, struct error *err);
 int blob_handle_open(struct node *node, struct handle **handle, struct error *err);
-int stream_handle_open(struct node *node, struct handle **handle, struct error *err);
+int stream_handle_open(struct node *node, fuse_req_t request, struct handle **handle, struct error *err);
 int folder_handle_open(struct node *node, fuse_req_t request, struct handle **handle);
 
 void handle_release(struct handle *handle);
 /* The kernel drops the releases that are still queued at an unmount. Call when no request can come any more. */
 void handles_release_all(void);
 
+/* Calls `visit` for each open file, newest first, until it returns true. None is released meanwhile. */
+void handles_search(bool (*visit)(struct handle *handle, void *context), void *context);
+
 void handle_init(struct handle *handle, const struct handle_ops *ops, struct node *node);
 /* The rank at which an open file asks for memory. */
 enum resident_rank node_rank(const struct node *node);
+/* Says in error_log why a read has failed. */
+void handle_log(const struct handle *handle, const struct error *err);
 /* Says in error_log that memory= has ended a read. */
 void handle_log_no_memory(const struct handle *handle);
 /* Replies with the part of `text` that a read asks for. */

@@ -1,5 +1,6 @@
 /* The FUSE operations: from inodes to nodes and handles. */
 #include "fs/access.h"
+#include "fs/stream_size.h"
 
 #include "budget.h"
 #include "errand.h"
@@ -73,6 +74,8 @@ static void reply_entry(fuse_req_t request, const struct node *node, int result)
 		fuse_reply_err(request, -result);
 		return;
 	}
+	if (node_is_seekable_stream(node))
+		entry.attr_timeout = 0;
 	/* Counted first, since the kernel may forget it before the reply returns. */
 	if (node->where)
 		where_remember(node->where);
@@ -112,10 +115,11 @@ static void op_getattr(fuse_req_t request, fuse_ino_t inode, struct fuse_file_in
 	SCOPED_NODE(node);
 	int result = node_of_inode(inode, &node);
 
-	(void)info;
 	result = result ? result : describe(&node, &status);
 	if (result)
 		fuse_reply_err(request, -result);
+	else if (node_is_seekable_stream(&node))
+		stream_size_reply(request, &node, &status, info ? handle_of(info) : NULL);
 	else
 		fuse_reply_attr(request, &status, CACHE_SECONDS);
 }
@@ -189,7 +193,8 @@ static void op_create(fuse_req_t request, fuse_ino_t inode, const char *name, mo
 	op_unlink(request, inode, name);
 }
 
-static int open_node(struct node *node, struct fuse_file_info *info, struct handle **handle, struct error *err)
+static int open_node(fuse_req_t request, struct node *node, struct fuse_file_info *info, struct handle **handle,
+		     struct error *err)
 {
 	const struct file_type *type = node->type;
 	bool live = scene_kind(node->scene) == SCENE_LIVE, writes = (info->flags & O_ACCMODE) != O_RDONLY;
@@ -208,8 +213,10 @@ static int open_node(struct node *node, struct fuse_file_info *info, struct hand
 		return blob_handle_open(node, handle, err);
 	}
 	info->direct_io = true;
-	info->nonseekable = !type->show;
-	return (type->show ? text_handle_open : stream_handle_open)(node, handle, err);
+	if (type->show)
+		return text_handle_open(node, handle, err);
+	info->nonseekable = !node_is_seekable_stream(node);
+	return stream_handle_open(node, request, handle, err);
 }
 
 static void reply_open(fuse_req_t request, struct fuse_file_info *info, struct handle *handle, int result)
@@ -230,7 +237,7 @@ static void op_open(fuse_req_t request, fuse_ino_t inode, struct fuse_file_info 
 	int result = reach(request, inode, (info->flags & O_ACCMODE) != O_RDONLY, &node, &user);
 
 	ACTING_FOR(&user);
-	if (!result && (result = open_node(&node, info, &handle, &err)))
+	if (!result && (result = open_node(request, &node, info, &handle, &err)))
 		log_refusal(&node, NULL, &err);
 	reply_open(request, info, handle, result);
 }

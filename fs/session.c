@@ -124,6 +124,13 @@ int session_start(const struct options *options, struct error *err)
 	return error_result(err);
 }
 
+void session_extend_file(uint64_t inode, uint64_t size)
+{
+	struct fuse_bufvec nothing = FUSE_BUFVEC_INIT(0);
+
+	fuse_lowlevel_notify_store(session, inode, (off_t)size, &nothing, 0);
+}
+
 /* Waits for the readers of streams for as long as they make progress. Another signal ends the wait. */
 static void wait_for_readers(void)
 {

@@ -7,7 +7,7 @@
 #define TYPE_BITS 8
 #define CPU_BITS 24
 #define IN_WHERE ((uint64_t)1 << 63)
-/* The one size at which perf, cp and wc all read a stream to its end. */
+/* The one size at which perf, cp and wc all read a raw stream to its end. */
 #define STREAM_SIZE 4096
 
 void node_fini(struct node *node)
@@ -241,6 +241,15 @@ bool node_is_blob(const struct node *node)
 	return !is_live(node) && !node_is_folder(node) && node->type->places != AT_ROOT && !node->type->decoded;
 }
 
+bool node_is_seekable_stream(const struct node *node)
+{
+	const struct file_type *type = node->type;
+
+	if (node_is_folder(node) || node_is_blob(node) || type->show)
+		return false;
+	return type->decoded || (!type->tracer && !type->freeze);
+}
+
 struct stream *node_open_stream(const struct node *node, struct job *wake)
 {
 	struct selection selection = { .cpu = node->cpu };
@@ -290,7 +299,7 @@ int node_stat(const struct node *node, struct stat *status)
 	status->st_mtime = status->st_ctime = status->st_atime = scene_birth(node->scene);
 	if (node_is_blob(node) && !(result = node_blob(node, &blob)))
 		status->st_size = (off_t)blob_size(blob);
-	else if (!folder && !node->type->show && !node->type->decoded)
+	else if (!folder && !node->type->show && !node_is_seekable_stream(node))
 		status->st_size = STREAM_SIZE;
 	status->st_blocks = (status->st_size + 511) / 512;
 	return result;

@@ -68,5 +68,10 @@ void node_path(const struct node *node, struct buf *out);
  * seeked and mapped.
  */
 bool node_is_blob(const struct node *node);
+/*
+ * Whether it is a stream that can be seeked, as all are but the live raw ones. Those are too fast to keep a copy of,
+ * and perf 6.1 misreads a piped perf.data in which it can seek.
+ */
+bool node_is_seekable_stream(const struct node *node);
 int node_blob(const struct node *node, const struct blob **blob);
 struct stream *node_open_stream(const struct node *node, struct job *wake);

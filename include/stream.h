@@ -1,4 +1,4 @@
-/* The two shapes in which a view hands out its bytes: a stream that is read once, and a blob that can be seeked. */
+/* The two shapes in which a view hands out its bytes: a stream that is made as it is read, and a blob of known size. */
 #pragma once
 
 #include "workers.h"
@@ -38,10 +38,10 @@ size_t stream_pending(const struct stream *stream);
 /* Calls `fill`, and reports an allocation that failed in it. */
 int stream_fill(struct stream *stream, size_t wanted);
 /*
- * Fills at most `most` vectors with up to *size bytes of pending output, without consuming it. Sets *size to the number
- * of bytes, and returns the number of vectors.
+ * Fills at most `most` vectors with up to *size bytes of pending output, from `skip` bytes into it, without consuming
+ * it. Sets *size to the number of bytes, and returns the number of vectors.
  */
-int stream_peek(const struct stream *stream, size_t *size, struct iovec *vectors, int most);
+int stream_peek(const struct stream *stream, size_t skip, size_t *size, struct iovec *vectors, int most);
 void stream_consume(struct stream *stream, size_t size);
 void stream_free(struct stream *stream);
 

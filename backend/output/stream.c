@@ -53,7 +53,7 @@ int stream_fill(struct stream *stream, size_t wanted)
 	return -ENOMEM;
 }
 
-int stream_peek(const struct stream *stream, size_t *size, struct iovec *vectors, int most)
+int stream_peek(const struct stream *stream, size_t skip, size_t *size, struct iovec *vectors, int most)
 {
 	size_t left = *size;
 	int count = 0;
@@ -65,7 +65,12 @@ int stream_peek(const struct stream *stream, size_t *size, struct iovec *vectors
 			next = (struct iovec){ (void *)stream->slices.items[i].data, stream->slices.items[i].size };
 		else if (next.iov_len)
 			next.iov_base = stream->text.data + stream->text_taken;
-		next.iov_len = min_u64(next.iov_len, left);
+		if (skip >= next.iov_len) {
+			skip -= next.iov_len;
+			continue;
+		}
+		next = (struct iovec){ (char *)next.iov_base + skip, min_u64(next.iov_len - skip, left) };
+		skip = 0;
 		left -= next.iov_len;
 		vectors[count++] = next;
 	}

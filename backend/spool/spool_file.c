@@ -95,7 +95,7 @@ static void compress_plain(struct spool_file *file)
 	struct iovec part;
 
 	for (size_t size = PIECE_BYTES; stream_pending(&file->plain); size = PIECE_BYTES) {
-		stream_peek(&file->plain, &size, &part, 1);
+		stream_peek(&file->plain, 0, &size, &part, 1);
 		add_compressed(file, part.iov_base, size);
 		stream_consume(&file->plain, size);
 	}

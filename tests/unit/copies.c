@@ -181,7 +181,7 @@ static void read_stream(struct stream *stream, struct buf *out)
 
 	while (stream_fill(stream, MIB) > 0) {
 		for (size_t size = MIB; stream_pending(stream); size = MIB) {
-			stream_peek(stream, &size, &part, 1);
+			stream_peek(stream, 0, &size, &part, 1);
 			buf_add(out, part.iov_base, size);
 			stream_consume(stream, size);
 		}
