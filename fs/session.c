@@ -126,9 +126,12 @@ int session_start(const struct options *options, struct error *err)
 
 void session_extend_file(uint64_t inode, uint64_t size)
 {
-	struct fuse_bufvec nothing = FUSE_BUFVEC_INIT(0);
+	struct fuse_bufvec last = FUSE_BUFVEC_INIT(1);
+	char byte = '\n';
 
-	fuse_lowlevel_notify_store(session, inode, (off_t)size, &nothing, 0);
+	last.buf[0].mem = &byte;
+	if (size)
+		fuse_lowlevel_notify_store(session, inode, (off_t)size - 1, &last, 0);
 }
 
 /* Waits for the readers of streams for as long as they make progress. Another signal ends the wait. */

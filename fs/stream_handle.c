@@ -121,7 +121,7 @@ static int fill(struct stream_handle *file, uint64_t offset, size_t wanted)
 /* Does a slice of the work that a request needs. Returns as `fill` does. */
 static int work_for(struct stream_handle *file, const struct parked *read)
 {
-	size_t held = read->effort == SIZE_EXACT ? within_share(MOST_MEASURED_BYTES) : REACH_BYTES;
+	size_t held = read->effort != SIZE_IF_SMALL ? within_share(MOST_MEASURED_BYTES) : REACH_BYTES;
 
 	if (!read->asks_size)
 		return fill(file, read->offset, read->size + (read->size >= SPLIT_READ_BYTES));
@@ -133,7 +133,7 @@ static int work_for(struct stream_handle *file, const struct parked *read)
 		if (result)
 			return result;
 	}
-	return file->frozen && read->effort == SIZE_EXACT ? fill(file, UINT64_MAX, 1) : 0;
+	return file->frozen && read->effort != SIZE_IF_SMALL ? fill(file, UINT64_MAX, 1) : 0;
 }
 
 /* A frozen file's reads are whole, as on a disk: tac, dd and mmap take a short one for the end. */
@@ -188,7 +188,8 @@ static void reply_measured(struct stream_handle *file, const struct parked *ques
 	file->expected = 0;
 	if (seeker->sized) {
 		/* The kernel ignores our answer to a SEEK_END if it has had another, to a stat, since it asked. */
-		session_extend_file(file->status.st_ino, seeker->size);
+		if (question->effort == SIZE_FOR_SEEK)
+			session_extend_file(file->status.st_ino, seeker->size);
 		reply_size(question->request, &file->status, seeker->size);
 	} else if (question->effort == SIZE_IF_SMALL) {
 		reply_size(question->request, &file->status, 0);

@@ -46,7 +46,7 @@ static bool consult(struct handle *handle, void *context)
 	uint64_t size;
 
 	if (question->named)
-		return handle == question->named && hand_over(question, handle, SIZE_EXACT);
+		return handle == question->named && hand_over(question, handle, SIZE_FOR_SEEK);
 	if (node_inode(&handle->node) != question->status->st_ino)
 		return false;
 	state = stream_size_state(handle);

@@ -6,6 +6,7 @@
 /* How much is made before the answer. A size that is still unknown then shows as 0. */
 enum size_effort {
 	SIZE_IF_SMALL, /* what the first read would have made anyway */
+	SIZE_FOR_SEEK, /* all of it, for the kernel itself */
 	SIZE_EXACT,    /* all of it; of a live table, all that has been recorded so far */
 };
 
