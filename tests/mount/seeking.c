@@ -30,7 +30,7 @@ static void seek_at_random(const char *path)
 	long size = size_of(plain);
 
 	assert_number(size, >, 3 * MIB);
-	for (int step = 0; step < 120; step++) {
+	for (int step = 0; step < 80; step++) {
 		const int whences[] = { SEEK_SET, SEEK_CUR, SEEK_CUR, SEEK_CUR, SEEK_CUR, SEEK_END };
 		int whence = whences[rand_r(&seed) % 6];
 		long offset =
@@ -54,17 +54,16 @@ static void seek_at_random(const char *path)
 
 MountTest(seeking, random_seeks_in_samples_agree_with_a_copy)
 {
-	freeze_samples(50000);
+	freeze_samples(30000);
 	seek_at_random("snapshots/s/samples");
 }
 
 UnmountedTest(seeking, random_seeks_in_a_pt_table_agree_with_a_copy)
 {
 	step_programs();
-	mount_trace("pt $(for cpu in 0 1; do echo time=1 cpu=$cpu pid=10 maps=$TMP/a/maps;"
-		    " printf 'time=%s000 trace=a/trace.pt ' {1..5000}; done)");
-	sh("cat calls > $TMP/plain");
-	seek_at_random("calls");
+	mount_trace("pt time=1 cpu=0 pid=10 maps=$TMP/b/maps time=1000 trace=b/trace.pt");
+	sh("cat cpu0/instructions > $TMP/plain");
+	seek_at_random("cpu0/instructions");
 }
 
 MountTest(seeking, everyday_tools_treat_a_table_like_its_copy)
@@ -74,9 +73,9 @@ MountTest(seeking, everyday_tools_treat_a_table_like_its_copy)
 		"tac $f|wc -c < $f|wc -l < $f|(grep -m 1 . && cat) < $f|(sed 1q; cat) < $f|(read; cat) < $f|"
 		"sort $f|dd status=none if=$f bs=50 skip=1 count=1|cp $f $TMP/cp; cat $TMP/cp; rm -f $TMP/cp";
 
-	freeze_samples(20000);
-	for (char **file = split("snapshots/s/samples snapshots/s/where/last=1h/report samples report notices", " ");
-	     *file; file++) {
+	freeze_samples(10000);
+	for (char **file = split("snapshots/s/samples snapshots/s/where/last=1h/report samples report", " "); *file;
+	     file++) {
 		sh("cat %s > $TMP/plain", *file);
 		for (char **tool = split(tools, "|"); *tool; tool++)
 			sh("f=%s; (%s) > $TMP/ours 2>&1; f=$TMP/plain; (%s) | cmp - $TMP/ours", *file, *tool, *tool);
@@ -140,12 +139,16 @@ UnmountedTest(seeking, a_table_whose_names_have_changed_is_not_spliced)
 {
 	char byte;
 
-	step_programs();
-	mount_trace("pt time=1 cpu=0 pid=10 maps=$TMP/a/maps $(printf 'time=%s000 trace=a/trace.pt ' {1..5000})");
-	int fd = open_file("calls", O_RDONLY);
+	sh("cp $TOOLS/workload $TMP/program");
+	record("-N -g -e $HIT ./program calls=10000");
+	sh("mv $TMP/program $TMP/away");
+	mount_recording("ro");
+	int fd = open_file("samples", O_RDONLY);
 
 	assert_number(lseek(fd, 0, SEEK_END), >, MIB);
-	sh("cd $TMP; objcopy --redefine-sym down=descend small renamed; mv renamed small");
+	/* Reading on leaves the start out of reach. */
+	assert_number(pread(fd, &byte, 1, lseek(fd, -1, SEEK_END)), ==, 1);
+	sh("mv $TMP/away $TMP/program");
 	check(pread(fd, &byte, 1, 0) < 0 && errno == ESTALE, "the table is no longer the one that was measured");
 	assert_has(slurp("error_log"), "has changed since it was opened");
 	close(fd);

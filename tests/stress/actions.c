@@ -83,6 +83,8 @@ static void read_a_while(int fd, const char *path)
 			return;
 		if (got < 0)
 			poll(&file, 1, 10);
+		else if (!below(4))
+			lseek(fd, -below(got), below(4) ? SEEK_CUR : SEEK_END);
 	}
 }
 
@@ -94,6 +96,9 @@ void read_some_of(const char *path, long stall_us)
 	if (fd < 0)
 		return;
 	usleep(stall_us);
+	/* Each question for a table's size makes the daemon work harder. */
+	for (long questions = below(3); questions > 0; questions--)
+		fstat(fd, &(struct stat){ 0 });
 	read_a_while(fd, path);
 	close(fd);
 }
