@@ -18,3 +18,14 @@ test_counts_every_row_of_frozen_and_live_tables() {
 	expect "the hottest function" "$(sql "select mode(symbol) from read_csv('mnt/snapshots/s/samples')")" = \
 		"$(awk -F '\t' 'NR == 2 { print $6 }' mnt/snapshots/s/report)"
 }
+
+test_the_manuals_recipe_names_the_hot_function() {
+	needs_fetched duckdb
+	mount_at mnt
+	printf '#!/bin/sh\nexec workload hot=100\n' >job
+	chmod +x job
+	sed -n '/^\.SS SQL$/,/^\.EE/p' "$SOURCE/man/tracefs-examples.7" |
+		sed -e '1,/^\.EX/d; $d' -e 's/\\-/-/g; s/\\(aq/\x27/g; s/\\e/\\/g; s|/trace/|mnt/|' >recipe
+	PATH=$FETCHED/duckdb/bin:$PATH bash -eu recipe | tee printed
+	grep -w hot_loop printed
+}

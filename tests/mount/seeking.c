@@ -145,11 +145,11 @@ UnmountedTest(seeking, a_table_whose_names_have_changed_is_not_spliced)
 	mount_recording("ro");
 	int fd = open_file("samples", O_RDONLY);
 
-	assert_number(lseek(fd, 0, SEEK_END), >, MIB);
+	assert_number(lseek(fd, 0, SEEK_END), >, MIB + 100000);
 	/* Reading on leaves the start out of reach. */
 	assert_number(pread(fd, &byte, 1, lseek(fd, -1, SEEK_END)), ==, 1);
 	sh("mv $TMP/away $TMP/program");
-	check(pread(fd, &byte, 1, 0) < 0 && errno == ESTALE, "the table is no longer the one that was measured");
+	check(pread(fd, &byte, 1, 100000) < 0 && errno == ESTALE, "the table is no longer the one that was measured");
 	assert_has(slurp("error_log"), "has changed since it was opened");
 	close(fd);
 }
