@@ -16,7 +16,9 @@ expect_decoded() {
 	done >expected
 	# shellcheck disable=SC2046 # The recipe.
 	(cd "t/snapshots/s/cpu$1" && ptxed $(cat ptxed.args)) |
-		sed -E '/^\[(enabled|disabled|resumed|end of trace|exec mode: 64-bit)\]$/d; s/^0*([0-9a-f]+)  .*/\1/' >decoded
+		sed -E '/^\[(enabled|disabled|resumed|end of trace|exec mode: 64-bit)\]$/d; s/^0*([0-9a-f]+)  .*/\1/' >all
+	# libipt does not know QEMU's CPU, and the file of the guest's init is gone.
+	grep -vE 'config error: unknown cpu|sideband error: bad (file|configuration)' all >decoded
 	expect_same_lines expected decoded
 	note "$(wc -l <decoded) instructions"
 }
@@ -36,6 +38,7 @@ test_a_process_that_was_mapped_on_another_cpu_decodes_while_others_start() {
 }
 
 test_a_running_process_that_is_attached_to_decodes() {
+	local day began=$EPOCHSECONDS
 	prepare
 	start_subject wait cpu=1 "play=$TRUTH/trace.pt" cpu=2 "play=$TRUTH/trace.pt"
 	control "target pid $SUBJECT; intel_pt//u"
@@ -46,4 +49,8 @@ test_a_running_process_that_is_attached_to_decodes() {
 	expect_decoded 2 1
 	# perf has no cache here, and still finds the vDSO by the id in its mapping.
 	HOME=$PWD expect_stepped_branches t/snapshots/s/perf.data 2
+	# Beside a tracer the events run on perf's clock, which must not show in the time of day.
+	day=$(perf script -i t/snapshots/s/perf.data --itrace=b -F tod,ip | awk 'NR == 1 { print $1, $2 }')
+	expect "the time of day" "$(date -d "$day" +%s)" -ge "$began"
+	expect "the time of day" "$(date -d "$day" +%s)" -le "$EPOCHSECONDS"
 }
