@@ -168,34 +168,41 @@ static struct exporter *export_new(const struct recording *recording, int lane, 
 	return export;
 }
 
-static bool is_copied(const struct recording *recording, int feature)
+/* Sets `out`, which borrows its bytes from the recording or from `swapped`. False if the feature is left out. */
+static bool take_feature(const struct recording *recording, int feature, struct buf *swapped, struct buf *out)
 {
+	if (!recording_feature(recording, feature) || feature == FEATURE_COMPRESSED || feature == FEATURE_AUX_INDEX)
+		return false;
 	/* Tracing data says its own byte order. */
-	return recording_feature(recording, feature) && feature != FEATURE_COMPRESSED && feature != FEATURE_AUX_INDEX &&
-	       (!recording_layout(recording).is_swapped || feature == FEATURE_TRACING_DATA);
+	if (!recording_layout(recording).is_swapped || feature == FEATURE_TRACING_DATA)
+		*out = *recording_feature(recording, feature);
+	else if (recording_swap_feature(recording, feature, swapped))
+		*out = *swapped;
+	else
+		return false;
+	return true;
 }
 
 static void add_features(struct exporter *export, struct file_header *header, struct blob *blob)
 {
 	const struct recording *recording = export->recording;
-	struct buf features[FEATURE_COUNT] = { 0 };
+	struct buf features[FEATURE_COUNT] = { 0 }, swapped[FEATURE_COUNT] = { 0 };
 	uint64_t entries = export->aux_count * sizeof(struct section);
 	SCOPED_BUF(descriptions);
 	SCOPED_BUF(count);
 	SCOPED_BUF(all);
 
-	for (int feature = 1; feature < FEATURE_COUNT; feature++) {
-		if (!is_copied(recording, feature))
-			continue;
-		features[feature] = *recording_feature(recording, feature);
-		header->features[0] |= (uint64_t)1 << feature;
-	}
+	for (int feature = 1; feature < FEATURE_COUNT; feature++)
+		header->features[0] |= (uint64_t)take_feature(recording, feature, &swapped[feature], &features[feature])
+				       << feature;
 	feature_write(recording_capture(recording), FEATURE_EVENT_DESC, &descriptions);
 	buf_u64(&count, export->aux_count);
 	features[FEATURE_EVENT_DESC] = descriptions;
 	features[FEATURE_AUX_INDEX] = count;
 	header->features[0] |= 1 << FEATURE_EVENT_DESC | (uint64_t)(entries > 0) << FEATURE_AUX_INDEX;
 	features_assemble(features, header->features[0], blob_size(blob), entries, &all);
+	for (int feature = 0; feature < FEATURE_COUNT; feature++)
+		buf_fini(&swapped[feature]);
 	blob_add_buf(blob, &all);
 	blob_add_sourced(blob, export->data_size, entries);
 }

@@ -1,18 +1,11 @@
 /* What the features say: the machine, the events' names, the build ids. One that is malformed says nothing. */
 #include "backend/recording/internal.h"
-#include "backend/recording/parser.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <time.h>
 
 #define MAX_COMMAND_BYTES (64 * KIB)
-
-static struct parser parser_of(const struct recording *recording, int feature)
-{
-	return (struct parser){ recording->features[feature].data, recording->features[feature].size,
-				recording->swapped, false };
-}
 
 static void take_string(struct parser *parser, char *out, size_t size)
 {
@@ -25,7 +18,7 @@ static void take_string(struct parser *parser, char *out, size_t size)
 
 static void read_string(const struct recording *recording, int feature, char *out, size_t size)
 {
-	struct parser parser = parser_of(recording, feature);
+	struct parser parser = feature_parser(recording, feature);
 
 	take_string(&parser, out, size);
 }
@@ -46,7 +39,7 @@ void recorded_event_name(struct recorded_event *event, const char *field, size_t
 
 static void read_descriptions(struct recording *recording)
 {
-	struct parser parser = parser_of(recording, FEATURE_EVENT_DESC);
+	struct parser parser = feature_parser(recording, FEATURE_EVENT_DESC);
 	uint32_t count = parser_u32(&parser), attr_size = parser_u32(&parser);
 
 	for (uint32_t i = 0; i < count && parser_take(&parser, attr_size); i++) {
@@ -66,7 +59,7 @@ static void read_descriptions(struct recording *recording)
 /* simpleperf has pairs of strings, one of which lists NAME,TYPE,CONFIG for each event in turn. */
 static void read_simpleperf_names(struct recording *recording)
 {
-	struct parser parser = parser_of(recording, FEATURE_SIMPLEPERF_INFO);
+	struct parser parser = feature_parser(recording, FEATURE_SIMPLEPERF_INFO);
 
 	while (!parser.failed) {
 		const char *key = parser_text(&parser), *line = parser_text(&parser);
@@ -171,8 +164,8 @@ bool recording_realtime_offset(const struct recording *recording, int64_t *offse
 static void describe(struct recording *recording, struct buf *status)
 {
 	const struct machine_identity *machine = &recording->capture->identity;
-	struct parser words = parser_of(recording, FEATURE_COMMAND_LINE),
-		      clock = parser_of(recording, FEATURE_CLOCK_DATA);
+	struct parser words = feature_parser(recording, FEATURE_COMMAND_LINE),
+		      clock = feature_parser(recording, FEATURE_CLOCK_DATA);
 	const struct perf_event_attr *attr = recording->events.count ? &recording->events.items[0].attr.pe : NULL;
 	char word[4096], offset[32] = "";
 	uint64_t wall, own;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/capture/producer.h"
+#include "backend/recording/parser.h"
 #include "backend/recording/scanner.h"
 
 #define MAX_RECORDED_EVENTS 65536
@@ -73,6 +74,12 @@ static inline uint32_t recorded_u32(const struct recording *recording, const voi
 static inline bool has_feature(const struct recording *recording, int feature)
 {
 	return recording->present[feature / 64] >> feature % 64 & 1;
+}
+
+static inline struct parser feature_parser(const struct recording *recording, int feature)
+{
+	return (struct parser){ recording->features[feature].data, recording->features[feature].size,
+				recording->swapped, false };
 }
 
 #define error_in_file(err, offset, format, ...)                                                                        \

@@ -32,6 +32,8 @@ struct capture *recording_capture(const struct recording *recording);
 struct lane_extent recording_extent(const struct recording *recording, int lane);
 /* A feature section's bytes, in the file's byte order. NULL if the file does not have that feature. */
 const struct buf *recording_feature(const struct recording *recording, int feature);
+/* Adds a feature in the byte order that it does not have. False if its layout is unknown, or it does not fit that. */
+bool recording_swap_feature(const struct recording *recording, int feature, struct buf *out);
 /* Reads bytes that lie in the file. 0, or -EIO if it has shrunk. */
 int recording_read(const struct recording *recording, uint64_t offset, void *bytes, size_t size);
 

@@ -124,3 +124,46 @@ UnmountedTest(perf_tools, a_tracepoint_has_its_plain_name_for_perf_and_its_writt
 	mount_copy("cut");
 	assert_same(sh("cut -f 6 samples | sort -u"), ours);
 }
+
+UnmountedTest(perf_tools, a_recordings_files_have_its_own_machine_and_clock_in_either_byte_order)
+{
+	static const char *const shapes[] = { "", "big-endian" };
+	const char *wanted = "grep -E '^# (host|nrcpus|sibling|CPU |reference|total|node)'";
+
+	for (size_t i = 0; i < sizeof(shapes) / sizeof(*shapes); i++) {
+		sh("forge-recording described %s > $TMP/run.data", shapes[i]);
+		mount_recording("ro");
+		assert_same(perf("report --header-only -I", "$MNT/cpu1/perf.data", wanted),
+			    perf("report --header-only -I", "run.data", wanted));
+		assert_has(perf("report --header-only -I", "$MNT/cpu1/perf.data", wanted),
+			   "CPU 1: Core ID 7, Socket ID 1");
+		assert_has(perf("script -F tod", "$MNT/cpu1/perf.data", "uniq"), "2001-09-09 01:46:40");
+		assert_has(perf("buildid-list", "$MNT/cpu1/perf.data", "cat"), "69642e2e /bin/forged\n");
+	}
+}
+
+/* Two sockets, numbered as a hypervisor may, with cores of two threads. CPU 5 is offline, and node 2 has no CPU. */
+UnmountedTest(perf_tools, the_topology_is_that_of_the_machine_whatever_its_shape)
+{
+	sh("mkdir -p $TMP/sys/devices/system/{cpu,node/node{0,1,2}} $TMP/sys/bus/event_source/devices/cpu/caps;"
+	   "cd $TMP/sys/bus/event_source/devices; echo 4 > cpu/type; echo 32 > cpu/caps/branches;"
+	   "cd $TMP/sys/devices/system; echo 0-4,6 > cpu/online; echo 0-6 > cpu/possible;"
+	   "for n in 0 1 2; do printf 'Node %%d Mem%%s: %%d kB\\n' $n Total 90$n $n Free 5$n > node/node$n/meminfo; "
+	   "done;"
+	   "for place in '0 0 0 0,2' '1 1 0 1,3' '2 0 0 0,2' '3 1 0 1,3' '4 1 4 4' '6 8 0 6'; do set -- $place;"
+	   "  mkdir -p cpu/cpu$1/{topology,node$(($2 %% 2))}; (cd cpu/cpu$1/topology;"
+	   "  echo $2 > physical_package_id; echo $3 > core_id; echo $4 > thread_siblings_list); done");
+	mount_with("sysfs=$TMP/sys");
+	sh("mkdir snapshots/s");
+	const char *header =
+		perf("report --header-only -I", "$MNT/snapshots/s/perf.data", "tr -s ' ' | sed 's/ Die ID -1,//'");
+
+	assert_has(header, "sockets : 0,2\n# sibling sockets : 1,3-4\n# sibling sockets : 6\n");
+	assert_has(header, "threads : 0,2\n# sibling threads : 1,3\n# sibling threads : 4\n# sibling threads : 6\n");
+	assert_has(header, "CPU 4: Core ID 4, Socket ID 1\n# CPU 5: Core ID -1, Socket ID -1\n");
+	/* perf would refuse the whole feature for a socket's number that is above the count of CPUs. */
+	if (!strcmp(sh("uname -m"), "x86_64\n"))
+		assert_has(header, "CPU 6: Core ID 0, Socket ID -1\n");
+	assert_has(header, "node1 meminfo : total = 901 kB, free = 51 kB\n# node1 cpu list : 1,3-4\n# node2 meminfo");
+	assert_has(header, "capabilities: branches=32");
+}

@@ -2,7 +2,7 @@
  * Writes a small perf.data in the shapes that this machine's perf cannot: the other byte order, other attr sizes,
  * either kind of compressed record, and records and features from the future. Sample N is at time 1000 * (N + 1), on
  * CPU N % 2, at address 0x1000 + N in the thread 77 called "forged". With `module`, the kernel's module "big" is
- * mapped at those addresses.
+ * mapped at those addresses. With `described`, a file has more features than the host's name.
  */
 #include <err.h>
 #include <linux/perf_event.h>
@@ -17,7 +17,9 @@
 #define SAMPLE_ID_ALL_BIT 18
 #define PIECE_BYTES 1001
 
-static bool big_endian, piped, future, module;
+enum { BUILD_IDS = 2, HOST = 3, CPU_COUNTS = 7, TOPOLOGY = 13, CLOCK = 29, FROM_THE_FUTURE = 100 };
+
+static bool big_endian, piped, future, module, described;
 static unsigned long attr_size = 128, samples = 10, compression;
 
 static void put(FILE *out, uint64_t value, int bytes)
@@ -135,25 +137,75 @@ static char *make_data(size_t *size)
 	return packed;
 }
 
-/* The host name, and from the future feature 100. */
+static void put_string(FILE *out, const char *text)
+{
+	put(out, 64, 4);
+	fputs(text, out);
+	pad(out, 64 - strlen(text));
+}
+
+/* Each CPU is a socket of its own, whose core is 7, and the clock's zero was on 9 September 2001. */
+static void put_feature(FILE *out, int feature)
+{
+	if (feature == BUILD_IDS) {
+		put_header(out, 0, 4 + 24 + 12);
+		put(out, UINT32_MAX, 4);
+		fwrite("twenty bytes of id..\0\0\0\0/bin/forged", 24 + 12, 1, out);
+	} else if (feature == CPU_COUNTS) {
+		put(out, 2, 4);
+		put(out, 2, 4);
+	} else if (feature == TOPOLOGY) {
+		for (int list = 0; list < 2; list++) {
+			put(out, 2, 4);
+			put_string(out, "0");
+			put_string(out, "1");
+		}
+		for (uint64_t cpu = 0; cpu < 2; cpu++) {
+			put(out, 7, 4);
+			put(out, cpu, 4);
+		}
+	} else if (feature == CLOCK) {
+		put(out, 1, 4);
+		put(out, 1, 4);
+		put(out, 1000000000000000000, 8);
+		put(out, 0, 8);
+	} else {
+		put(out, 8, 4);
+		fwrite("smithy\0", 8, 1, out);
+	}
+}
+
 static void put_file(const char *data, size_t size)
 {
-	const uint64_t start = 104 + attr_size + 16, table = future ? 32 : 16;
-	const uint64_t header[] = {
-		104, attr_size + 16, 104, attr_size + 16, start, size, 0, 0, 1 << 3, (uint64_t)future << 36, 0, 0
-	};
+	static const int all[] = { BUILD_IDS, HOST, CPU_COUNTS, TOPOLOGY, CLOCK, FROM_THE_FUTURE };
+	static const int few[] = { HOST, FROM_THE_FUTURE };
+	const int *features = described ? all : few;
+	const size_t count = (described ? sizeof(all) : sizeof(few)) / sizeof(int) - !future;
+	const uint64_t start = 104 + attr_size + 16, contents_at = start + size + 16 * count;
+	uint64_t header[12] = { 104, attr_size + 16, 104, attr_size + 16, start, size };
+	size_t contents_size;
+	char *contents;
+	FILE *out = open_memstream(&contents, &contents_size);
 
+	if (!out)
+		err(1, "open_memstream");
+	for (size_t i = 0; i < count; i++)
+		header[8 + features[i] / 64] |= (uint64_t)1 << features[i] % 64;
 	for (size_t i = 0; i < sizeof(header) / sizeof(*header); i++)
 		put(stdout, header[i], 8);
 	put_attr(stdout);
 	pad(stdout, 16);
 	fwrite(data, size, 1, stdout);
-	for (uint64_t entry = 0; entry < table; entry += 16) {
-		put(stdout, start + size + table, 8);
-		put(stdout, 12, 8);
+	for (size_t i = 0; i < count; i++) {
+		uint64_t at = (uint64_t)ftell(out);
+
+		put_feature(out, features[i]);
+		put(stdout, contents_at + at, 8);
+		put(stdout, (uint64_t)ftell(out) - at, 8);
 	}
-	put(stdout, 8, 4);
-	fwrite("smithy\0", 8, 1, stdout);
+	fclose(out);
+	fwrite(contents, contents_size, 1, stdout);
+	free(contents);
 }
 
 int main(int argc, char **argv)
@@ -166,6 +218,7 @@ int main(int argc, char **argv)
 
 		big_endian |= !strcmp(argv[i], "big-endian");
 		piped |= !strcmp(argv[i], "pipe");
+		described |= !strcmp(argv[i], "described");
 		module |= !strcmp(argv[i], "module");
 		future |= !strcmp(argv[i], "future");
 		if (equals)
