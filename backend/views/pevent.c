@@ -68,7 +68,7 @@ static int find_elsewhere(struct pevent_stream *pevent, const struct item *item,
 	int result;
 
 	if (!recording || (!*recording_symfs(recording) && !recording_cache(recording)) || !mapping ||
-	    !mapping_names_file(mapping->file))
+	    !mapping_names_file(mapping->file) || strcmp(mapping->file->path, *path) != 0)
 		return 0;
 	slot = map_insert(&pevent->places, mapping->file->key);
 	if (slot && !slot->pointer) {
@@ -92,9 +92,9 @@ static int add_record(struct pevent_stream *pevent, const struct item *item, con
 	int result;
 
 	if (!layout.fixed || item->header.size < layout.fixed ||
-	    (name && !memchr(name, 0, min_u64(item->header.size - layout.fixed, 2 * (uint64_t)PATH_MAX))))
+	    (layout.has_name && !memchr(name, 0, min_u64(item->header.size - layout.fixed, 2 * (uint64_t)PATH_MAX))))
 		return 0;
-	result = find_elsewhere(pevent, item, &name);
+	result = layout.has_name ? find_elsewhere(pevent, item, &name) : 0;
 	if (!result)
 		record_add(&pevent->stream.text, item->record, layout.fixed, name, trailer);
 	return result;
