@@ -1,5 +1,7 @@
 #include "backend/decode/moves.h"
 
+#include <stdio.h>
+
 #define BATCH_TRANSFERS 512
 #define STEPS_AT_ONCE 4096
 #define SPAN_MOVES 2048
@@ -216,7 +218,7 @@ static bool follow_thread(struct mover *mover, const struct transfer *first)
 		return true;
 	close_span(mover, first->time_ns);
 	mover->tid = tid;
-	*stpncpy(mover->comm, comm, sizeof(mover->comm) - 1) = 0;
+	snprintf(mover->comm, sizeof(mover->comm), "%s", comm);
 	mover->comm_callee = callees_find(mover->callees, &(struct location){ .symbol = mover->comm });
 	if (!mover->comm_callee)
 		return false;
