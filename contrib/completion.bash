@@ -19,6 +19,8 @@ _tracefs_run_names() {
 			if (!words) print $1
 			if ($1 != typed[1]) next
 			events = /EVENT/
+			# An alternative may have an argument of its own, as in "all|pid N|self".
+			if ($2 ~ /^[a-z]+[|]/) gsub(/ [A-Z][^|]*[|]/, "|")
 			for (n = words == 1 ? split($2, choices, /[][|,]/) : 0; n; n--)
 				if (choices[n] ~ /^[a-z]+$/) print choices[n]
 		}

@@ -45,6 +45,7 @@ MountTest(packaging, tab_completes_events_options_and_the_program)
 	assert_has(completions("-c cou", "-c cou"), "count\n");
 	assert_has(completions("-c 'count topd", "-c \"'count topd\""), "count topdown\n");
 	assert_same(completions("-c 'count; cpus a", "-c \"'count; cpus a\""), "count; cpus all\ncount; cpus any\n");
+	assert_same(completions("-c 'target c", "-c \"'target c\""), "target cgroup\ntarget comm\n");
 	assert_has(completions("-", "-"), "-k\n");
 	assert_same(completions("-r 3 -w file workloa", "-r 3 -w file workloa"), "workload\n");
 	assert_same(completions("-c a:b workloa", "-c a : b workloa"), "workload\n");
