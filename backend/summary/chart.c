@@ -43,7 +43,7 @@ void json_text(struct buf *out, const char *text, size_t size)
 	end_string(out, start);
 }
 
-static void add_microseconds(struct buf *out, uint64_t ns)
+void json_microseconds(struct buf *out, uint64_t ns)
 {
 	const char fraction[] = { '.', (char)('0' + ns / 100 % 10), (char)('0' + ns / 10 % 10), (char)('0' + ns % 10) };
 
@@ -60,7 +60,7 @@ void json_event(struct buf *out, char phase, const char *name, const struct stam
 	buf_str(out, ",\"tid\":");
 	buf_decimal(out, stamp->tid == NO_PID ? 0 : stamp->tid);
 	buf_str(out, ",\"ts\":");
-	add_microseconds(out, stamp->time_ns);
+	json_microseconds(out, stamp->time_ns);
 	if (name) {
 		buf_str(out, ",\"name\":");
 		json_name(out, name);
@@ -136,7 +136,7 @@ void chart_label_tracks(struct chart *chart)
 		if (is_one_thread(&stamp))
 			buf_printf(&label, "%s %u: ", comm && *comm ? comm : "thread", track->tid);
 		buf_str(&label, track->title);
-		track_slice(chart->out, track, "track", buf_text(&label), track->first_ns - !!track->first_ns,
+		track_slice(chart->out, track, "aside", buf_text(&label), track->first_ns - !!track->first_ns,
 			    track->last_ns + 1, NULL);
 	}
 	chart->out->failed |= label.failed;
@@ -158,27 +158,26 @@ uint64_t track_edge(struct track *track, uint64_t time_ns)
 	return track->edge_ns = max_u64(time_ns, track->edge_ns + 1);
 }
 
-/* An end has no category, so that whoever picks events by it finds each slice once. */
 static void add_edge(struct buf *out, struct track *track, char phase, const char *category, const char *name,
 		     uint64_t time_ns)
 {
 	track->first_ns = min_u64(track->first_ns, time_ns);
 	track->last_ns = max_u64(track->last_ns, time_ns);
 	json_event(out, phase, name, &(struct stamp){ .time_ns = time_ns, .pid = track->pid, .tid = track->tid });
-	if (category) {
+	/* Perfetto puts asynchronous events on one track only if they have one category. */
+	if (track->side_id) {
+		buf_str(out, ",\"cat\":\"aside\",\"id\":");
+		buf_decimal(out, track->side_id);
+	} else {
 		buf_str(out, ",\"cat\":\"");
 		buf_str(out, category);
 		buf_char(out, '"');
-	}
-	if (track->side_id) {
-		buf_str(out, ",\"id\":");
-		buf_decimal(out, track->side_id);
 	}
 }
 
 void track_call_edge(struct buf *out, struct track *track, bool is_end, const char *name, uint64_t time_ns)
 {
-	add_edge(out, track, (track->side_id ? "be" : "BE")[is_end], is_end ? NULL : "call", name, time_ns);
+	add_edge(out, track, (track->side_id ? "be" : "BE")[is_end], "call", name, time_ns);
 	buf_char(out, '}');
 }
 
@@ -187,7 +186,7 @@ void track_slice(struct buf *out, struct track *track, const char *category, con
 {
 	add_edge(out, track, track->side_id ? 'b' : 'X', category, name, from_ns);
 	buf_str(out, ",\"dur\":");
-	add_microseconds(out, to_ns - from_ns);
+	json_microseconds(out, to_ns - from_ns);
 	if (args) {
 		buf_str(out, ",\"args\":");
 		buf_str(out, args);

@@ -56,6 +56,7 @@ static inline bool is_one_thread(const struct stamp *stamp)
 void json_name(struct buf *out, const char *name);
 /* The same for text that is already in the tables' form. */
 void json_text(struct buf *out, const char *text, size_t size);
+void json_microseconds(struct buf *out, uint64_t ns);
 /* Adds the start of an event, with the comma before it. The caller closes it. `name` may be NULL. */
 void json_event(struct buf *out, char phase, const char *name, const struct stamp *stamp);
 
@@ -76,6 +77,6 @@ void chart_fini(struct chart *chart);
 uint64_t track_edge(struct track *track, uint64_t time_ns);
 /* Adds the start or the end of a call. */
 void track_call_edge(struct buf *out, struct track *track, bool is_end, const char *name, uint64_t time_ns);
-/* Adds a whole slice. `args` is a JSON object, or NULL. */
+/* Adds a whole slice. `args` is a JSON object, or NULL. A side track has a category of its own. */
 void track_slice(struct buf *out, struct track *track, const char *category, const char *name, uint64_t from_ns,
 		 uint64_t to_ns, const char *args);

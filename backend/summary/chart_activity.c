@@ -79,22 +79,38 @@ void activity_wait(struct chart *chart, struct activity *activity, const char *n
 	activity->until_ns = until_ns;
 }
 
+/*
+ * A script finds each run as one event of the category "switch". A side track needs two events of another, so there
+ * the script's is metadata, which viewers pass over.
+ */
+static void add_run(struct chart *chart, struct track *track, int cpu, uint64_t from_ns, uint64_t to_ns)
+{
+	char args[32], name[32];
+
+	scope_covers(&chart->scope, from_ns);
+	scope_covers(&chart->scope, to_ns);
+	snprintf(args, sizeof(args), "{\"cpu\":%d}", cpu);
+	snprintf(name, sizeof(name), cpu == NO_CPU ? "on a CPU" : "on cpu%d", cpu);
+	track_slice(chart->out, track, "switch", track->side_id ? name : "running", from_ns,
+		    max_u64(to_ns, track->edge_ns + 1), args);
+	if (!track->side_id)
+		return;
+	json_event(chart->out, 'M', "running", &(struct stamp){ from_ns, track->pid, track->tid, cpu });
+	buf_str(chart->out, ",\"cat\":\"switch\",\"dur\":");
+	json_microseconds(chart->out, to_ns - from_ns);
+	buf_printf(chart->out, ",\"args\":%s}", args);
+}
+
 void activity_switch(struct chart *chart, struct activity *activity, const struct stamp *stamp, bool out)
 {
 	uint64_t now_ns = cut_to_selection(chart, stamp->time_ns);
 	uint64_t since_ns = cut_to_selection(chart, activity->running_since_ns);
 	bool begins_wait = out && activity->waiting && activity->frames.count && !activity->frames.items[0].began_ns;
-	char args[32];
 
 	if (!begins_wait)
 		activity_end(chart, activity, stamp->time_ns);
-	if (out && activity->running_since_ns && activity->cpu == stamp->cpu && since_ns < now_ns) {
-		scope_covers(&chart->scope, since_ns);
-		scope_covers(&chart->scope, now_ns);
-		snprintf(args, sizeof(args), "{\"cpu\":%d}", stamp->cpu);
-		track_slice(chart->out, activity->track, "switch", "running", since_ns,
-			    max_u64(now_ns, activity->track->edge_ns + 1), args);
-	}
+	if (out && activity->running_since_ns && activity->cpu == stamp->cpu && since_ns < now_ns)
+		add_run(chart, activity->track, stamp->cpu, since_ns, now_ns);
 	activity->track->edge_ns = max_u64(activity->track->edge_ns, now_ns);
 	if (begins_wait)
 		begin_frames(activity, 0, now_ns);

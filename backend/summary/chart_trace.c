@@ -18,9 +18,9 @@ struct outer_call {
  */
 struct stretch {
 	struct track *track;
-	bool open, after_lone_end;
+	bool open, may_tie;
 	uint64_t began_ns;
-	size_t inner_calls;
+	VEC(uint64_t) inner;          /* when each open one began */
 	VEC(struct outer_call) outer; /* those that have ended, innermost first */
 };
 
@@ -31,6 +31,11 @@ struct trace_part {
 	struct call_sink sink;
 	struct calls *calls;
 	struct map stretches;
+	/*
+	 * DevTools matches starts with ends in the file's order, on one stack for all threads. So only this stretch may
+	 * leave a start unmatched for a while. The others write each start together with its end.
+	 */
+	const struct stretch *in_order;
 	bool thread_0_is_taken;
 };
 
@@ -67,8 +72,10 @@ static const struct open_call *outermost_selected(const struct call_stack *stack
 	return NULL;
 }
 
-static void open_stretch(struct chart *chart, struct stretch *stretch, const struct call_stack *stack, uint64_t now_ns)
+static void open_stretch(struct trace_part *trace, struct stretch *stretch, const struct call_stack *stack,
+			 uint64_t now_ns)
 {
+	struct chart *chart = trace->chart;
 	uint64_t began_ns = max_u64(stack->began_ns, chart->scope.selection.from_ns);
 
 	if (stack->by_symbol)
@@ -78,8 +85,9 @@ static void open_stretch(struct chart *chart, struct stretch *stretch, const str
 		began_ns = now_ns - 1;
 	chart_name_thread(chart, chart->tasks, &stack->stamp, stack->comm->symbol);
 	stretch->began_ns = track_edge(stretch->track, began_ns);
+	trace->in_order = trace->in_order ?: stretch;
 	stretch->open = true;
-	stretch->after_lone_end = false;
+	stretch->may_tie = false;
 }
 
 static const char *name_of(const struct callee *callee)
@@ -87,21 +95,28 @@ static const char *name_of(const struct callee *callee)
 	return callee->symbol ?: "[unknown]";
 }
 
-/* One call may begin just as another ends. Every viewer reads that right, and a tight loop keeps its true times. */
-static void begin_call(struct buf *out, struct stretch *stretch, const struct callee *callee, uint64_t now_ns)
+/* One call may begin just as another ends. That leaves no doubt about nesting, and a tight loop keeps its true times.
+ */
+static void begin_call(struct trace_part *trace, struct stretch *stretch, const struct callee *callee, uint64_t now_ns)
 {
-	stretch->track->edge_ns -= stretch->after_lone_end;
-	stretch->after_lone_end = false;
-	stretch->inner_calls++;
-	track_call_edge(out, stretch->track, false, name_of(callee), track_edge(stretch->track, now_ns));
+	stretch->track->edge_ns -= stretch->may_tie;
+	stretch->may_tie = false;
+	now_ns = track_edge(stretch->track, now_ns);
+	trace->chart->out->failed |= !vec_push(&stretch->inner, now_ns);
+	if (stretch == trace->in_order)
+		track_call_edge(trace->chart->out, stretch->track, false, name_of(callee), now_ns);
 }
 
-static void end_call(struct buf *out, struct stretch *stretch, const struct callee *callee, uint64_t now_ns)
+static void end_call(struct trace_part *trace, struct stretch *stretch, const struct callee *callee, uint64_t now_ns)
 {
+	struct buf *out = trace->chart->out;
+
 	now_ns = track_edge(stretch->track, now_ns);
-	stretch->after_lone_end = stretch->inner_calls;
-	if (stretch->inner_calls) {
-		stretch->inner_calls--;
+	stretch->may_tie = stretch->inner.count;
+	if (stretch->inner.count) {
+		if (stretch != trace->in_order)
+			track_call_edge(out, stretch->track, false, name_of(callee), *vec_last(&stretch->inner));
+		stretch->inner.count--;
 		track_call_edge(out, stretch->track, true, name_of(callee), now_ns);
 	} else {
 		out->failed |= !vec_push(&stretch->outer, (struct outer_call){ name_of(callee), now_ns });
@@ -109,16 +124,18 @@ static void end_call(struct buf *out, struct stretch *stretch, const struct call
 }
 
 /* Ends the stack's first `count` frames. The outer calls all begin at once, so they must be written outermost first. */
-static void close_stretch(struct buf *out, struct stretch *stretch, const struct call_stack *stack, size_t count,
-			  uint64_t now_ns)
+static void close_stretch(struct trace_part *trace, struct stretch *stretch, const struct call_stack *stack,
+			  size_t count, uint64_t now_ns)
 {
 	while (count--)
 		if (stack->frames.items[count].callee)
-			end_call(out, stretch, stack->frames.items[count].callee, now_ns);
+			end_call(trace, stretch, stack->frames.items[count].callee, now_ns);
 	for (; stretch->outer.count; stretch->outer.count--)
-		track_slice(out, stretch->track, "call", vec_last(&stretch->outer)->name, stretch->began_ns,
-			    vec_last(&stretch->outer)->ended_ns, NULL);
+		track_slice(trace->chart->out, stretch->track, "call", vec_last(&stretch->outer)->name,
+			    stretch->began_ns, vec_last(&stretch->outer)->ended_ns, NULL);
 	vec_fini(&stretch->outer);
+	vec_fini(&stretch->inner);
+	trace->in_order = trace->in_order == stretch ? NULL : trace->in_order;
 	stretch->open = false;
 }
 
@@ -134,10 +151,10 @@ static void add_call(struct call_sink *sink, const struct call *call)
 		return;
 	now_ns = time_of(chart, stack->stamp.time_ns);
 	if (!stretch->open)
-		open_stretch(chart, stretch, stack, now_ns);
-	(call->is_return ? end_call : begin_call)(chart->out, stretch, call->callee, now_ns);
+		open_stretch(trace, stretch, stack, now_ns);
+	(call->is_return ? end_call : begin_call)(trace, stretch, call->callee, now_ns);
 	if (call->leaves_selection || (call->unseen && stack->by_symbol))
-		close_stretch(chart->out, stretch, stack, stack->frames.count - 1, now_ns);
+		close_stretch(trace, stretch, stack, stack->frames.count - 1, now_ns);
 }
 
 static void cut_calls(struct call_sink *sink, const struct call_stack *stack)
@@ -152,8 +169,8 @@ static void cut_calls(struct call_sink *sink, const struct call_stack *stack)
 	now_ns = time_of(chart, stack->stamp.time_ns);
 	/* The thread has stayed in one function all along. */
 	if (!stretch->open)
-		open_stretch(chart, stretch, stack, now_ns);
-	close_stretch(chart->out, stretch, stack, stack->frames.count, now_ns);
+		open_stretch(trace, stretch, stack, now_ns);
+	close_stretch(trace, stretch, stack, stack->frames.count, now_ns);
 }
 
 static void count_hole(struct call_sink *sink, const struct span *span)
@@ -206,8 +223,11 @@ static void part_free(struct chart_part *part)
 	struct trace_part *trace = CONTAINER_OF(part, struct trace_part, part);
 
 	map_each(slot, &trace->stretches) {
-		vec_fini(&((struct stretch *)slot->pointer)->outer);
-		free(slot->pointer);
+		struct stretch *stretch = slot->pointer;
+
+		vec_fini(&stretch->inner);
+		vec_fini(&stretch->outer);
+		free(stretch);
 	}
 	map_fini(&trace->stretches);
 	calls_free(trace->calls);

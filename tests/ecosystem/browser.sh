@@ -1,26 +1,13 @@
 # shellcheck shell=bash
 # flame.svg in Chromium, with a real pointer and keys, through WebDriver.
 
-# driver PATH [JSON]: prints the answer's value.
-driver() {
-	curl -sS --noproxy '*' --fail-with-body ${2:+--json "$2"} "http://127.0.0.1:9515${session-}$1" | jq -r .value
-}
+# shellcheck source=tests/ecosystem/lib/webdriver.sh
+. "$SOURCE/tests/ecosystem/lib/webdriver.sh"
 
 open_graph() {
-	local flags=(--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-		--disable-component-update --disable-sync "--window-size=1240,640" "--user-data-dir=$PWD/chromium")
-	[ "$(id -u)" -ne 0 ] || flags+=(--no-sandbox)
 	cp mnt/flame.svg .
-	# Chromium makes a socket in TMPDIR, so that path must be short.
-	HOME=$PWD TMPDIR=$RUN_DIR chromedriver --port=9515 &
-	await driver /status
-	session=/session/$(driver /session "$(printf '%s\n' "${flags[@]}" | jq -Rn --arg binary "$(command -v chromium)" \
-		'{capabilities: {alwaysMatch: {"goog:chromeOptions": {$binary, args: [inputs]}}}}')" | jq -r .sessionId)
-	driver /url "{\"url\": \"file://$PWD/flame.svg\"}"
-}
-
-evaluate() {
-	driver /execute/sync "$(jq -n --arg script "return $1" '{$script, args: []}')"
+	open_browser 1240,640
+	visit "file://$PWD/flame.svg"
 }
 
 frame() {
@@ -40,10 +27,6 @@ point_at() {
 	driver /actions "$(evaluate "$1" | jq --arg click "${2-}" '{actions: [{type: "pointer", id: "mouse", actions:
 		([{type: "pointerMove", origin: ., x: 0, y: 0}] +
 		if $click == "" then [] else [{type: ("pointerDown", "pointerUp"), button: 0}] end)}]}')"
-}
-
-screenshot() {
-	driver /screenshot | base64 -d >"$SCREENSHOTS/$1.png"
 }
 
 # The share of the stacks that hold that frame, as the graph prints it.

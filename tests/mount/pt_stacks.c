@@ -95,6 +95,10 @@ UnmountedTest(pt_stacks, a_return_leads_back_into_the_stack_from_before_a_hole)
 	assert_same(rows(),
 		    "0+outer 1+inner 2+leap # 0-leap 1-inner 1+thin 1-thin 1+heavy 1-heavy 0-outer 0+leaf 0-leaf\n");
 	assert_same(sh("sed '1d; s/^#.*/#/' durations | cut -f 1 | LC_ALL=C sort | xargs"), "# heavy leaf thin\n");
+	/* The calls that the hole has cut are drawn again after it. */
+	assert_same(
+		sh("jq -r '.traceEvents[] | select(.ph == \"X\" and .cat == \"call\").name' < timeline.json | xargs"),
+		"_start _start outer inner leap\n");
 	assert_same(stacks(), ALL_STACKS);
 }
 

@@ -48,6 +48,40 @@ MountTest(summaries, the_timeline_has_interval_counters_as_tracks)
 	assert_same(events("map(select(.ph == \"C\") | .args[]) | add"), "50\n");
 }
 
+MountTest(summaries, a_counter_is_drawn_over_the_interval_that_it_measures)
+{
+	control("interval 1000s; sample $HIT");
+	workload("cpu=0 calls=5");
+	control("stop");
+	assert_same(events("map(select(.cat == \"sample\" or (.ph == \"C\" and (.name | endswith(\"cpu0\"))))) | "
+			   "sort_by(.ts) | map(.args.delta // \"hit\") | join(\" \")"),
+		    "5 hit hit hit hit hit 0\n");
+}
+
+MountTest(summaries, a_sample_in_the_timeline_has_its_stack_and_fields)
+{
+	control("stack fp; sample $HIT");
+	workload("calls=3");
+	control("stop");
+	assert_agree("jq -r '.traceEvents[] | select(.cat == \"sample\").args | [.stack, (.fields | to_entries | "
+		     "map(.key + \"=\" + .value) | join(\" \"))] | join(\"\\t\")' < timeline.json",
+		     "sed 1d samples | cut -f 11,12");
+}
+
+MountTest(summaries, timed_calls_and_waits_are_slices_of_their_true_thread)
+{
+	struct job *job = workload_paused("wait rate=100 calls=5");
+
+	control("target pid %d; sample off-cpu; time syscalls:clock_nanosleep", job->pid);
+	job_finish(job);
+	control("stop");
+	assert_same(events("map(select(.cat == \"timed\").dur * 1000 | round) | add"),
+		    text("%s\n", cell("durations", "syscalls:clock_nanosleep", "total_ns")));
+	assert_number(count_events(".ph == \"b\" and .name == \"off-cpu\""), >, 0);
+	assert_number(count_events(".cat == \"switch\" and .dur > 0"), >, 0);
+	assert_same(events("map(.tid) | unique | @sh"), text("0 %d\n", job->pid));
+}
+
 MountTest(summaries, the_timeline_marks_gaps)
 {
 	control("ring 64K; backlog 256K; sample $HIT");
@@ -76,6 +110,8 @@ UnmountedTest(summaries, calls_become_nested_slices_and_stacks)
 	assert_same(events("map(if .ph == \"B\" then .name + \"(\" elif .ph == \"E\" then \")\" else \"\" end) | add"),
 		    "down(down(leaf()))leaf()\n");
 	assert_same(events("map(select(.ph == \"B\" or .ph == \"E\").ts) | . == sort"), "true\n");
+	assert_same(events("map(select(.ph == \"E\") | .cat + \":\" + .name) | join(\" \")"),
+		    "call:leaf call:down call:down call:leaf\n");
 	assert_has(slurp("folded"), ";down;down;leaf ");
 	assert_has(sh("xmllint - < flame.svg"), "data-name=\"leaf\"");
 }
