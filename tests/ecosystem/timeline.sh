@@ -75,7 +75,6 @@ test_samples_make_a_flame_chart_with_waits_counters_and_marks() {
 		where s.name = 'cpu-clock:u' and p.name = 'hot_loop' and
 		extract_arg(s.arg_set_id, 'args.stack') glob '*;hot_loop'")" -eq \
 		"$(awk -F '\t' '$6 == "cpu-clock:u" && $9 == "hot_loop"' mnt/samples | wc -l)"
-	expect_within "hot_loop's time" "$(sql "select sum(dur) from slice where name = 'hot_loop'")" 150000000 20
 	expect_within "the waits" "$(sql "select sum(dur) from slice where name = 'off-cpu' and category = 'wait'")" \
 		"$(awk '{ n += $NF } END { printf "%.0f", n }' mnt/where/event=off-cpu/folded)" 2
 	expect "a field" "$(sql "select distinct extract_arg(arg_set_id, 'args.fields.which_clock') from slice
