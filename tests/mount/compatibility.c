@@ -58,7 +58,7 @@ UnmountedTest(compatibility, tables_keep_their_columns_in_order)
 		{ "available_events", "event pmu description" },
 		{ "gaps", "time_ns cpu stream offset size cause" },
 		{ "notices", "time_ns kind detail" },
-		{ "intervals", "time_ns cpu event delta running_share" },
+		{ "intervals", "time_ns cpu event delta running_share start_ns" },
 		{ "report", "self_percent total_percent self total count symbol dso" },
 		{ "lines", "percent self line symbol dso address" },
 		{ "durations", "name calls total_ns min_ns p50_ns p99_ns max_ns max_tid max_time_ns" },
