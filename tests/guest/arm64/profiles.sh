@@ -52,7 +52,7 @@ test_the_default_set_draws_the_hot_function_from_cycles() {
 	expect "the top of report" "$(sed -n 2p "$own/report" | cut -f 3,5,6 | tr '\t' ' ')" = "$cycles $hot hot_loop"
 	line=$(grep -n 'subs %0' /run/payload/tests/guest/tools/spin.c | cut -d : -f 1)
 	expect_match "the top of lines" "$(sed -n 2p "$own/lines" | cut -f 2-4 | tr '\t' ' ')" "^$cycles .*/spin.c:$line hot_loop\$"
-	expect "samples by symbol=" "$(folded_sum t/where/symbol=hot_loop,cpu=1)" -eq "$hot"
+	expect "samples by symbol=" "$(folded_sum t/where/symbol=hot_loop,cpu=1)" -eq "$(folded_sum t ';hot_loop[; ]')"
 	expect "samples on the other CPU" "$(folded_sum t/where/symbol=hot_loop,cpu=0)" -eq 0
 }
 
