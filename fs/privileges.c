@@ -10,8 +10,10 @@ int privileges_reduce(const struct options *options, bool mounted, struct error 
 {
 	uint64_t kept = options->group ? CAPABILITY(SETUID) | CAPABILITY(SETGID) : 0;
 
-	/* To mount, to read what root names, and to see kernel addresses. Later also for uprobes, map_files and the
-	 * unmount. */
+	/*
+	 * To mount, to read what root names, and to see kernel addresses. Later also for uprobes, map_files and the
+	 * unmount.
+	 */
 	if (options->live || !mounted)
 		kept |= CAPABILITY(SYS_ADMIN) | CAPABILITY(DAC_READ_SEARCH) | CAPABILITY(SYSLOG);
 	/* Events; rings; other users' mappings; kernel code; the drain's priority. */

@@ -98,7 +98,8 @@ static int fill(struct stream_handle *file, uint64_t offset, size_t wanted)
 	if (heavy && seeker_ready(seeker, offset) < wanted && wanted > 1)
 		wanted = max_u64(wanted, DECODE_AHEAD_BYTES);
 	for (unsigned steps = 1; seeker_outlook(seeker, offset) > 0 && seeker_ready(seeker, offset) < wanted; steps++) {
-		/* The first step also measures what no buffer asks for: libraries' memory, and chunks that readers pin.
+		/*
+		 * The first step also measures what no buffer asks for: libraries' memory, and chunks that readers pin.
 		 */
 		int result = steps == 1 ? resident_admit(0) : 0;
 

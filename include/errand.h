@@ -10,10 +10,13 @@
 #define ERRAND_PATIENCE_S 3
 
 struct errand {
-	/* Does the work, for the caller's acting user and at its rank. It must close what it opens, since closing can
-	 * wait too. */
+	/*
+	 * Does the work, for the caller's acting user and at its rank. It must close what it opens, since closing can
+	 * wait too.
+	 */
 	void (*run)(void *data);
-	/* If set, frees what `data` holds when the caller will not get it back. `run` may or may not have been called.
+	/*
+	 * If set, frees what `data` holds when the caller will not get it back. `run` may or may not have been called.
 	 */
 	void (*discard)(void *data);
 	/*
@@ -21,8 +24,10 @@ struct errand {
 	 * and a stalled file costs one thread and one wait.
 	 */
 	uint64_t key;
-	/* Names the filesystem, or is 0 if that is unknown. Once one of its files has stalled, the others get less
-	 * time. */
+	/*
+	 * Names the filesystem, or is 0 if that is unknown. Once one of its files has stalled, the others get less
+	 * time.
+	 */
 	uint64_t place;
 };
 

@@ -266,7 +266,8 @@ static uint64_t fold(struct journal *journal, uint64_t sideband_id, uint64_t kee
 		}
 		left -= batch->size + sizeof(*batch);
 	}
-	/* With their own times, names do not reach back to older samples, and a file that was rebuilt since is noticed.
+	/*
+	 * With their own times, names do not reach back to older samples, and a file that was rebuilt since is noticed.
 	 */
 	tasks_describe(&tasks, NULL, &(struct live_trailer){ .time = OWN_TIMES, .id = sideband_id }, &base);
 	base.failed |= tasks.failed;

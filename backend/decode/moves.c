@@ -153,7 +153,7 @@ static inline enum move_kind kind_of(const struct transfer *transfer)
 	/* A call to the next instruction only fetches its own address. */
 	if (transfer->to == transfer->from + DIRECT_CALL_BYTES && transfer->kind == BRANCH_CALL && !transfer->to_entry)
 		return MOVE_NONE;
-	return (kind == MOVE_INDIRECT_JUMP) & (transfer->function == transfer->from_function) ? MOVE_NONE : kind;
+	return ((kind == MOVE_INDIRECT_JUMP) & (transfer->function == transfer->from_function)) ? MOVE_NONE : kind;
 }
 
 /*

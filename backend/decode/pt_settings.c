@@ -8,15 +8,18 @@ static void find_errata(struct pt_config *config, const char *cpuid)
 
 	if (intel_cpu_of(cpuid, &family, &model, &stepping)) {
 		config->cpu = (struct pt_cpu){ pcv_intel, (uint16_t)family, (uint8_t)model, (uint8_t)stepping };
-		/* For a model that it does not know, libipt turns every workaround off. The others have one of these.
+		/*
+		 * For a model that it does not know, libipt turns every workaround off. The others have one of these.
 		 */
 		if (pt_cpu_errata(&config->errata, &config->cpu) >= 0 && (config->errata.bdm70 || config->errata.apl11))
 			return;
 	} else {
 		config->errata.skl014 = 1;
 	}
-	/* Later versions of libipt give these to the newer cores and Atoms. They do no harm to a trace without the
-	 * fault. */
+	/*
+	 * Later versions of libipt give these to the newer cores and Atoms. They do no harm to a trace without the
+	 * fault.
+	 */
 	config->errata.bdm70 = config->errata.skd022 = config->errata.apl11 = 1;
 }
 

@@ -41,7 +41,8 @@ bool trace_info_read(struct capture *capture, struct trace_info *info)
 	*info = (struct trace_info){ .tracer = capture_tracer(capture) };
 	for (size_t i = 0; (event = capture_event(capture, i)); i++)
 		read_records(&event->trace_info, info);
-	/* A tracer's PMU gets its type at boot, above the fixed ones. A missing word reads as 0, the type of `cycles`.
+	/*
+	 * A tracer's PMU gets its type at boot, above the fixed ones. A missing word reads as 0, the type of `cycles`.
 	 */
 	type = trace_info_word(info, 0);
 	if (info->tracer && info->tracer->pmu_type)

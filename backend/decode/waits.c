@@ -99,7 +99,8 @@ static void see_cpu(struct waits *waits, const struct stamp *stamp, bool restart
 	cpu->last_ns = stamp->time_ns;
 }
 
-/* The kernel stamps a LOST record just after the record that follows the hole, so that one may have been sorted first.
+/*
+ * The kernel stamps a LOST record just after the record that follows the hole, so that one may have been sorted first.
  */
 static void see_loss(struct waits *waits, const struct stamp *stamp)
 {

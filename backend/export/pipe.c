@@ -24,14 +24,16 @@ static void add_event(const struct declared_event *event, uint64_t id, bool has_
 	size_t start = record_begin(out, RECORD_ATTR);
 	union attr attr = event->attr;
 
-	/* perf crashes on a tracepoint without a format. As another kind, it keeps its name and loses only its fields.
+	/*
+	 * perf crashes on a tracepoint without a format. As another kind, it keeps its name and loses only its fields.
 	 */
 	if (event->tracepoint && !has_format) {
 		attr.pe.type = PERF_TYPE_SOFTWARE;
 		attr.pe.config = UNKNOWN_SOFTWARE_EVENT;
 	}
 	buf_add(out, &attr, attr.pe.size);
-	/* Twice, since perf 6.3 looks for ids after an attr of the size that it was built with, a word more than ours.
+	/*
+	 * Twice, since perf 6.3 looks for ids after an attr of the size that it was built with, a word more than ours.
 	 */
 	buf_u64(out, id);
 	buf_u64(out, id);

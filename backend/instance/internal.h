@@ -1,5 +1,7 @@
-/* The parts of a live instance, for this folder alone. Locks are taken in the order: control, state, then those of its
- * recorder. */
+/*
+ * The parts of a live instance, for this folder alone. Locks are taken in the order: control, state, then those of its
+ * recorder.
+ */
 #pragma once
 
 #include "backend/instance/instance.h"

@@ -12,7 +12,8 @@ static void add_line(struct buf *out, const struct reading *now, const struct co
 		buf_printf(out, "\t-\t%s\t", now->event->name);
 	else
 		buf_printf(out, "\t%d\t%s\t", now->cpu, now->event->name);
-	/* Enabled for no time, as when the target slept, it truly counted 0. Enabled and never running, it is unknown.
+	/*
+	 * Enabled for no time, as when the target slept, it truly counted 0. Enabled and never running, it is unknown.
 	 */
 	if (!now->present || (delta.enabled_ns && !delta.running_ns))
 		buf_char(out, '-');

@@ -130,7 +130,8 @@ static void read_feature_bits(const struct recording *recording, const struct fi
 {
 	for (int i = 0; i < 4; i++)
 		bits[i] = recorded_u64(recording, &header->features[i]);
-	/* It is an array of longs, and only the host name's bit, which perf always sets, shows that those had 32 bits.
+	/*
+	 * It is an array of longs, and only the host name's bit, which perf always sets, shows that those had 32 bits.
 	 */
 	if (recording->swapped && !(bits[0] >> FEATURE_HOSTNAME & 1))
 		for (int i = 0; i < 4; i++)

@@ -85,7 +85,8 @@ static inline struct parser feature_parser(const struct recording *recording, in
 #define error_in_file(err, offset, format, ...)                                                                        \
 	error_set(err, EINVAL, format " at offset %llu", ##__VA_ARGS__, (unsigned long long)(offset))
 
-/* Gives the path of the file with the header, which is `source` unless that is a folder. Notes what else a folder has.
+/*
+ * Gives the path of the file with the header, which is `source` unless that is a folder. Notes what else a folder has.
  */
 int folder_open(struct recording *recording, const char *source, struct buf *head, struct error *err);
 /* Extends the data by the folder's other files. The head's features cannot be read afterwards. */

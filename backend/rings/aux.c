@@ -112,8 +112,10 @@ void aux_drain(struct drain *drain, uint64_t head, bool records_blocked, enum dr
 {
 	struct mapped_ring *ring = drain->trace;
 
-	/* A driver that misplaces its stop mark has let the hardware run over unread trace. None of that can be
-	 * trusted. */
+	/*
+	 * A driver that misplaces its stop mark has let the hardware run over unread trace. None of that can be
+	 * trusted.
+	 */
 	if (head - ring_tail(&ring->aux) > ring->aux.size) {
 		tracing_see_bytes(drain, head);
 		give_up(drain, head - ring_tail(&ring->aux), head);

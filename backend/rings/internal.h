@@ -1,5 +1,7 @@
-/* What the files of rings/ share, and no other folder sees. Locks are taken in the order: loop, drain, sideband,
- * capture. */
+/*
+ * What the files of rings/ share, and no other folder sees. Locks are taken in the order: loop, drain, sideband,
+ * capture.
+ */
 #pragma once
 
 #include "backend/capture/producer.h"

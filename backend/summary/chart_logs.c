@@ -115,7 +115,8 @@ static void add_gaps(struct chart *chart)
 
 		if (gap->time_ns < scope->selection.from_ns || gap->cause == GAP_OVERRUN)
 			continue;
-		/* A loss is reported after it, so a later one may concern the selected time, but must not stretch it.
+		/*
+		 * A loss is reported after it, so a later one may concern the selected time, but must not stretch it.
 		 */
 		add_event(out, 'i', "gap", min_u64(time_ns, scope->selection.to_ns ?: UINT64_MAX));
 		buf_printf(out, ",\"cat\":\"gap\",\"s\":\"g\",\"args\":{\"cause\":\"%s\",\"cpu\":%d",

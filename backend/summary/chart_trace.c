@@ -95,7 +95,8 @@ static const char *name_of(const struct callee *callee)
 	return callee->symbol ?: "[unknown]";
 }
 
-/* One call may begin just as another ends. That leaves no doubt about nesting, and a tight loop keeps its true times.
+/*
+ * One call may begin just as another ends. That leaves no doubt about nesting, and a tight loop keeps its true times.
  */
 static void begin_call(struct trace_part *trace, struct stretch *stretch, const struct callee *callee, uint64_t now_ns)
 {

@@ -159,7 +159,8 @@ static int next_sample(struct memory_stream *memory)
 
 	if (result > 0 && scope_takes(&memory->scope, &item) && scope_covers(&memory->scope, item.stamp.time_ns))
 		return add_sample(memory, &item, true) ?: 1;
-	/* A sample that is left out still has a say in the event, so that a filter does not change the table's subject.
+	/*
+	 * A sample that is left out still has a say in the event, so that a filter does not change the table's subject.
 	 */
 	if (result > 0 && item.kind == ITEM_UNSELECTED && item.header.type == PERF_RECORD_SAMPLE && item.event &&
 	    selection_has_event(&memory->scope.selection, item.event))

@@ -62,7 +62,8 @@ static bool has_rival(const struct scope *scope, const struct trace_info *trace)
 
 int scope_settle(struct scope *scope)
 {
-	/* The choice must not depend on any condition but event=, or a filter would change what the summary is about.
+	/*
+	 * The choice must not depend on any condition but event=, or a filter would change what the summary is about.
 	 */
 	const struct selection everything = { .cpu = ALL_CPUS };
 	const struct selection named = { .conditions = scope->selection.conditions };

@@ -1,5 +1,7 @@
-/* Decodes the operations or instructions that the capture holds now, one CPU after another. They need no order across
- * CPUs. */
+/*
+ * Decodes the operations or instructions that the capture holds now, one CPU after another. They need no order across
+ * CPUs.
+ */
 #pragma once
 
 #include "backend/summary/scope.h"

@@ -106,7 +106,8 @@ static void reach_file(struct cargo *cargo, const struct mapping *mapping)
 	cargo->failed |= now.error == -ENOMEM;
 	known = map_pointer(&cargo->files, file_key);
 	if (known) {
-		/* A file that was rewritten in place keeps its identity, so a recording cannot tell its builds apart.
+		/*
+		 * A file that was rewritten in place keeps its identity, so a recording cannot tell its builds apart.
 		 */
 		if (!known->error && (now.error || now.facts.modified != known->facts.modified ||
 				      memcmp(&now.facts.id, &known->facts.id, sizeof(now.facts.id)) != 0))

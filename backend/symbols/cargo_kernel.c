@@ -32,7 +32,8 @@ static void write_symbols(const struct kernel *kernel, const struct mapping *tex
 		if (*module && kernel->shift)
 			continue;
 		buf_printf(out, "%016" PRIx64 " T %s%s%s\n", address, name, *module ? "\t" : "", module);
-		/* perf places the list by this symbol, which the table drops if it has a better name for the address.
+		/*
+		 * perf places the list by this symbol, which the table drops if it has a better name for the address.
 		 */
 		if (text && *reference && address == text->offset && strcmp(name, reference) != 0)
 			buf_printf(out, "%016" PRIx64 " T %s\n", address, reference);

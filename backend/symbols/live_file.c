@@ -31,7 +31,8 @@ static bool is_mapped_inode(int fd, const struct stat *file, const struct file_i
 
 	if (file->st_ino != identity->inode)
 		return false;
-	/* On btrfs, overlayfs and their like, whose major number is 0, stat and a mapping can name different devices.
+	/*
+	 * On btrfs, overlayfs and their like, whose major number is 0, stat and a mapping can name different devices.
 	 */
 	return file->st_dev == makedev(identity->major, identity->minor) ||
 	       (!major(file->st_dev) && !fstatfs(fd, &filesystem) && filesystem.f_type != TMPFS_MAGIC);

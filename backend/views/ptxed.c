@@ -78,7 +78,8 @@ void ptxed_args_show(struct scene *scene, int cpu, struct buf *out)
 		   info.conv.shift, info.conv.valid ? info.conv.mult : 1, info.conv.zero);
 	buf_printf(out, "--pevent:sample-type %#x\n--pevent:kernel-start %#lx\n", PEVENT_SAMPLE_TYPE,
 		   X86_64_KERNEL_START);
-	/* Each file takes the options before it. Of two records at one time, that of the earlier file is applied first.
+	/*
+	 * Each file takes the options before it. Of two records at one time, that of the earlier file is applied first.
 	 */
 	buf_str(out, "--pevent:vdso-x64 vdso.so\n--pevent:secondary secondary.pevent\n"
 		     "--pevent:primary sideband.pevent\n--pt pt.bin\n");

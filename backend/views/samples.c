@@ -225,7 +225,8 @@ static bool reads_group(const struct perf_event_attr *attr)
 static void add_item(struct samples_stream *samples, struct item *item)
 {
 	struct sample sample;
-	/* A group's counts are followed through the samples that are left out, or the next period would include theirs.
+	/*
+	 * A group's counts are followed through the samples that are left out, or the next period would include theirs.
 	 */
 	bool counts = item->kind == ITEM_UNSELECTED && item->event && reads_group(&item->event->attr.pe);
 

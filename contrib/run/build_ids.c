@@ -34,7 +34,8 @@ static size_t set_path(struct entry *entry, const char *shown)
 	return size;
 }
 
-/* The format has one id for a path. One that has meant another build than the known one gets an id that matches none.
+/*
+ * The format has one id for a path. One that has meant another build than the known one gets an id that matches none.
  */
 static void set_id(struct build_id_record *record, const struct table *dsos, const char **cells)
 {

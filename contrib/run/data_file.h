@@ -19,8 +19,10 @@ bool data_file_init(struct data_file *file, const char *name);
 bool data_file_start(struct data_file *file, const char *instance);
 /* Waits for the rest of the stream, once the instance has been stopped or removed. */
 void data_file_drain(struct data_file *file);
-/* Gives the file its final form, and prints the top of its report if asked. `instance` is NULL if that has gone. False
- * if the file falls short. */
+/*
+ * Gives the file its final form, and prints the top of its report if asked. `instance` is NULL if that has gone. False
+ * if the file falls short.
+ */
 bool data_file_finish(struct data_file *file, const char *instance, bool report);
 /* Unless it was finished, the file is removed and the previous one has its name again. */
 void data_file_fini(struct data_file *file);

@@ -1,4 +1,5 @@
-/* What the daemon gives up, and what it says, when a PMU's driver refuses an event. The drivers' rules are in pmus.c.
+/*
+ * What the daemon gives up, and what it says, when a PMU's driver refuses an event. The drivers' rules are in pmus.c.
  */
 #include "tests/support/rig.h"
 

@@ -1,5 +1,7 @@
-/* `time`, `durations`, and the trigger on a slow call. A sleep gives a lower bound, and the program's clock an upper
- * one. */
+/*
+ * `time`, `durations`, and the trigger on a slow call. A sleep gives a lower bound, and the program's clock an upper
+ * one.
+ */
 #include "tests/mount/pt.h"
 
 #include <sys/wait.h>

@@ -1,4 +1,5 @@
-/* Names that come from ELF files: stripped programs, one spelling everywhere, and callers that are never returned to.
+/*
+ * Names that come from ELF files: stripped programs, one spelling everywhere, and callers that are never returned to.
  */
 #include "tests/mount/samples.h"
 

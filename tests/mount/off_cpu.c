@@ -15,9 +15,9 @@ static long sum_of(const char *path, const char *pattern)
  */
 static void assert_naps(const char *folded)
 {
-	assert_number(sum_of(folded, "short_naps.*nanosleep"), >=, THREADS * 50 * MS * 3 / 4);
+	assert_number(sum_of(folded, "short_naps.*nanosleep"), >=, 50 * MS * THREADS * 3 / 4);
 	assert_number(sum_of(folded, "short_naps.*nanosleep"), <=, sum_of("$TMP/clock", "short_naps"));
-	assert_number(sum_of(folded, "long_nap.*nanosleep"), >=, THREADS * 150 * MS * 3 / 4);
+	assert_number(sum_of(folded, "long_nap.*nanosleep"), >=, 150 * MS * THREADS * 3 / 4);
 	assert_number(sum_of(folded, "long_nap.*nanosleep"), <=, sum_of("$TMP/clock", "long_nap"));
 }
 
@@ -65,7 +65,7 @@ MountTest(off_cpu, whole_cpus_agree_with_the_switches_that_perf_lists)
 				 "else if (/ IN / && $2 in away) { sum += now - away[$2]; delete away[$2] } } "
 				 "END { printf \"%%.0f\", sum }' $TMP/listed"));
 
-	assert_number(want, >=, THREADS * 150 * MS);
+	assert_number(want, >=, 150 * MS * THREADS);
 	assert_number(sum_of("folded", "^own-sleeper;"), ==, want);
 	assert_number(sum_of("folded", "^swapper"), ==, 0);
 }

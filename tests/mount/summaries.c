@@ -94,7 +94,8 @@ UnmountedTest(summaries, pass_over_a_recordings_events_that_have_no_samples)
 	assert_has(svg_text("/"), "no samples of that event");
 }
 
-/* Two kinds of core, on CPUs 0 and 1. Their event "hit" is to the kernel this test's tracepoint, so counts are exact.
+/*
+ * Two kinds of core, on CPUs 0 and 1. Their event "hit" is to the kernel this test's tracepoint, so counts are exact.
  */
 static void mount_hybrid(void)
 {

@@ -1,4 +1,5 @@
-/* Selecting by task, on a capture with no scene: three threads of two processes each leave a sample and an SPE record.
+/*
+ * Selecting by task, on a capture with no scene: three threads of two processes each leave a sample and an SPE record.
  */
 #include "tests/unit/captures.h"
 

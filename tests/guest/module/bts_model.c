@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The Branch Trace Store, as Intel's manual describes it. A unit of work is one branch, with its stamp as the target.
+/*
+ * The Branch Trace Store, as Intel's manual describes it. A unit of work is one branch, with its stamp as the target.
  */
 #include "bts_shim.h"
 
