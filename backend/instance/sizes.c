@@ -217,7 +217,7 @@ int sizes_fit(struct setup *setup, const struct setup *old, int halvings, struct
 	for (;; set_sizes(setup, old, ++halvings)) {
 		demand = demand_of(setup);
 		/* A flight recorder is of no use without room for a snapshot. */
-		if (halvings == MAX_HALVINGS ||
+		if (halvings >= MAX_HALVINGS ||
 		    (demand.locked <= locked / sharers &&
 		     memory_needed(setup, &demand) + (setup->config.fixed.overwrite ? demand.snapshot : 0) <=
 			     room / sharers))
