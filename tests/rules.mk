@@ -34,13 +34,13 @@ test:
 CHECK_PLAIN = WERROR=-Werror BUILD=$(BUILD)/check GUEST=$(BUILD)/guest
 CHECK_SANITIZED = WERROR=-Werror BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g'
 # These weigh the daemon's memory or limit it, which a sanitizer's own use would spoil.
-UNSANITIZED_SUITES = @(memory|scale|limits)/*
+UNSANITIZED_SUITES = memory|scale|limits
 check:
 	contrib/install-deps check
 	$(MAKE) $(CHECK_PLAIN) -j$(JOBS) all mount-tests check-unit
 	$(MAKE) -j2 --output-sync=recurse check-in-guests check-beside-guests
-	$(MAKE) $(CHECK_PLAIN) check-mount ONLY='$(UNSANITIZED_SUITES)'
-	$(MAKE) $(CHECK_SANITIZED) check-mount
+	$(MAKE) $(CHECK_PLAIN) check-mount ONLY='@($(UNSANITIZED_SUITES))/*'
+	$(MAKE) $(CHECK_SANITIZED) check-mount ONLY='!($(UNSANITIZED_SUITES))/*'
 	$(MAKE) $(CHECK_PLAIN) check-faults
 	$(MAKE) $(CHECK_PLAIN) check-races
 

@@ -21,6 +21,7 @@ typedef VEC(struct hit) hit_list;
 
 static bool was_overwritten(const struct ring *ring, uint64_t position)
 {
+	/* The record must have been copied before the head is read again. The kernel moves that as it overwrites. */
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	return ring_head(ring) - position > ring->size - UNPUBLISHED_BYTES;
 }

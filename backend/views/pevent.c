@@ -30,18 +30,18 @@ static const struct layout {
 	bool has_name;
 } layouts[] = {
 	[PERF_RECORD_MMAP] = { offsetof(struct mmap_record, identity), true },
-	[PERF_RECORD_LOST] = { sizeof(struct lost_record) },
+	[PERF_RECORD_LOST] = { sizeof(struct lost_record), false },
 	[PERF_RECORD_COMM] = { sizeof(struct comm_record), true },
-	[PERF_RECORD_EXIT] = { sizeof(struct task_record) },
-	[PERF_RECORD_THROTTLE] = { sizeof(struct throttle_record) },
-	[PERF_RECORD_UNTHROTTLE] = { sizeof(struct throttle_record) },
-	[PERF_RECORD_FORK] = { sizeof(struct task_record) },
+	[PERF_RECORD_EXIT] = { sizeof(struct task_record), false },
+	[PERF_RECORD_THROTTLE] = { sizeof(struct throttle_record), false },
+	[PERF_RECORD_UNTHROTTLE] = { sizeof(struct throttle_record), false },
+	[PERF_RECORD_FORK] = { sizeof(struct task_record), false },
 	[PERF_RECORD_MMAP2] = { sizeof(struct mmap_record), true },
-	[PERF_RECORD_AUX] = { sizeof(struct aux_record) },
-	[PERF_RECORD_ITRACE_START] = { sizeof(struct comm_record) },
-	[PERF_RECORD_LOST_SAMPLES] = { HEADER_BYTES + 8 },
-	[PERF_RECORD_SWITCH] = { HEADER_BYTES },
-	[PERF_RECORD_SWITCH_CPU_WIDE] = { sizeof(struct comm_record) },
+	[PERF_RECORD_AUX] = { sizeof(struct aux_record), false },
+	[PERF_RECORD_ITRACE_START] = { sizeof(struct comm_record), false },
+	[PERF_RECORD_LOST_SAMPLES] = { HEADER_BYTES + 8, false },
+	[PERF_RECORD_SWITCH] = { HEADER_BYTES, false },
+	[PERF_RECORD_SWITCH_CPU_WIDE] = { sizeof(struct comm_record), false },
 };
 
 const struct mapping *item_mapping(const struct timeline *timeline, const struct item *item)

@@ -1,10 +1,11 @@
 # Tests that need a kernel of their own. README.md, in this folder, describes them.
 GUEST ?= $(BUILD)/guest
 GUEST_FLAVOUR ?= amd64
-GUEST_ALL := $(sort $(wildcard tests/guest/x86/*.sh))
-# These start perf many times or read kallsyms, which is slow under emulation, and mostly confirm what other tests hold.
-GUEST_SLOW := $(patsubst %,tests/guest/x86/%.sh,attrs memory models pt_context ptxed qualifying)
-GUEST_SUITES ?= $(if $(ONLY),$(GUEST_ALL),$(filter-out $(GUEST_SLOW),$(GUEST_ALL)))
+GUEST_SUITES ?= $(sort $(wildcard tests/guest/x86/*.sh))
+# The tests whose names begin like these are slow under emulation, and mostly confirm what the others hold.
+GUEST_SLOW := attrs/ memory/ models/ pt_context/ ptxed/ qualifying/ default_set/unread_trace \
+	$(addprefix life/,pt_on_another_cpu pt_with_one_output_region spe_on_cpu_0) \
+	$(addprefix pt_decoding/,a_flight_recorder_that_has_not a_snapshot_decodes each_spooled_file two_captures)
 GUEST_TOOLS := $(addprefix $(GUEST)/bin/,kernel-subject play pt-subject pt-truth spin stamps) $(BUILD)/tests/tools/workload
 # make check-ecosystem builds it.
 GUEST_TOOLS += $(wildcard $(BUILD)/ecosystem/ptxed/bin/ptxed)
@@ -13,7 +14,7 @@ TRACEFS ?= $(BUILD)/tracefs
 .PHONY: check-guest check-guest-all check-scale check-systemd check-arm64 lint-guest
 
 check-guest-all:
-	$(MAKE) check-guest GUEST_SUITES='$(GUEST_ALL)'
+	$(MAKE) check-guest GUEST_SLOW=
 
 check-scale:
 	GUEST_CPUS=64 $(MAKE) check-guest GUEST_SUITES='$(wildcard tests/guest/scale/*.sh)'
@@ -68,7 +69,7 @@ $(GUEST)/%/module/.built: $(wildcard tests/guest/module/*) $(GUEST)/%/sources/.u
 
 ifeq ($(shell uname -m),x86_64)
 check-guest: $(TRACEFS) $(GUEST_TOOLS) $(call guest_parts,$(GUEST_FLAVOUR))
-	@TRACEFS=$(TRACEFS) TOOLS='$(GUEST_TOOLS)' BUSYBOX=/bin/busybox ROOT=/ \
+	@TRACEFS=$(TRACEFS) TOOLS='$(GUEST_TOOLS)' BUSYBOX=/bin/busybox ROOT=/ LEAVE_OUT='$(if $(ONLY),,$(GUEST_SLOW))' \
 		$(call guest_boot,$(GUEST_FLAVOUR)) $(GUEST_SUITES:tests/%=%)
 
 lint-guest: $(GUEST)/$(GUEST_FLAVOUR)/module/.built

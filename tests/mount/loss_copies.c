@@ -107,7 +107,7 @@ UnmountedTest(loss_copies, the_files_around_a_full_disk_account_for_every_hit)
 	eventually(strstr(slurp("error_log"), "No space left"));
 	sh("mount -o remount,size=32M $SPOOL; rm $SPOOL/filler");
 	control("stop");
-	eventually(!daemon_descriptors(".data") && spooled_hits() == 50000);
+	eventually(!spool_open_files() && spooled_hits() == 50000);
 	remount_on("$SPOOL/run.0001.data");
 	assert_number(number("stats", "complete"), ==, 0);
 }

@@ -54,7 +54,7 @@ MountTest(metrics, a_quote_in_a_name_stays_inside_its_label)
 	assert_number(metric("tracefs_event_total{set=\"a\\\",b\",cpu=\"0\",event=\"$HIT\"}"), ==, 4);
 }
 
-UnmountedTest(metrics, readers_may_read_four_files_and_change_nothing)
+UnmountedTest(metrics, readers_may_read_five_files_and_change_nothing)
 {
 	mount_with("readers=nogroup");
 	control("sample $HIT; stop");
@@ -62,7 +62,7 @@ UnmountedTest(metrics, readers_may_read_four_files_and_change_nothing)
 	assert_same(sh("find . -type f | " AS_READER "sh -c 'while read -r file; do "
 		       "if true < \"$file\"; then basename \"$file\"; fi; "
 		       "if true >> \"$file\"; then echo \"wrote $file\"; fi; done' | sort -u"),
-		    "counters\nmetrics.prom\nstats\nstatus\n");
+		    "counters\nmetrics.prom\nratios\nstats\nstatus\n");
 	assert_has(sh(AS_READER "cat $MNT/metrics.prom"), "# TYPE tracefs_event_total counter");
 	assert_has(sh_fails(AS_READER "mkdir instances/mine"), "Permission denied");
 	assert_has(sh_fails(AS_READER "rmdir snapshots/kept"), "Permission denied");

@@ -15,13 +15,18 @@ char *spool_listing(void)
 	return sh("ls -A $SPOOL | xargs echo -n");
 }
 
+long spool_open_files(void)
+{
+	return daemon_descriptors(expand("$SPOOL/"));
+}
+
 void spool_stop(void)
 {
 	struct job *notices = reader_start("cat", "notices");
 
 	control("stop");
 	eventually(*sh("cd $SPOOL; last=$(ls -t | head -1); grep -F \"spool\t$last\" %s || true", notices->out) &&
-		   !daemon_descriptors(".data"));
+		   !spool_open_files());
 	kill(notices->pid, SIGTERM);
 	job_wait(notices);
 }
@@ -111,7 +116,7 @@ SpoolTest(spool, stop_and_new_events_each_end_a_file_and_spool_off_ends_the_last
 	control("flush; spool off");
 	workload("calls=40");
 	control("stop");
-	eventually(!daemon_descriptors(".data"));
+	eventually(!spool_open_files());
 	assert_same(spool_listing(), "run.0001.data run.0002.data run.0003.data");
 	assert_same(spool_calls("run.0002.data"), "0-19");
 	assert_number(occurrences(spool_script("run.0003.data", "event"), expand("$EXIT")), ==, 30);

@@ -7,6 +7,8 @@
 void spool_mount(const char *folder, const char *options);
 /* The folder's names, with a space between them. */
 char *spool_listing(void);
+/* By their folder, since the daemon also holds the programs of other tests, and one of those is named perf.data. */
+long spool_open_files(void);
 /* Stops, and waits until the file that this ends is finished, however slow the disk is. */
 void spool_stop(void);
 /* Those fields of every sample, from a run of stock perf for each file that the pattern matches. */

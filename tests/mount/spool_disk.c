@@ -19,7 +19,7 @@ static const char *folder_on_disk(void)
 
 static long open_flags_of_spool(void)
 {
-	return strtol(sh("cd /proc/%d; awk '/^flags/ { print $2 }' fdinfo/$(find fd -lname '*.data' -printf %%f)",
+	return strtol(sh("cd /proc/%d; awk '/^flags/ { print $2 }' fdinfo/$(find fd -lname \"$SPOOL/*\" -printf %%f)",
 			 daemon_pid()),
 		      NULL, 8);
 }
@@ -31,7 +31,7 @@ SpoolTest(spool_disk, direct_writes_of_large_samples_keep_every_byte)
 
 	control("target pid %d; ring 16M; stack dwarf,8192; spool run size=10M; sample $HIT", program->pid);
 	workload_step(program);
-	eventually(daemon_descriptors(".data"));
+	eventually(spool_open_files());
 	long flags = open_flags_of_spool();
 
 	workload_step(program);
@@ -64,7 +64,7 @@ SpoolTest(spool_disk, a_full_disk_is_counted_and_logged_and_stops_nothing_else)
 	job_finish(reader);
 	assert_calls(reader->out, 0, 49999);
 	assert_number(count("counters", "$HIT"), ==, 50000);
-	eventually(!daemon_descriptors(".data"));
+	eventually(!spool_open_files());
 	long kept = occurrences(spool_script("run.0001.data", "tid"), "\n");
 	long sample_bytes = number("cpu1/stats", "data_head") / 50000;
 

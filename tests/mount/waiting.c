@@ -77,7 +77,7 @@ MountTest(waiting, an_unread_capture_that_passes_the_watermark_still_gets_rounds
 	workload("calls=20000");
 	eventually(drain_sleeps());
 	control("stop");
-	const char *offset = sh("perf script -D -i - < perf.data | "
+	const char *offset = sh("perf script -D -i - < perf.data | grep FINISHED_ROUND | "
 				"sed -n 's/.*\\(0x[0-9a-f]*\\) .0x8.: PERF_RECORD_FINISHED_ROUND.*/\\1/p' | tail -n 1");
 
 	assert_number(strtol(offset, NULL, 16), >, 500000);

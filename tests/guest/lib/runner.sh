@@ -101,9 +101,12 @@ run_with_deadline() {
 
 # run_test SUITE TEST
 run_test() {
-	local status began=$SECONDS name=${1##*/}
+	local status start began=$SECONDS name=${1##*/}
 	name=${name%.sh}/${2#test_}
 	[[ $name == *${ONLY:-}* ]] || return
+	for start in ${LEAVE_OUT:-}; do
+		[[ $name != "$start"* ]] || return
+	done
 	TEST_DIR=$RUN_DIR/$2
 	mkdir -m 755 "$TEST_DIR"
 	: >"$TEST_DIR/notes"
