@@ -50,7 +50,7 @@ static inline void share_time(struct mover *mover, uint64_t limit_ns)
 	int64_t instructions = 0;
 
 	mover->untimed_instructions = 0;
-	if (!span)
+	if (!span || !span->moves.count)
 		return;
 	for (struct move *move = span->moves.items + mover->timed, *end = span->moves.items + span->moves.count;
 	     move < end; move++) {
