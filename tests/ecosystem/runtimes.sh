@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # The recipes of tracefs-examples(7) for Java, Node and Python. In each program, outer() calls inner().
+# fetch: python conda python=3.13
 
 # run_recipe HEADING: runs the first script under that heading on ./mnt, and keeps its stacks in ./stacks.
 run_recipe() {
@@ -76,10 +77,10 @@ test_node_names_its_functions() {
 }
 
 test_python_names_its_functions() {
-	python3 -c 'import sys; sys.activate_stack_trampoline("perf")' || skip "python3 is absent, or older than 3.12"
+	needs_fetched python
+	PATH=$FETCHED/python/bin:$PATH
 	printf '%s\n' 'def inner():' '    for i in range(100000): i * i' 'def outer():' '    for i in range(100): inner()' \
 		'outer()' >job.py
 	run_recipe Python
-	expect_stacks py::inner
-	note "$(python3 -V): $(grep -c 'py::outer.*py::inner' stacks || true) of $(wc -l <stacks) stacks have its caller"
+	expect_stacks 'py::outer.*py::inner'
 }
