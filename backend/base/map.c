@@ -36,9 +36,14 @@ static bool map_grow(struct map *map)
 
 	if (resident_admit(larger.capacity * sizeof(*larger.slots)))
 		return false;
-	larger.slots = calloc(larger.capacity, sizeof(*larger.slots));
+	larger.slots = malloc(larger.capacity * sizeof(*larger.slots));
 	if (!larger.slots)
 		return false;
+	/*
+	 * Not calloc, which the compiler would also make of a memset. Its fresh pages would be read before they are
+	 * written, so each would fault twice, and the second fault interrupts every CPU that runs one of our threads.
+	 */
+	explicit_bzero(larger.slots, larger.capacity * sizeof(*larger.slots));
 	map_each(slot, map)
 		*probe(&larger, slot->key) = *slot;
 	free(map->slots);
