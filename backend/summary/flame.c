@@ -103,6 +103,12 @@ static bool is_drawn(const struct drawing *drawing, const struct box *box)
 	return (double)box->size * drawing->scale >= NARROWEST;
 }
 
+/* A damaged trace can have any times, and a box must still be no wider than its parent. */
+static void grow(struct box *box, uint64_t more)
+{
+	box->size += min_u64(more, UINT64_MAX - box->size);
+}
+
 static void lay_out(struct drawing *drawing, uint32_t *order)
 {
 	const struct profile *profile = drawing->profile;
@@ -111,8 +117,8 @@ static void lay_out(struct drawing *drawing, uint32_t *order)
 	uint32_t deepest = 0;
 
 	for (size_t i = count; i-- > 0;) {
-		boxes[i].size += profile_value(profile, &profile->nodes.items[i]);
-		boxes[profile->nodes.items[i].parent].size += i ? boxes[i].size : 0;
+		grow(&boxes[i], profile_value(profile, &profile->nodes.items[i]));
+		grow(&boxes[profile->nodes.items[i].parent], i ? boxes[i].size : 0);
 		order[i] = (uint32_t)i;
 	}
 	drawing->scale = boxes[0].size ? (WIDTH - 2 * MARGIN) / (double)boxes[0].size : 0;

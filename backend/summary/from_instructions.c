@@ -21,7 +21,8 @@ static void share_time(struct instruction_source *trace, struct profile *profile
 {
 	vec_each(index, &trace->untimed) {
 		struct profile_node *node = &profile->nodes.items[*index];
-		uint64_t share = (uint64_t)((double)ns * (double)node->count / (double)trace->untimed_instructions);
+		uint64_t share = (uint64_t)((double)min_u64(ns, INT64_MAX) * (double)node->count /
+					    (double)trace->untimed_instructions);
 
 		share = node->count == trace->untimed_instructions ? ns : min_u64(share, ns);
 		node->weight += share;

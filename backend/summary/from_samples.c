@@ -16,6 +16,7 @@ struct sample_source {
 	bool counts_instructions;
 	char comm[16]; /* the last sample's, whose node that is */
 	uint32_t thread_node;
+	uint64_t weight; /* of all the samples so far */
 };
 
 /*
@@ -68,6 +69,12 @@ static void add_sample(struct sample_source *samples, struct profile *profile, c
 		if (outcome != WAIT_TIMED)
 			return;
 	}
+	/* Only a damaged period can make the sums wrap, and every share would then be wrong. */
+	if (sample.period > INT64_MAX - samples->weight) {
+		profile->scope.errors++;
+		return;
+	}
+	samples->weight += sample.period;
 	stack->count = 0;
 	/* The address is in the scheduler, which is not wanted if the stack was asked for without the kernel. */
 	sample.has_ip &= !(samples->waits && item->event->attr.pe.exclude_callchain_kernel);
