@@ -120,3 +120,10 @@ MountTest(report, a_quiet_first_event_gives_way_and_loss_is_the_last_line)
 	assert_same(sh("tail -n 1 report"), text("# lost %ld records\n", number("stats", "lost_records")));
 	assert_same(sh("tail -n 1 lines"), sh("tail -n 1 report"));
 }
+
+UnmountedTest(report, periods_that_would_wrap_the_sums_are_errors)
+{
+	mount_by("forge-recording samples=10 period=$((1 << 61)) > forged; \"$TRACEFS\" forged $MNT");
+	assert_same(sh("sed -n 2p report | cut -f 1,5"), "100.00\t3\n");
+	assert_has(sh("tail -n 1 report"), " 7 ");
+}

@@ -20,7 +20,7 @@
 enum { BUILD_IDS = 2, HOST = 3, CPU_COUNTS = 7, TOPOLOGY = 13, CLOCK = 29, FROM_THE_FUTURE = 100 };
 
 static bool big_endian, piped, future, module, described;
-static unsigned long attr_size = 128, samples = 10, compression;
+static unsigned long attr_size = 128, samples = 10, period = 3, compression;
 
 static void put(FILE *out, uint64_t value, int bytes)
 {
@@ -93,7 +93,7 @@ static void put_records(FILE *out)
 		put_header(out, PERF_RECORD_SAMPLE, 40);
 		put(out, 0x1000 + i, 8);
 		put_stamp(out, 1000 * (i + 1), i % 2);
-		put(out, 3, 8);
+		put(out, period, 8);
 	}
 }
 
@@ -224,6 +224,7 @@ int main(int argc, char **argv)
 		if (equals)
 			*(argv[i][0] == 'a'   ? &attr_size
 			  : argv[i][0] == 's' ? &samples
+			  : argv[i][0] == 'p' ? &period
 					      : &compression) = strtoul(equals + 1, NULL, 10);
 	}
 	data = make_data(&size);
