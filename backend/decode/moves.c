@@ -70,7 +70,7 @@ static inline void tick(struct mover *mover, struct move *move, uint64_t time_ns
 	uint64_t elapsed = time_ns - mover->tick_ns;
 
 	if (mover->tick_ns != NO_TIME && move->kind != MOVE_RESUME && mover->untimed_instructions) {
-		double pace = (double)(int64_t)elapsed / (double)(int64_t)mover->untimed_instructions;
+		double pace = (double)elapsed / (double)(int64_t)mover->untimed_instructions;
 
 		if (elapsed < SLEEP_NS || mover->pace <= 0 || pace < mover->pace * SLEEP_SLOWDOWN)
 			mover->pace = pace;
