@@ -37,18 +37,18 @@ test_the_default_set_draws_the_hot_function_from_cycles() {
 	local hot own cycles line
 	taskset -p 2 "$BASHPID" >/dev/null
 	mount_tracefs
-	start_waiting spin 200000000 1
+	start_waiting spin 800000000 1
 	control events
 	resume_subject
 	control stop
 	expect_match flame.svg "$(<t/flame.svg)" 'cycles: [1-9][0-9]* samples .*hot_loop'
 	hot=$(folded_sum t '^spin;(.*;)?hot_loop ')
 	note "$hot samples"
-	# The loop takes 1.6 s, and the rate is 99 Hz once the kernel has found the period.
-	expect_within "samples in hot_loop" "$hot" 158 25
+	# The loop takes 6.4 s, so that the few periods in which the kernel finds the rate of 99 Hz weigh little.
+	expect_within "samples in hot_loop" "$hot" 634 25
 	own=t/where/pid=$SUBJECT,event=cycles
 	cycles=$(awk -F '\t' '$9 == "hot_loop" { n += $7 } END { printf "%.0f", n }' t/samples)
-	expect_within "the periods in hot_loop" "$cycles" 1600000000 3
+	expect_within "the periods in hot_loop" "$cycles" 6400000000 3
 	expect "the top of report" "$(sed -n 2p "$own/report" | cut -f 3,5,6 | tr '\t' ' ')" = "$cycles $hot hot_loop"
 	line=$(grep -n 'subs %0' /run/payload/tests/guest/tools/spin.c | cut -d : -f 1)
 	expect_match "the top of lines" "$(sed -n 2p "$own/lines" | cut -f 2-4 | tr '\t' ' ')" "^$cycles .*/spin.c:$line hot_loop\$"
