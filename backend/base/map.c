@@ -8,46 +8,51 @@ static uint64_t mix(uint64_t value)
 	return value ^ value >> 29;
 }
 
-static size_t home_of(const struct map *map, uint64_t key)
+static uint32_t mask_of(const struct map *map)
 {
-	return mix(key) & (map->capacity - 1);
+	return (uint32_t)(2 * map->capacity - 1);
 }
 
-/* The key's slot, or the free one where it would go. */
-static struct map_slot *probe(const struct map *map, uint64_t key)
+static struct map_slot *slot_of(const struct map *map, uint32_t entry)
 {
-	size_t i = home_of(map, key);
+	return &map->slots[(entry & mask_of(map)) - 1];
+}
 
-	while (map->slots[i].used && map->slots[i].key != key)
-		i = (i + 1) & (map->capacity - 1);
-	return &map->slots[i];
+/* The key's entry, or the free one where it would go. */
+static uint32_t *probe(const struct map *map, uint64_t key)
+{
+	uint32_t hash = (uint32_t)mix(key), mask = mask_of(map), i = hash & mask;
+
+	while (map->entries[i] && ((map->entries[i] ^ hash) > mask || slot_of(map, map->entries[i])->key != key))
+		i = (i + 1) & mask;
+	return &map->entries[i];
+}
+
+static uint32_t entry_for(const struct map *map, const struct map_slot *slot)
+{
+	return ((uint32_t)mix(slot->key) & ~mask_of(map)) | (uint32_t)(slot - map->slots + 1);
 }
 
 struct map_slot *map_find(const struct map *map, uint64_t key)
 {
-	struct map_slot *slot = map->count ? probe(map, key) : NULL;
+	uint32_t entry = map->count ? *probe(map, key) : 0;
 
-	return slot && slot->used ? slot : NULL;
+	return entry ? slot_of(map, entry) : NULL;
 }
 
+/* Slots and entries share one block. */
 static bool map_grow(struct map *map)
 {
-	struct map larger = { .count = map->count, .capacity = map->capacity ? map->capacity * 2 : 8 };
+	size_t capacity = map->capacity ? map->capacity * 2 : 4, each = sizeof(struct map_slot) + 2 * sizeof(uint32_t);
+	struct map_slot *slots =
+		capacity > INT32_MAX ? NULL : resident_grow(map->slots, map->capacity * each, capacity * each);
 
-	if (resident_admit(larger.capacity * sizeof(*larger.slots)))
+	if (!slots)
 		return false;
-	larger.slots = malloc(larger.capacity * sizeof(*larger.slots));
-	if (!larger.slots)
-		return false;
-	/*
-	 * Not calloc, which the compiler would also make of a memset. Its fresh pages would be read before they are
-	 * written, so each would fault twice, and the second fault interrupts every CPU that runs one of our threads.
-	 */
-	explicit_bzero(larger.slots, larger.capacity * sizeof(*larger.slots));
+	*map = (struct map){ slots, map->count, capacity, (uint32_t *)(slots + capacity) };
+	memset(map->entries, 0, 2 * capacity * sizeof(uint32_t));
 	map_each(slot, map)
-		*probe(&larger, slot->key) = *slot;
-	free(map->slots);
-	*map = larger;
+		*probe(map, slot->key) = entry_for(map, slot);
 	return true;
 }
 
@@ -57,11 +62,11 @@ struct map_slot *map_insert(struct map *map, uint64_t key)
 
 	if (slot)
 		return slot;
-	if (map->count >= map->capacity / 2 && !map_grow(map))
+	if (map->count == map->capacity && !map_grow(map))
 		return NULL;
-	slot = probe(map, key);
-	*slot = (struct map_slot){ .key = key, .used = true };
-	map->count++;
+	slot = &map->slots[map->count++];
+	*slot = (struct map_slot){ .key = key };
+	*probe(map, key) = entry_for(map, slot);
 	return slot;
 }
 
@@ -100,34 +105,32 @@ bool map_set_number(struct map *map, uint64_t key, uint64_t number)
 	return slot;
 }
 
+/* With linear probing, a search stops at a free entry. So each later one that the gap would hide moves back. */
+static void remove_entry(struct map *map, uint32_t gap)
+{
+	uint32_t mask = mask_of(map);
+
+	for (uint32_t i = (gap + 1) & mask; map->entries[i]; i = (i + 1) & mask) {
+		if (((i - mix(slot_of(map, map->entries[i])->key)) & mask) >= ((i - gap) & mask)) {
+			map->entries[gap] = map->entries[i];
+			gap = i;
+		}
+	}
+	map->entries[gap] = 0;
+}
+
 void map_remove(struct map *map, uint64_t key)
 {
-	struct map_slot *slot = map_find(map, key);
-	size_t mask = map->capacity - 1, hole;
+	struct map_slot *slot = map_find(map, key), *last;
 
 	if (!slot)
 		return;
-	hole = (size_t)(slot - map->slots);
-	/*
-	 * With linear probing, a lookup stops at an empty slot. Move back each later entry that the new hole would
-	 * hide.
-	 */
-	for (size_t i = (hole + 1) & mask; map->slots[i].used; i = (i + 1) & mask) {
-		if (((i - home_of(map, map->slots[i].key)) & mask) >= ((i - hole) & mask)) {
-			map->slots[hole] = map->slots[i];
-			hole = i;
-		}
-	}
-	map->slots[hole].used = false;
-	map->count--;
-}
-
-struct map_slot *map_next(const struct map *map, struct map_slot *slot)
-{
-	for (size_t i = slot ? (size_t)(slot - map->slots) + 1 : 0; i < map->capacity; i++)
-		if (map->slots[i].used)
-			return &map->slots[i];
-	return NULL;
+	remove_entry(map, (uint32_t)(probe(map, key) - map->entries));
+	last = &map->slots[--map->count];
+	if (slot == last)
+		return;
+	*slot = *last;
+	*probe(map, last->key) = entry_for(map, slot);
 }
 
 void map_fini(struct map *map)

@@ -9,12 +9,16 @@ struct map_slot {
 		uint64_t number;
 		void *pointer;
 	};
-	bool used;
 };
 
 struct map {
-	struct map_slot *slots;
+	struct map_slot *slots; /* `count` of them, with no gaps */
 	size_t count, capacity;
+	/*
+	 * The hash table proper, of twice the capacity. The low bits of an entry are a slot's index plus one, and the
+	 * rest are from its key's hash, so that a search seldom reads any slot but the one it wants.
+	 */
+	uint32_t *entries;
 };
 
 /* Slots move when the map changes. */
@@ -27,11 +31,10 @@ bool map_set_pointer(struct map *map, uint64_t key, void *pointer);
 void *map_add_zeroed(struct map *map, uint64_t key, size_t size);
 bool map_set_number(struct map *map, uint64_t key, uint64_t number);
 void map_remove(struct map *map, uint64_t key);
-/* The used slot after `slot`, or the first after NULL. */
-struct map_slot *map_next(const struct map *map, struct map_slot *slot);
 void map_fini(struct map *map);
 
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed);
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
-#define map_each(slot, map) for (struct map_slot *slot = map_next(map, NULL); slot; slot = map_next(map, slot))
+#define map_each(slot, map)                                                                                            \
+	for (struct map_slot *slot = (map)->slots; slot && slot < (map)->slots + (map)->count; slot++)

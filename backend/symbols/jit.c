@@ -203,9 +203,8 @@ static struct jit_file *file_of(struct jits *jits, const struct source *source)
 	if (file)
 		return file;
 	while (jits->bytes > MAX_BYTES) {
-		struct map_slot *slot = map_next(&jits->files, &jits->files.slots[key % jits->files.capacity]);
+		struct map_slot *slot = &jits->files.slots[key % jits->files.count];
 
-		slot = slot ? slot : map_next(&jits->files, NULL);
 		jits->bytes -= file_bytes(slot->pointer);
 		file_free(slot->pointer);
 		map_remove(&jits->files, slot->key);
