@@ -10,6 +10,7 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #define WINDOW_BYTES (4 * MIB)
@@ -30,16 +31,11 @@ void symbols_drop_copies(struct symbols *symbols)
 
 static uint64_t copy_bytes(int to, int from, uint64_t offset, uint64_t size)
 {
-	char block[16 * KIB];
+	off_t at = (off_t)offset;
 	uint64_t done = 0;
 
-	while (done < size) {
-		ssize_t got = pread(from, block, min_u64(sizeof(block), size - done), (off_t)(offset + done));
-
-		if (got <= 0 || write(to, block, (size_t)got) != got)
-			break;
-		done += (uint64_t)got;
-	}
+	for (ssize_t sent; done < size && (sent = sendfile(to, from, &at, size - done)) > 0;)
+		done += (uint64_t)sent;
 	return done;
 }
 
