@@ -44,6 +44,8 @@ int resident_refusal(struct error *err);
 	enum resident_rank PASTE(rank_, __LINE__) SCOPED(resident_leave) __attribute__((unused)) = resident_enter(rank)
 enum resident_rank resident_enter(enum resident_rank rank);
 void resident_leave(const enum resident_rank *outer);
+/* This thread's. */
+enum resident_rank resident_rank(void);
 
 /*
  * A cache that gives memory back under pressure. `shrink` frees about `wanted` bytes that nobody is using, oldest

@@ -168,9 +168,7 @@ int errand_run(const struct errand *errand, void *data, size_t size)
 
 	if (trip) {
 		*trip = (struct trip){ *errand, *acting_user(), .ended = PTHREAD_COND_INITIALIZER, .refs = 1 };
-		/* Entering a rank is the way to learn the present one. */
-		trip->rank = resident_enter(RANK_DAEMON);
-		resident_leave(&trip->rank);
+		trip->rank = resident_rank();
 		memcpy(trip->data, data, size);
 		GUARD(&lock);
 		result = await_turn(errand->key);

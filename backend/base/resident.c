@@ -144,6 +144,11 @@ int resident_refusal(struct error *err)
 			 budget_limit(), held());
 }
 
+enum resident_rank resident_rank(void)
+{
+	return own_rank;
+}
+
 enum resident_rank resident_enter(enum resident_rank rank)
 {
 	enum resident_rank outer = own_rank;
