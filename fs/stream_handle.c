@@ -111,7 +111,7 @@ static int fill(struct stream_handle *file, uint64_t offset, size_t wanted)
 			return result;
 		if (result < 0)
 			log_failure(file, result);
-		if (!result)
+		if (seeker->sized)
 			__atomic_store_n(&file->sizing.size, seeker->size, __ATOMIC_RELAXED);
 		if ((heavy || steps % 64 == 0) && now_ns() > deadline)
 			return -EBUSY;

@@ -18,6 +18,8 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF(text, first) __attribute__((format(printf, text, first)))
+/* For the parts of an inner loop whose state has to stay in registers. */
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
@@ -176,6 +178,8 @@ void buf_printf(struct buf *buf, const char *format, ...) PRINTF(2, 3);
 void buf_fill(struct buf *buf, char c, size_t count);
 void buf_append(struct buf *buf, const struct buf *other);
 void buf_decimal(struct buf *buf, uint64_t value);
+/* How many bytes that adds. */
+size_t decimal_digits(uint64_t value);
 void buf_hex(struct buf *buf, uint64_t value);
 void buf_u32(struct buf *buf, uint32_t value);
 void buf_u64(struct buf *buf, uint64_t value);

@@ -25,7 +25,8 @@ struct stream {
 	int (*fill)(struct stream *stream, size_t wanted);
 	/* Frees the larger struct in which the stream is embedded. */
 	void (*close)(struct stream *stream);
-	bool heavy; /* `fill` decodes, so it should run in POOL_HEAVY */
+	bool heavy;    /* `fill` decodes, so it should run in POOL_HEAVY */
+	uint64_t size; /* of all its output, if `fill` learns that before the end; otherwise 0 */
 	struct buf text;
 	size_t text_taken;
 	VEC(struct slice) slices;

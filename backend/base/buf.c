@@ -49,7 +49,7 @@ void buf_append(struct buf *buf, const struct buf *other)
 	buf->failed |= other->failed;
 }
 
-static size_t decimal_digits(uint64_t value)
+size_t decimal_digits(uint64_t value)
 {
 	static const uint64_t powers[] = { 0,
 					   10,

@@ -163,9 +163,9 @@ int seeker_fill(struct seeker *seeker, uint64_t offset, size_t wanted)
 		if (error)
 			drop_stream(seeker, result = error);
 	}
-	if (!result) {
+	if (!result || (result > 0 && !seeker->sized && seeker->stream->size)) {
 		seeker->sized = true;
-		seeker->size = seeker_made(seeker);
+		seeker->size = result ? seeker->stream->size : seeker_made(seeker);
 	}
 	return result;
 }

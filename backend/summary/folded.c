@@ -1,67 +1,156 @@
-/* folded: a line for each stack, outermost first, and its count. */
+/*
+ * folded: a line for each stack, outermost first, and its count. The lines repeat their callers' names, so the text can
+ * be a hundred times as large as the tree. It is put in order as a tree, and spelt out only as it is read.
+ */
 #include "backend/summary/profile.h"
 #include "summary.h"
 
-static int compare_lines(const void *a, const void *b)
+/* A node's own line, or else the start that all lines below it have in common. */
+struct folded_entry {
+	const char *name;
+	uint64_t value; /* of the line */
+	size_t callers; /* the bytes before the name */
+	uint32_t node;
+	char follows; /* the name: ';', or 0 in a node's own line */
+};
+
+typedef VEC(struct folded_entry) entry_list;
+
+struct family {
+	uint32_t first_child, next_sibling;
+};
+
+struct folded {
+	struct profile_writer writer;
+	entry_list entries; /* in the order of the text */
+	size_t written;
+	struct buf callers;
+};
+
+/* The reverse of strcmp's order for whole stacks, in which `f.cold` comes between `f` and `f;g`. */
+static int compare_entries(const void *left, const void *right)
 {
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
+	const struct folded_entry *a = left, *b = right;
+	size_t at = 0;
+
+	if (a->callers != b->callers)
+		return compare_u64(a->callers, b->callers);
+	while (a->name[at] && a->name[at] == b->name[at])
+		at++;
+	return (uint8_t)(b->name[at] ?: b->follows) - (uint8_t)(a->name[at] ?: a->follows);
 }
 
-/* The stack, a NUL, and the node's index. Built from the leaf, so backwards. */
-static void add_stack(const struct profile *profile, uint32_t leaf, struct buf *out)
+static bool add_children(const struct profile *profile, const struct family *families, uint32_t parent, size_t callers,
+			 entry_list *waiting)
 {
-	const struct profile_node *nodes = profile->nodes.items;
-	size_t size = 0;
-	char *at;
+	for (uint32_t child = families[parent].first_child; child; child = families[child].next_sibling) {
+		const struct profile_node *node = &profile->nodes.items[child];
+		struct folded_entry entry = { profile_name(profile, node), node_measure(node, profile->folded_measure),
+					      callers, child, 0 };
 
-	for (uint32_t node = leaf; node; node = nodes[node].parent)
-		size += strlen(profile_name(profile, &nodes[node])) + 1;
-	at = buf_room(out, size);
-	if (!at)
-		return;
-	out->size += size;
-	at += size;
-	for (uint32_t node = leaf; node; node = nodes[node].parent) {
-		const char *name = profile_name(profile, &nodes[node]);
-
-		*--at = node == leaf ? '\0' : ';';
-		at -= strlen(name);
-		memcpy(at, name, strlen(name)); /* NOLINT(bugprone-not-null-terminated-result) */
+		if (entry.value && !vec_push(waiting, entry))
+			return false;
+		entry.follows = ';';
+		if (families[child].first_child && !vec_push(waiting, entry))
+			return false;
 	}
-	buf_u32(out, leaf);
+	return true;
 }
 
-/* Functions of one name in different files are different nodes, and the same line. */
-static void write_folded(const struct profile *profile, struct buf *out)
+static void sort_from(entry_list *entries, size_t first)
 {
-	VEC(const char *) lines = { 0 };
-	uint64_t value = 0;
-	SCOPED_BUF(stacks);
+	if (entries->count > first + 1)
+		qsort(entries->items + first, entries->count - first, sizeof(struct folded_entry), compare_entries);
+}
 
-	for (uint32_t node = 1; node < profile->nodes.count; node++)
-		if (node_measure(&profile->nodes.items[node], profile->folded_measure))
-			add_stack(profile, node, &stacks);
-	out->failed |= stacks.failed;
-	for (size_t at = 0; at < stacks.size && !out->failed; at += strlen(stacks.data + at) + 1 + sizeof(uint32_t))
-		out->failed |= !vec_push(&lines, stacks.data + at);
-	vec_sort(&lines, compare_lines);
-	vec_each(line, &lines) {
-		value += node_measure(&profile->nodes.items[load_u32(*line + strlen(*line) + 1)],
-				      profile->folded_measure);
-		if (line != vec_last(&lines) && !strcmp(line[0], line[1]))
+/* Takes the next entry from the end of `waiting`. Functions of one name in different files become one. */
+static bool take_entry(struct folded *folded, const struct profile *profile, const struct family *families,
+		       entry_list *waiting)
+{
+	size_t end = waiting->count, first = end - 1, callers;
+	struct folded_entry entry = waiting->items[first];
+	bool ok = true;
+
+	while (first && !compare_entries(&waiting->items[first - 1], &entry))
+		entry.value += waiting->items[--first].value;
+	callers = entry.callers + strlen(entry.name) + 1;
+	for (size_t i = first; i < end && entry.follows && ok; i++)
+		ok = add_children(profile, families, waiting->items[i].node, callers, waiting);
+	vec_remove(waiting, first, end - first);
+	sort_from(waiting, first);
+	if (!entry.follows)
+		folded->writer.size += callers + decimal_digits(entry.value) + 1;
+	return ok && vec_push(&folded->entries, entry);
+}
+
+static bool put_in_order(struct folded *folded, const struct profile *profile)
+{
+	VEC(struct family) families = { 0 };
+	entry_list waiting = { 0 };
+	bool ok = vec_reserve(&families, profile->nodes.count);
+
+	for (uint32_t node = 0; ok && node < profile->nodes.count; node++) {
+		struct family *parent = &families.items[profile->nodes.items[node].parent];
+
+		families.items[node] = (struct family){ 0, node ? parent->first_child : 0 };
+		parent->first_child = node;
+	}
+	ok = ok && add_children(profile, families.items, 0, 0, &waiting);
+	sort_from(&waiting, 0);
+	while (ok && waiting.count)
+		ok = take_entry(folded, profile, families.items, &waiting);
+	vec_fini(&waiting);
+	vec_fini(&families);
+	return ok;
+}
+
+static bool write_more(struct profile_writer *writer, size_t wanted, struct buf *out)
+{
+	struct folded *folded = CONTAINER_OF(writer, struct folded, writer);
+	struct buf *callers = &folded->callers;
+
+	for (size_t start = out->size;
+	     folded->written < folded->entries.count && out->size - start < wanted && !out->failed;) {
+		const struct folded_entry *entry = &folded->entries.items[folded->written++];
+
+		callers->size = entry->callers;
+		buf_str(callers, entry->name);
+		buf_char(callers, entry->follows ? ';' : ' ');
+		out->failed |= callers->failed;
+		if (entry->follows)
 			continue;
-		buf_str(out, *line);
-		buf_char(out, ' ');
-		buf_decimal(out, value);
+		buf_append(out, callers);
+		buf_decimal(out, entry->value);
 		buf_char(out, '\n');
-		value = 0;
 	}
-	vec_fini(&lines);
+	return folded->written < folded->entries.count;
+}
+
+static void folded_free(struct profile_writer *writer)
+{
+	struct folded *folded = CONTAINER_OF(writer, struct folded, writer);
+
+	vec_fini(&folded->entries);
+	buf_fini(&folded->callers);
+	free(folded);
+}
+
+static struct profile_writer *folded_new(const struct profile *profile)
+{
+	struct folded *folded = calloc(1, sizeof(*folded));
+
+	if (!folded)
+		return NULL;
+	folded->writer = (struct profile_writer){ write_more, folded_free, 0 };
+	if (put_in_order(folded, profile))
+		return &folded->writer;
+	folded_free(&folded->writer);
+	return NULL;
 }
 
 struct stream *folded_open(struct scene *scene, const struct selection *selection, struct job *wake)
 {
-	static const struct profile_format format = { write_folded, .as_recorded = true };
+	static const struct profile_format format = { .new_writer = folded_new, .as_recorded = true };
 
 	(void)wake;
 	return profile_open(scene, selection, &format);

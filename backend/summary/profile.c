@@ -2,6 +2,7 @@
 
 #define MAX_NODES (1 << 21)
 #define MAX_NAME_BYTES (128 * MIB)
+#define MAX_WRITE_BYTES MIB
 
 static uint64_t hash_text(const char *text, uint64_t seed)
 {
@@ -105,6 +106,7 @@ struct profile_stream {
 	struct stream stream;
 	struct profile profile;
 	struct profile_source *source;
+	struct profile_writer *writer;
 	bool begun;
 };
 
@@ -145,26 +147,39 @@ static void apply_weight(struct profile *profile)
 		profile->folded_measure = profile->measure;
 }
 
+static int begin_writing(struct profile_stream *summary)
+{
+	struct profile *profile = &summary->profile;
+
+	apply_weight(profile);
+	if (profile->format->write) {
+		profile->format->write(profile, &summary->stream.text);
+		return 0;
+	}
+	summary->writer = profile->format->new_writer(profile);
+	if (!summary->writer)
+		return -ENOMEM;
+	summary->stream.size = summary->writer->size;
+	return 1;
+}
+
 static int profile_fill(struct stream *stream, size_t wanted)
 {
 	struct profile_stream *summary = CONTAINER_OF(stream, struct profile_stream, stream);
 	struct profile *profile = &summary->profile;
 	int result = 0;
 
-	(void)wanted;
 	if (profile->failed)
 		return -ENOMEM;
+	if (summary->writer)
+		return summary->writer->write(summary->writer, min_u64(wanted, MAX_WRITE_BYTES), &stream->text);
 	if (!summary->begun)
 		result = begin(summary);
 	else if (summary->source)
 		result = summary->source->step(summary->source, profile);
 	if (profile->failed)
 		return -ENOMEM;
-	if (!result) {
-		apply_weight(profile);
-		profile->format->write(profile, &stream->text);
-	}
-	return result;
+	return result ?: begin_writing(summary);
 }
 
 static void profile_close(struct stream *stream)
@@ -174,6 +189,8 @@ static void profile_close(struct stream *stream)
 
 	if (summary->source)
 		summary->source->free(summary->source);
+	if (summary->writer)
+		summary->writer->free(summary->writer);
 	scope_fini(&profile->scope);
 	buf_fini(&profile->names);
 	vec_fini(&profile->frames);

@@ -38,12 +38,22 @@ enum measure { MEASURE_COUNT, MEASURE_WEIGHT, MEASURE_INSTRUCTIONS };
 
 struct profile;
 
+/* Writes a summary that is too large to be held whole. */
+struct profile_writer {
+	/* Adds about so many bytes. Returns whether there are more. */
+	bool (*write)(struct profile_writer *writer, size_t wanted, struct buf *out);
+	void (*free)(struct profile_writer *writer);
+	uint64_t size; /* of all of it */
+};
+
 /* What a summary needs to know, and how it is written. */
 struct profile_format {
 	void (*write)(const struct profile *profile, struct buf *out);
 	bool addresses;   /* frames are instructions, with their source lines */
 	bool leaves_only; /* it needs neither callers nor threads */
 	bool as_recorded; /* a stack is shown as it was recorded, even if it does not begin at the sampled address */
+	struct profile_writer *(*new_writer)(
+		const struct profile *profile); /* in place of `write`; NULL without memory */
 };
 
 #define RECENT_STEP_BITS 12
