@@ -190,11 +190,11 @@ static inline void push(struct call_stack *stack, const struct move *move, uint6
 	}
 	caller = vec_last(&stack->frames);
 	if (tree) {
-		caller->previous = node = call_tree_next(tree, caller->node, caller->previous, move->callee);
+		node = call_tree_child(tree, caller->node, move->callee);
 		tree->nodes.items[node].calls += counted;
 	}
 	stack->frames.items[stack->frames.count++] =
-		(struct open_call){ move->callee, NULL, site, node, 0, move->time_ns };
+		(struct open_call){ move->callee, NULL, site, node, move->time_ns };
 	tell(stack, false);
 }
 
@@ -377,31 +377,41 @@ static inline void apply(struct call_stack *stack, const struct move *move, bool
 }
 
 /*
- * Nearly all moves are a call that the tree expects, or the return from one. For a reader that wants only the tree,
- * this applies a run of those with its state in registers, and gives the first move that is something else.
+ * Nearly all moves are a call or tail call that the tree has had lately, or a return. For a reader that wants only the
+ * tree, this applies a run of those with its state in registers, and gives the first move that is something else.
  */
 static const struct move *follow_plain_calls(struct call_stack *stack, const struct move *move, const struct move *end)
 {
 	struct call_node *nodes = stack->sink->tree->nodes.items;
 	struct open_call *frames = stack->frames.items, *top = vec_last(&stack->frames);
 	const struct open_call *highest = frames + min_u64(stack->frames.capacity - 1, MAX_DEPTH);
+	struct recent_call *recents = stack->sink->tree->recent;
 	uint64_t since_ns = stack->stamp.time_ns;
 
 	for (; move < end; move++) {
 		struct call_node *running = &nodes[top->node];
 
 		if (move->kind == MOVE_CALL) {
-			uint32_t node = call_tree_guess(stack->sink->tree, top->node, top->previous, move->callee);
+			const struct recent_call *recent = call_tree_recent(recents, top->node, move->callee);
 
-			if (!node || top >= highest)
+			if (recent->callee != move->callee || recent->parent != top->node || top >= highest)
 				break;
-			nodes[node].calls++;
-			top->previous = node;
-			*++top = (struct open_call){ move->callee, NULL, move->address, node, 0, move->time_ns };
-		} else if (move->kind == MOVE_RETURN && top > frames + 1 && returns_to(top, move->address)) {
+			nodes[recent->node].calls++;
+			*++top = (struct open_call){ move->callee, NULL, move->address, recent->node, move->time_ns };
+		} else if (move->kind == MOVE_RETURN) {
+			if (top <= frames + 1 || !returns_to(top, move->address))
+				break;
 			top--;
 		} else if (move->kind != MOVE_NONE) {
-			break;
+			const struct recent_call *recent;
+
+			if (move->kind == MOVE_RESUME || !move->enters || top == frames)
+				break;
+			recent = call_tree_recent(recents, top[-1].node, move->callee);
+			if (recent->callee != move->callee || recent->parent != top[-1].node)
+				break;
+			nodes[recent->node].calls++;
+			*top = (struct open_call){ move->callee, NULL, top->site, recent->node, move->time_ns };
 		}
 		running->instructions += move->instructions;
 		running->ns += move->time_ns - since_ns;
@@ -445,10 +455,8 @@ void call_stack_follow(struct call_stack *stack, const struct move *moves, size_
 
 static void renumber(frame_list *frames, const uint32_t *moved)
 {
-	vec_each(frame, frames) {
+	vec_each(frame, frames)
 		frame->node = moved[frame->node];
-		frame->previous = 0;
-	}
 }
 
 void call_stack_renumber(struct call_stack *stack, const uint32_t *moved)

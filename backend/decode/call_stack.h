@@ -2,13 +2,13 @@
 #pragma once
 
 #include "backend/decode/call_tree.h"
-#include "backend/decode/moves.h"
+#include "backend/decode/mover.h"
 
 struct open_call {
 	const struct callee *callee;
 	const struct callee *borrowed; /* another function, into whose middle it has jumped */
 	uint64_t site;                 /* the calling instruction, or a small number if there is none */
-	uint32_t node, previous;       /* in the tree: its own, and that of the last call that it made */
+	uint32_t node;                 /* in the tree */
 	uint64_t called_ns;            /* NO_TIME if the call was not seen, or the trace has had a hole since */
 };
 

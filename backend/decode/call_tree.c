@@ -4,29 +4,59 @@
 
 #define MAX_NODES (1 << 21)
 #define SMALL_NODES (1 << 18)
+#define LISTED_CHILDREN 4
 
 uint32_t call_tree_add(struct call_tree *tree, uint32_t parent, const struct callee *callee)
 {
-	if (vec_push(&tree->nodes, (struct call_node){ callee, .parent = parent }))
+	tree->recent = tree->recent ?: calloc(1 << RECENT_CALL_BITS, sizeof(*tree->recent));
+	if (tree->recent && vec_push(&tree->nodes, (struct call_node){ callee, .parent = parent }))
 		return (uint32_t)tree->nodes.count - 1;
 	tree->failed = true;
 	return parent;
 }
 
-uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct callee *callee)
+static uint32_t add_child(struct call_tree *tree, uint32_t parent, const struct callee *callee)
+{
+	bool full = tree->compacted >= MAX_NODES;
+
+	tree->refused += full;
+	return full ? parent : call_tree_add(tree, parent, callee);
+}
+
+/* Most nodes have few children, which lie close to them. A search there misses the CPU's caches less than the map. */
+static uint32_t find_child(struct call_tree *tree, uint32_t parent, const struct callee *callee)
 {
 	uint64_t key = (uint64_t)parent << 32 | callee->number;
-	bool full = tree->compacted >= MAX_NODES;
-	struct map_slot *slot = full ? map_find(&tree->child_of, key) : map_insert(&tree->child_of, key);
+	uint32_t first = tree->nodes.items[parent].first_child, listed = 0, node;
+	const struct map_slot *slot;
 
-	if (!slot) {
-		tree->refused += full;
-		tree->failed |= !full;
-		return parent;
+	for (node = first; node; node = tree->nodes.items[node].next_sibling, listed++)
+		if (tree->nodes.items[node].callee == callee)
+			return node;
+	slot = listed < LISTED_CHILDREN ? NULL : map_find(&tree->child_of, key);
+	if (slot)
+		return (uint32_t)slot->number;
+	node = add_child(tree, parent, callee);
+	if (node != parent && listed < LISTED_CHILDREN) {
+		tree->nodes.items[node].next_sibling = first;
+		tree->nodes.items[parent].first_child = node;
+	} else if (node != parent) {
+		tree->failed |= !map_set_number(&tree->child_of, key, node);
 	}
-	if (!slot->number)
-		slot->number = call_tree_add(tree, parent, callee);
-	return (uint32_t)slot->number;
+	return node;
+}
+
+uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct callee *callee)
+{
+	struct recent_call *recent = call_tree_recent(tree->recent, parent, callee);
+	uint32_t node;
+
+	if (recent->callee == callee && recent->parent == parent)
+		return recent->node;
+	node = find_child(tree, parent, callee);
+	if (node != parent)
+		*recent = (struct recent_call){ callee, parent, node };
+	return node;
 }
 
 bool call_tree_is_untidy(const struct call_tree *tree)
@@ -37,7 +67,7 @@ bool call_tree_is_untidy(const struct call_tree *tree)
 static uint32_t copy_node(struct call_tree *tree, uint32_t parent, const struct call_node *old)
 {
 	uint32_t index = old->loose    ? call_tree_add(tree, parent, old->callee)
-			 : old->callee ? call_tree_child(tree, parent, old->callee)
+			 : old->callee ? find_child(tree, parent, old->callee)
 				       : parent;
 	struct call_node *node = &tree->nodes.items[index];
 
@@ -56,7 +86,6 @@ uint32_t *call_tree_compact(struct call_tree *tree)
 	VEC(uint32_t) path = { 0 };
 
 	map_fini(&tree->child_of);
-	tree->child_of = (struct map){ 0 };
 	call_tree_add(&tidy, 0, NULL);
 	tidy.failed |= !moved || tree->failed;
 	for (uint32_t i = 1; moved && i < count && !tidy.failed; i++) {
@@ -110,4 +139,6 @@ void call_tree_fini(struct call_tree *tree)
 {
 	vec_fini(&tree->nodes);
 	map_fini(&tree->child_of);
+	free(tree->recent);
+	tree->recent = NULL;
 }

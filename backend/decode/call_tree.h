@@ -7,26 +7,30 @@
 #include "backend/decode/callees.h"
 #include "selection.h"
 
-#define GUESSES 3
+#define RECENT_CALL_BITS 13
 
 /* Node 0 is the root, and its children are threads' names. */
 struct call_node {
 	const struct callee *callee;      /* if NULL, the node is a part of its parent */
 	uint64_t calls, instructions, ns; /* without its children */
 	uint32_t parent;
-	union {
-		/* Programs repeat themselves, so these mostly save the hash: its first calls, and its caller's next. */
-		uint32_t guesses[2][GUESSES];
-		uint32_t copy; /* for the reader of a finished tree */
-	};
-	bool loose; /* a stack's outermost frame, which may yet get another parent, and so is merged with no other */
+	uint32_t first_child, next_sibling; /* only the first few children; `child_of` has the rest */
+	uint32_t copy : 31;                 /* for the reader of a finished tree */
+	bool loose : 1; /* a stack's outermost frame, which may yet get another parent, and so is merged with no other
+			 */
+};
+
+struct recent_call {
+	const struct callee *callee;
+	uint32_t parent, node;
 };
 
 struct call_tree {
 	VEC(struct call_node) nodes;
 	struct map child_of;
-	size_t compacted; /* the number of nodes after the last compaction */
-	uint64_t refused; /* calls that were counted for their caller, because the tree was full */
+	struct recent_call *recent; /* programs repeat themselves, so these mostly save the map */
+	size_t compacted;           /* the number of nodes after the last compaction */
+	uint64_t refused;           /* calls that were counted for their caller, because the tree was full */
 	bool failed;
 };
 
@@ -34,31 +38,11 @@ struct call_tree {
 uint32_t call_tree_add(struct call_tree *tree, uint32_t parent, const struct callee *callee);
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct callee *callee);
 
-/* The child if it is the expected one, or else 0. `previous` is what this call of the parent called last, or 0. */
-static inline uint32_t call_tree_guess(const struct call_tree *tree, uint32_t parent, uint32_t previous,
-				       const struct callee *callee)
+/* Where call_tree_child remembers that child, once the tree has a node. */
+static inline struct recent_call *call_tree_recent(struct recent_call *recent, uint32_t parent,
+						   const struct callee *callee)
 {
-	const struct call_node *nodes = tree->nodes.items;
-	const uint32_t *guesses = nodes[previous ?: parent].guesses[!!previous];
-
-	for (size_t i = 0; i < GUESSES; i++)
-		if (nodes[guesses[i]].callee == callee && nodes[guesses[i]].parent == parent)
-			return guesses[i];
-	return 0;
-}
-
-/* Like call_tree_child, but mostly without the hash. */
-static inline uint32_t call_tree_next(struct call_tree *tree, uint32_t parent, uint32_t previous,
-				      const struct callee *callee)
-{
-	uint32_t node = call_tree_guess(tree, parent, previous, callee), *guesses;
-
-	if (node)
-		return node;
-	node = call_tree_child(tree, parent, callee);
-	guesses = tree->nodes.items[previous ?: parent].guesses[!!previous];
-	memmove(guesses + 1, guesses, (GUESSES - 1) * sizeof(*guesses));
-	return guesses[0] = node;
+	return &recent[((uintptr_t)callee / 16 + (uintptr_t)parent * 0x2d9) % (1 << RECENT_CALL_BITS)];
 }
 
 /* Whether the tree has grown enough to be worth compacting. */

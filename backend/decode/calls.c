@@ -35,7 +35,7 @@ struct calls *calls_new(struct call_sink *sink, const struct selection *selectio
 
 	if (!calls)
 		return NULL;
-	*calls = (struct calls){ sink, *selection, interleaved, feed_new(), .first_ns = UINT64_MAX };
+	*calls = (struct calls){ sink, *selection, interleaved, feed_new(sink->row), .first_ns = UINT64_MAX };
 	if (sink->tree)
 		call_tree_add(sink->tree, 0, NULL);
 	if (calls->feed && !(sink->tree && sink->tree->failed))
@@ -54,7 +54,6 @@ static void free_stacks(struct calls *calls)
 		free(stack);
 	}
 	map_fini(&calls->stacks);
-	calls->stacks = (struct map){ 0 };
 }
 
 static void end_stacks(struct calls *calls)

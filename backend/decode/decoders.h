@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "backend/decode/batch.h"
 #include "backend/decode/branch.h"
 #include "backend/decode/input.h"
-#include "backend/decode/transfer.h"
 
 struct spe_record;
 
@@ -23,7 +23,7 @@ struct decoder {
 	int (*next_branch)(struct input *input, struct branch *branch);
 	int (*next_instruction)(struct input *input, uint64_t *ip);
 	int (*next_operation)(struct input *input, struct operation *operation);
-	int (*next_transfers)(struct input *input, struct transfers *batch);
+	int (*next_moves)(struct input *input, struct flow_batch *batch);
 	/* The time at which the stretch at `at` of the input's bytes begins, or NO_TIME. */
 	uint64_t (*stretch_time)(const struct input *input, size_t at);
 	bool knows_calls;  /* its branches say which of them are calls and returns */
@@ -42,8 +42,8 @@ int input_next_branch(struct input *input, struct branch *branch);
 int input_next_instruction(struct input *input, uint64_t *ip);
 int input_next_operation(struct input *input, struct operation *operation);
 /*
- * STEP_ROW means that the batch holds at least one transfer; after any other step it is empty. A batch is of one thread
+ * STEP_ROW means that the batch holds at least one move; after any other step it is empty. A batch is of one thread
  * and one state of its mappings, and until the next step input_stamp, input_locate and input_names answer for those.
- * The stamp's time is no earlier than the last transfer's. After STEP_NOTE, transfers may have been lost.
+ * The stamp's time is no earlier than the last move's. After STEP_NOTE, moves may have been lost.
  */
-int input_next_transfers(struct input *input, struct transfers *batch);
+int input_next_moves(struct input *input, struct flow_batch *batch);

@@ -29,6 +29,8 @@ struct feed {
 	VEC(struct feed_lane) lanes;
 	struct callees callees;
 	bool started, parallel;
+	bool has_rows;     /* so the reader has as much to do as a decoder */
+	size_t unfinished; /* lanes */
 	struct credentials user;
 	enum resident_rank rank;
 	pthread_mutex_t lock; /* guards the lanes' lists and states, and `busy` */
@@ -59,6 +61,7 @@ static void decode(struct crew *crew, struct feed_lane *lane)
 	pthread_mutex_lock(&feed->lock);
 	move_spans(&lane->ready, &done);
 	lane->state = state;
+	feed->unfinished -= state == STEP_END;
 	crew->busy = false;
 	pthread_cond_signal(&feed->stepped);
 }
@@ -83,6 +86,12 @@ static struct feed_lane *neediest(const struct crew *crew)
 	return chosen;
 }
 
+/* For a tree of one lane, handing the moves to another core would cost about as much as using them. */
+static bool wants_workers(const struct feed *feed)
+{
+	return feed->parallel && (feed->has_rows || feed->unfinished > 1);
+}
+
 static void decode_ahead(struct job *job)
 {
 	struct crew *crew = CONTAINER_OF(job, struct crew, job);
@@ -91,19 +100,20 @@ static void decode_ahead(struct job *job)
 	ACTING_FOR(&crew->feed->user);
 	RANKED(crew->feed->rank);
 	GUARD(&crew->feed->lock);
-	lane = crew->busy ? NULL : neediest(crew);
+	lane = crew->busy || !wants_workers(crew->feed) ? NULL : neediest(crew);
 	if (!lane)
 		return;
 	decode(crew, lane);
 	job_post(job);
 }
 
-struct feed *feed_new(void)
+struct feed *feed_new(bool has_rows)
 {
 	struct feed *feed = calloc(1, sizeof(*feed));
 
 	if (!feed)
 		return NULL;
+	feed->has_rows = has_rows;
 	feed->callees = CALLEES_INIT;
 	feed->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	feed->stepped = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
@@ -132,7 +142,7 @@ void feed_free(struct feed *feed)
 
 int feed_add(struct feed *feed, struct input *input)
 {
-	struct feed_lane lane = { { .input = input, .callees = &feed->callees }, .state = STEP_BUSY };
+	struct feed_lane lane = { { .batch = { .input = input, .callees = &feed->callees } }, .state = STEP_BUSY };
 
 	if (!input_share_symbols(input, &feed->crews[feed->lanes.count % MAX_CREWS].symbols) &&
 	    vec_push(&feed->lanes, lane))
@@ -147,12 +157,12 @@ static void start(struct feed *feed)
 	cpu_set_t cpus;
 
 	feed->started = true;
+	feed->unfinished = feed->lanes.count;
 	feed->user = *acting_user();
-	feed->rank = resident_enter(RANK_DAEMON);
-	resident_leave(&feed->rank);
+	feed->rank = resident_rank();
 	/* The call fails only where there are too many CPUs for the set. */
 	feed->parallel = sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > 1;
-	for (size_t i = 0; feed->parallel && i < min_u64(feed->lanes.count, MAX_CREWS); i++)
+	for (size_t i = 0; wants_workers(feed) && i < min_u64(feed->lanes.count, MAX_CREWS); i++)
 		job_post(&feed->crews[i].job);
 }
 
@@ -191,7 +201,7 @@ int feed_next(struct feed *feed, size_t index, struct span **span)
 	*span = spans_take(&lane->ready);
 	if (lane->state == STEP_END)
 		spans_fini(&lane->used);
-	if (feed->parallel && !crew->busy && lane->state == STEP_BUSY && lane->ready.weight < most_ahead(feed) / 2)
+	if (wants_workers(feed) && !crew->busy && lane->state == STEP_BUSY && lane->ready.weight < most_ahead(feed) / 2)
 		job_post(&crew->job);
 	return *span ? STEP_ROW : state;
 }

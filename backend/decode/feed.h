@@ -5,12 +5,12 @@
  */
 #pragma once
 
-#include "backend/decode/moves.h"
+#include "backend/decode/mover.h"
 
 struct feed;
 
-/* NULL without memory. */
-struct feed *feed_new(void);
+/* `has_rows` says that the reader will do more with the moves than add them up. NULL without memory. */
+struct feed *feed_new(bool has_rows);
 /* The callees of its moves end with it. */
 void feed_free(struct feed *feed);
 /* Adds a lane, before the first feed_next. The feed owns the input even if this fails. 0 or -ENOMEM. */

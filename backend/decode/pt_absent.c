@@ -27,7 +27,7 @@ int pt_next_instruction(struct input *input, uint64_t *ip)
 	return say_what_lacks(input);
 }
 
-int pt_next_transfers(struct input *input, struct transfers *batch)
+int pt_next_moves(struct input *input, struct flow_batch *batch)
 {
 	(void)batch;
 	return say_what_lacks(input);

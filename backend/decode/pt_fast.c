@@ -11,6 +11,8 @@
 #define MAX_STEPS 4096
 /* No step gives more transfers than this. */
 #define STEP_ROOM 3
+/* A sprint that runs out of room has to read its packets twice. Few give more moves than this. */
+#define SPRINT_ROOM 768
 #define MISMATCH "trace stream does not match query"
 /* A result of the steps below, beside enum step: the batch has to be handed over before anything else is done. */
 #define STEP_FLUSH STEP_ROW
@@ -28,22 +30,25 @@ struct pt_fast *pt_fast_new(struct input *input, const struct pt_config *config,
 	if (!fast)
 		return NULL;
 	fast->input = fast->graph.input = input;
+	fast->legs.graph = &fast->graph;
 	fast->detail = detail;
 	fast->cyc_may_hide_overflow = config->errata.skd007;
 	fast->tip_may_precede_abort = config->errata.bdm64;
-	fast->clock.rates = (struct pt_clock_rates){ config->cpuid_0x15_ebx, config->cpuid_0x15_eax, config->mtc_freq,
-						     config->nom_freq };
+	fast->packets.clock.rates = (struct pt_clock_rates){ config->cpuid_0x15_ebx, config->cpuid_0x15_eax,
+							     config->mtc_freq, config->nom_freq };
 	fast->bits = NO_BITS;
 	fast->psb_offset = UINT64_MAX;
 	fast->mode = fast->next_mode = X86_64_BIT;
-	fast->time_ns = fast->packet_ns = input->source.time_ns;
+	fast->time_ns = fast->packets.time_ns = input->source.time_ns;
 	return fast;
 }
 
 void pt_fast_free(struct pt_fast *fast)
 {
-	if (fast)
-		pt_graph_fini(&fast->graph);
+	if (!fast)
+		return;
+	pt_legs_forget(&fast->legs);
+	pt_graph_fini(&fast->graph);
 	free(fast);
 }
 
@@ -54,16 +59,17 @@ const uint8_t *pt_fast_sizes(struct pt_fast *fast, const struct transfer *item)
 
 void pt_fast_read_clock(struct pt_fast *fast)
 {
-	if (fast->packet_tsc != fast->clock.tsc)
-		fast->packet_ns = max_u64(fast->packet_ns, pt_time_of(fast->input, fast->clock.tsc));
-	fast->packet_tsc = fast->clock.tsc;
+	if (fast->packets.tsc != fast->packets.clock.tsc)
+		fast->packets.time_ns =
+			max_u64(fast->packets.time_ns, pt_time_of(fast->input, fast->packets.clock.tsc));
+	fast->packets.tsc = fast->packets.clock.tsc;
 }
 
 static struct function_range function_at(struct pt_fast *fast, uint64_t ip)
 {
 	struct function_range range = { 0 };
 
-	if (ip && fast->detail == PT_TRANSFERS)
+	if (ip && fast->detail == PT_MOVES)
 		fast->graph.failed |= function_number(&fast->graph.functions, fast->input, ip, &range) < 0;
 	return range;
 }
@@ -86,11 +92,11 @@ static void report(struct pt_fast *fast, uint64_t to, uint32_t block)
 		transfer.to_entry = range.named && range.start == to;
 	}
 	/* A loop inside one function is reported now and then, so that the count cannot overflow. */
-	if (departure->optional && fast->detail == PT_TRANSFERS && transfer.function == transfer.from_function &&
+	if (departure->optional && fast->detail == PT_MOVES && transfer.function == transfer.from_function &&
 	    fast->instructions <= INT32_MAX)
 		return;
 	if (fast->detail != PT_BLOCKS)
-		fast->batch->items[fast->batch->count++] = transfer;
+		fast->graph.failed |= !batch_add(fast->batch, &transfer);
 	fast->instructions = 0;
 }
 
@@ -106,7 +112,7 @@ void pt_fast_stop(struct pt_fast *fast, enum place place)
 {
 	report_rest(fast);
 	if (place != PLACE_OFF)
-		fast->return_count = 0;
+		fast->returns.count = 0;
 	fast->place = place;
 	fast->goal = GOAL_NONE;
 	fast->bits = NO_BITS;
@@ -120,7 +126,7 @@ void pt_fast_begin(struct pt_fast *fast, uint64_t ip)
 	fast->place = PLACE_KNOWN;
 	fast->ip = ip;
 	fast->mode = fast->next_mode;
-	fast->time_ns = fast->packet_ns;
+	fast->time_ns = fast->packets.time_ns;
 	fast->may_switch = true;
 }
 
@@ -140,15 +146,20 @@ static void report_beginning(struct pt_fast *fast)
 	report(fast, fast->ip, fast->block);
 }
 
+static void go_to(struct pt_fast *fast, uint64_t ip)
+{
+	fast->departure.pending = true;
+	fast->ip = ip;
+	fast->block = 0;
+}
+
 /* Only the kernel changes threads and mappings, so they are looked at again when it has run. */
 static void go_to_tip(struct pt_fast *fast, uint64_t to)
 {
 	fast->may_switch |= (int64_t)fast->departure.from < 0 && (int64_t)to >= 0;
-	fast->departure.pending = true;
-	fast->time_ns = fast->packet_ns;
+	fast->time_ns = fast->packets.time_ns;
 	fast->mode = fast->next_mode;
-	fast->ip = to;
-	fast->block = 0;
+	go_to(fast, to);
 }
 
 void pt_fast_interrupt(struct pt_fast *fast, uint64_t to, bool disables)
@@ -172,17 +183,10 @@ void pt_fast_interrupt(struct pt_fast *fast, uint64_t to, bool disables)
 	}
 }
 
-static void forget_block_numbers(struct pt_fast *fast)
-{
-	fast->block = fast->departure.source = 0;
-	for (size_t i = 0; i < RETURN_SLOTS; i++)
-		fast->returns[i].caller = 0;
-}
-
 static void follow_space(struct pt_fast *fast)
 {
 	if (fast->space_key != fast->input->names.space_key)
-		forget_block_numbers(fast);
+		fast->block = 0;
 	fast->space_key = fast->input->names.space_key;
 }
 
@@ -221,9 +225,6 @@ static int arrive(struct pt_fast *fast)
 
 	if (!find_block(fast))
 		return STEP_FLUSH;
-	if (fast->block && departure->source)
-		pt_graph_link(&fast->graph, departure->source, departure->source_ip, departure->taken, fast->block,
-			      fast->ip);
 	if (departure->kind)
 		report(fast, fast->ip, fast->block);
 	departure->pending = false;
@@ -258,7 +259,7 @@ static int lack_code(struct pt_fast *fast)
 static void count_instructions(struct pt_fast *fast, unsigned count, uint64_t last)
 {
 	if (fast->detail == PT_BLOCKS)
-		fast->batch->items[fast->batch->count++] = (struct transfer){
+		fast->batch->transfers[fast->batch->count++] = (struct transfer){
 			.from = fast->ip, .time_ns = fast->time_ns, .instructions = count, .function = fast->block
 		};
 	fast->instructions += count;
@@ -298,7 +299,7 @@ static void reach_goal(struct pt_fast *fast)
 {
 	fast->interrupted = fast->goal == GOAL_INTERRUPT;
 	if (!fast->interrupted) {
-		fast->time_ns = fast->packet_ns;
+		fast->time_ns = fast->packets.time_ns;
 		fast->block = fast->mode == fast->next_mode ? fast->block : 0;
 		fast->mode = fast->next_mode;
 	}
@@ -311,49 +312,33 @@ static bool take_bit(struct pt_fast *fast)
 	bool taken = fast->bits >> 63;
 
 	fast->bits <<= 1;
-	fast->time_ns = fast->packet_ns;
+	fast->time_ns = fast->packets.time_ns;
 	return taken;
 }
 
-static uint64_t target_of(const struct graph_block *block, uint64_t ip)
+static void go_to_successor(struct pt_fast *fast, bool taken)
 {
-	uint64_t target = ip + block->bytes + (uint64_t)block->displacement;
+	const struct graph_block *block = &fast->graph.blocks.items[fast->block];
+	uint64_t to = taken ? pt_block_target(block, fast->ip) : fast->ip + block->bytes;
+	uint32_t next = pt_graph_next(&fast->graph, fast->block, fast->ip, taken);
 
-	return block->mode == X86_64_BIT ? target : (uint32_t)target;
-}
-
-/* Goes on from the block `source`, which is at `source_ip`, to one of its two successors. */
-static void follow_link(struct pt_fast *fast, uint32_t source, uint64_t source_ip, bool taken)
-{
-	const struct graph_block *block = &fast->graph.blocks.items[source];
-
-	fast->ip = taken ? target_of(block, source_ip) : source_ip + block->bytes;
-	fast->block = link_number(fast->graph.links.items[source].to[taken]);
-	fast->departure.pending = true;
-	fast->departure.source = fast->block ? 0 : source;
-	fast->departure.source_ip = source_ip;
-	fast->departure.taken = taken;
+	go_to(fast, to);
+	fast->block = next;
 }
 
 static void take_compressed_return(struct pt_fast *fast)
 {
-	struct return_slot slot = fast->returns[fast->return_top % RETURN_SLOTS];
+	uint64_t ip = pt_returns_pop(&fast->returns, &fast->legs);
 
 	if (!take_bit(fast)) {
 		pt_fast_fail(fast, "bad compressed return");
-	} else if (!fast->return_count) {
+	} else if (ip) {
+		go_to(fast, ip);
+	} else {
 		/* The call was in code that we lacked, or before it. */
 		pt_fast_stop(fast, PLACE_LOST);
 		fast->lacks_code = true;
 		fast->error = "a return's call was not decoded";
-	} else if (slot.caller) {
-		pt_pop_return(fast);
-		follow_link(fast, slot.caller, slot.ip - fast->graph.blocks.items[slot.caller].bytes, false);
-	} else {
-		pt_pop_return(fast);
-		fast->departure.pending = true;
-		fast->ip = slot.ip;
-		fast->block = 0;
 	}
 }
 
@@ -368,7 +353,7 @@ static bool leads_to(struct pt_fast *fast, uint64_t ip, uint64_t goal)
 			return true;
 		if (block->end != END_CALL && block->end != END_JUMP && block->end < END_PAGE_TABLE)
 			return false;
-		ip = target_of(block, ip);
+		ip = pt_block_target(block, ip);
 	}
 	return ip == goal;
 }
@@ -378,9 +363,9 @@ static void take_tip(struct pt_fast *fast, const struct graph_block *block)
 	uint64_t abort_ip = fast->tip_may_precede_abort ? pt_fast_peek_abort(fast) : 0;
 
 	if (block->end == END_INDIRECT_CALL)
-		pt_push_return(fast, fast->ip + block->bytes, fast->block);
+		pt_returns_push(&fast->returns, fast->ip + block->bytes);
 	else if (block->end == END_RETURN)
-		pt_pop_return(fast);
+		pt_returns_pop(&fast->returns, &fast->legs);
 	fast->goal = GOAL_NONE;
 	/* With the erratum BDM64, the TIP just before an abort may be wrong. */
 	go_to_tip(fast, abort_ip && !leads_to(fast, fast->goal_ip, abort_ip) ? abort_ip : fast->goal_ip);
@@ -389,16 +374,16 @@ static void take_tip(struct pt_fast *fast, const struct graph_block *block)
 static bool disables(const struct pt_fast *fast, const struct graph_block *block)
 {
 	if (block->end == END_CALL || block->end == END_JUMP || block->end == END_NONE)
-		return fast->goal_ip == target_of(block, fast->ip);
-	return block->end != END_PAGE_TABLE || !fast->goal_ip || fast->goal_ip == target_of(block, fast->ip);
+		return fast->goal_ip == pt_block_target(block, fast->ip);
+	return block->end != END_PAGE_TABLE || !fast->goal_ip || fast->goal_ip == pt_block_target(block, fast->ip);
 }
 
 static void disable(struct pt_fast *fast, const struct graph_block *block)
 {
-	fast->time_ns = fast->packet_ns;
+	fast->time_ns = fast->packets.time_ns;
 	fast->departure.optional = false;
 	if (block->end == END_RETURN)
-		pt_pop_return(fast);
+		pt_returns_pop(&fast->returns, &fast->legs);
 	if (block->kind && (block->end != END_CONDITIONAL || fast->goal_ip != fast->ip + block->bytes))
 		report(fast, fast->goal_ip, 0);
 	pt_fast_stop(fast, PLACE_OFF);
@@ -417,7 +402,8 @@ static void run_block(struct pt_fast *fast)
 	}
 	count_instructions(fast, block->instructions, last);
 	fast->departure = (struct departure){ last, block->last_function, block->kind,
-					      .optional = block->end == END_JUMP || block->end == END_CONDITIONAL };
+					      .optional = block->end == END_JUMP || block->end == END_CONDITIONAL ||
+							  block->end == END_INDIRECT_JUMP };
 	if (fast->goal == GOAL_DISABLE && disables(fast, block)) {
 		disable(fast, block);
 	} else if (block->end == END_CONDITIONAL && has_bit) {
@@ -425,7 +411,7 @@ static void run_block(struct pt_fast *fast)
 
 		if (!taken || !block->displacement)
 			fast->departure.kind = BRANCH_UNKNOWN;
-		follow_link(fast, fast->block, fast->ip, taken);
+		go_to_successor(fast, taken);
 	} else if (block->end == END_RETURN && has_bit) {
 		take_compressed_return(fast);
 	} else if ((needs_tip || block->end == END_RETURN) && fast->goal == GOAL_TIP) {
@@ -436,8 +422,8 @@ static void run_block(struct pt_fast *fast)
 	} else {
 		/* A call to the next instruction only fetches its own address, and the CPU does not count it. */
 		if (block->end == END_CALL && block->displacement)
-			pt_push_return(fast, fast->ip + block->bytes, fast->block);
-		follow_link(fast, fast->block, fast->ip, block->end == END_CALL || block->end == END_JUMP);
+			pt_returns_push(&fast->returns, fast->ip + block->bytes);
+		go_to_successor(fast, block->end == END_CALL || block->end == END_JUMP);
 	}
 }
 
@@ -517,10 +503,12 @@ static bool has_goal(const struct pt_fast *fast)
 
 static bool can_sprint(const struct pt_fast *fast)
 {
-	return fast->detail == PT_TRANSFERS && fast->block && fast->begun && fast->goal <= GOAL_TIP &&
-	       !fast->in_header && !fast->interrupted && !fast->awaits_tip && !fast->item_bytes &&
+	return fast->detail == PT_MOVES && fast->batch->capacity >= SPRINT_ROOM && fast->block && fast->begun &&
+	       !fast->goal && !fast->in_header && !fast->interrupted && !fast->awaits_tip && !fast->item_bytes &&
 	       !fast->fup_is_status && !fast->lacks_code && fast->mode == fast->next_mode &&
-	       fast->instructions <= INT32_MAX;
+	       fast->instructions <= INT32_MAX &&
+	       /* After a packet that makes records due, the careful steps stop in time for them. */
+	       ((int64_t)fast->ip >= 0 || !pt_records_due(fast, fast->packets.time_ns));
 }
 
 static int take_step(struct pt_fast *fast)
@@ -541,8 +529,12 @@ static int take_step(struct pt_fast *fast)
 		if (step != STEP_BUSY)
 			return step;
 	}
-	if (can_sprint(fast))
-		pt_sprint(fast);
+	if (can_sprint(fast)) {
+		if (fast->batch->count + SPRINT_ROOM > fast->batch->capacity)
+			return STEP_FLUSH;
+		if (pt_sprint(fast))
+			return STEP_BUSY;
+	}
 	if (fast->batch->count + STEP_ROOM > fast->batch->capacity)
 		return STEP_FLUSH;
 	if (has_goal(fast))
@@ -550,14 +542,17 @@ static int take_step(struct pt_fast *fast)
 	return pt_fast_read_packet(fast) ? STEP_BUSY : read_more(fast);
 }
 
-int pt_fast_next(struct pt_fast *fast, struct transfers *batch)
+int pt_fast_next(struct pt_fast *fast, struct flow_batch *batch)
 {
 	struct source *source = &fast->input->source;
 	int step = STEP_BUSY;
 
 	fast->batch = batch;
-	if (pt_graph_trim(&fast->graph))
-		forget_block_numbers(fast);
+	if (pt_graph_trim(&fast->graph) || pt_legs_are_full(&fast->legs)) {
+		pt_returns_forget_stations(&fast->returns, &fast->legs);
+		pt_legs_forget(&fast->legs);
+		fast->block = 0;
+	}
 	follow_space(fast);
 	for (int i = 0; i < MAX_STEPS && step == STEP_BUSY && batch->count + STEP_ROOM <= batch->capacity; i++)
 		step = take_step(fast);

@@ -4,17 +4,17 @@
  */
 #pragma once
 
+#include "backend/decode/batch.h"
 #include "backend/decode/input.h"
-#include "backend/decode/transfer.h"
 
 struct pt_config;
 struct pt_fast;
 struct pt_settings;
 
 enum pt_detail {
-	PT_TRANSFERS, /* as transfer.h says */
-	PT_BRANCHES,  /* those, and the jumps inside functions */
-	PT_BLOCKS,    /* no transfers: each item stands for `instructions` instructions in a row, starting at `from` */
+	PT_MOVES,    /* for a batch of moves */
+	PT_BRANCHES, /* every transfer */
+	PT_BLOCKS,   /* no transfers: each item stands for `instructions` instructions in a row, starting at `from` */
 };
 
 /* False for a trace that only libipt decodes rightly. */
@@ -22,7 +22,7 @@ bool pt_fast_accepts(const struct pt_settings *settings);
 /* Returns NULL without memory. */
 struct pt_fast *pt_fast_new(struct input *input, const struct pt_config *config, enum pt_detail detail);
 void pt_fast_free(struct pt_fast *fast);
-/* Fills an empty batch, as input_next_transfers does. */
-int pt_fast_next(struct pt_fast *fast, struct transfers *batch);
+/* Fills an empty batch, as input_next_moves does. */
+int pt_fast_next(struct pt_fast *fast, struct flow_batch *batch);
 /* The sizes of the instructions in an item of the last batch of PT_BLOCKS. NULL without memory. */
 const uint8_t *pt_fast_sizes(struct pt_fast *fast, const struct transfer *item);

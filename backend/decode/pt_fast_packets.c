@@ -142,7 +142,8 @@ static void read_ip_packet(struct pt_fast *fast, const uint8_t *bytes, size_t si
 	uint64_t ip = 0;
 
 	if (has_ip)
-		ip = fast->last_ip = pt_expand_ip(bytes[0], payload_of(bytes + 1, size - 1), fast->last_ip);
+		ip = fast->packets.last_ip =
+			pt_expand_ip(bytes[0], payload_of(bytes + 1, size - 1), fast->packets.last_ip);
 	if (fast->in_header && type == FUP) {
 		fast->header_has_ip = has_ip;
 		fast->header_ip = ip;
@@ -191,7 +192,7 @@ static void end_header(struct pt_fast *fast)
 	pt_fast_read_clock(fast);
 	if (!fast->header_has_ip) {
 		pt_fast_stop(fast, PLACE_OFF);
-		fast->time_ns = fast->packet_ns;
+		fast->time_ns = fast->packets.time_ns;
 	} else if (fast->place == PLACE_KNOWN && fast->bits == NO_BITS) {
 		set_goal(fast, GOAL_PSB, fast->header_ip);
 	} else {
@@ -210,17 +211,17 @@ static void read_psb(struct pt_fast *fast, const uint8_t *bytes)
 	fast->psb_offset = fast->input->offset + fast->input->used - PSB_BYTES;
 	fast->in_header = true;
 	fast->header_has_ip = fast->fup_is_status = false;
-	fast->last_ip = fast->item_bytes = 0;
-	pt_clock_psb(&fast->clock);
+	fast->packets.last_ip = fast->item_bytes = 0;
+	pt_clock_psb(&fast->packets.clock);
 }
 
 static void read_overflow(struct pt_fast *fast)
 {
 	pt_fast_stop(fast, PLACE_LOST);
-	pt_clock_overflow(&fast->clock);
+	pt_clock_overflow(&fast->packets.clock);
 	fast->overflowed = true;
 	fast->in_header = fast->lacks_code = fast->fup_is_status = false;
-	fast->last_ip = fast->item_bytes = 0;
+	fast->packets.last_ip = fast->item_bytes = 0;
 }
 
 /* The events that are instructions: IRET, RSM, a VM entry and UIRET. The FUP of any other is an interrupt's. */
@@ -245,10 +246,10 @@ static void read_extended(struct pt_fast *fast, const uint8_t *bytes)
 		read_overflow(fast);
 		break;
 	case CBR:
-		pt_clock_cbr(&fast->clock, bytes[2]);
+		pt_clock_cbr(&fast->packets.clock, bytes[2]);
 		break;
 	case TMA:
-		pt_clock_tma(&fast->clock, load_u16(bytes + 2), load_u16(bytes + 5) & 0x1ff);
+		pt_clock_tma(&fast->packets.clock, load_u16(bytes + 2), load_u16(bytes + 5) & 0x1ff);
 		break;
 	case BBP:
 		fast->item_bytes = bytes[2] & 0x80 ? 4 : 8;
@@ -277,7 +278,7 @@ static void read_cyc(struct pt_fast *fast, const uint8_t *bytes, size_t size)
 
 	for (size_t i = 1; i < size; i++)
 		cycles |= (uint64_t)(bytes[i] >> 1) << (7 * i - 2);
-	pt_clock_cyc(&fast->clock, cycles);
+	pt_clock_cyc(&fast->packets.clock, cycles);
 }
 
 bool pt_fast_read_packet(struct pt_fast *fast)
@@ -297,9 +298,9 @@ bool pt_fast_read_packet(struct pt_fast *fast)
 	if (bytes[0] == EXTENDED)
 		read_extended(fast, bytes);
 	else if (bytes[0] == TSC)
-		pt_clock_tsc(&fast->clock, payload_of(bytes + 1, 7));
+		pt_clock_tsc(&fast->packets.clock, payload_of(bytes + 1, 7));
 	else if (bytes[0] == MTC)
-		pt_clock_mtc(&fast->clock, bytes[1]);
+		pt_clock_mtc(&fast->packets.clock, bytes[1]);
 	else if (bytes[0] == MODE)
 		read_mode(fast, bytes[1]);
 	else if ((bytes[0] & 3) == 3)
@@ -323,7 +324,7 @@ uint64_t pt_fast_peek_abort(const struct pt_fast *fast)
 		if (size == BAD_PACKET || (size_t)size > left)
 			break;
 		if (aborted && (bytes[0] & IP_PACKET_MASK) == FUP && size > 1)
-			return pt_expand_ip(bytes[0], payload_of(bytes + 1, (size_t)size - 1), fast->last_ip);
+			return pt_expand_ip(bytes[0], payload_of(bytes + 1, (size_t)size - 1), fast->packets.last_ip);
 		if (bytes[0] == MODE && (bytes[1] & 0xe3) == 0x22)
 			aborted = true;
 		else if (bytes[0] != PAD && bytes[0] != MTC && bytes[0] != TSC && (bytes[0] & 3) != 3)

@@ -1,19 +1,19 @@
 /*
  * The inside of the tuned decoder. pt_fast_packets.c reads a packet and makes it the goal. pt_fast.c then follows the
  * code, a block at a time, until the goal is reached. It never runs ahead of the packets, because an interrupt may have
- * come at any instruction. pt_sprint.c does both jobs in one tight loop, for the common cases only.
+ * come at any instruction. pt_ahead.c and pt_sprint.c do the same two jobs in bulk, for the common cases only.
  */
 #pragma once
 
 #include "backend/decode/input_state.h"
+#include "backend/decode/pt_ahead.h"
 #include "backend/decode/pt_clock.h"
 #include "backend/decode/pt_fast.h"
-#include "backend/decode/pt_graph.h"
+#include "backend/decode/pt_legs.h"
+#include "backend/decode/pt_returns.h"
 
 /* TNT bits are kept at the top of a word, the oldest first, with a 1 after the last. */
 #define NO_BITS ((uint64_t)1 << 63)
-/* The depth of the CPU's own stack for compressing returns. */
-#define RETURN_SLOTS 64
 /* A loop of direct jumps consumes no trace, so following it would never end. Real code stays far below this. */
 #define MAX_BLOCKS_PER_PACKET 16384
 
@@ -33,9 +33,11 @@ enum goal {
 	GOAL_PSB,       /* the same, and decoding can start afresh there */
 };
 
-struct return_slot {
-	uint64_t ip;
-	uint32_t caller; /* the block that made the call, or 0 if its number is no longer good */
+/* What reading a TNT, a TIP or a timing packet changes. */
+struct packet_state {
+	struct pt_clock clock;
+	uint64_t last_ip;
+	uint64_t tsc, time_ns; /* at the last packet that was about the flow */
 };
 
 /* A branch that has been taken, but not yet reported. */
@@ -43,22 +45,19 @@ struct departure {
 	uint64_t from;
 	uint32_t function;
 	uint8_t kind;
-	bool pending, taken;
-	bool optional;   /* it matters only if it leaves its function */
-	uint32_t source; /* the block to link to the target, or 0 */
-	uint64_t source_ip;
+	bool pending;
+	bool optional; /* it matters only if it leaves its function */
 };
 
 struct pt_fast {
 	struct input *input;
 	enum pt_detail detail;
 	bool cyc_may_hide_overflow, tip_may_precede_abort; /* the errata SKD007 and BDM64 */
-	struct transfers *batch;
+	struct flow_batch *batch;
 
 	/* What the packets have said. */
-	struct pt_clock clock;
-	uint64_t last_ip, psb_offset, header_ip;
-	uint64_t packet_tsc, packet_ns; /* at the last packet that was about the flow */
+	struct packet_state packets;
+	uint64_t psb_offset, header_ip;
 	uint64_t bits, goal_ip;
 	enum goal goal;
 	enum x86_mode next_mode;
@@ -84,8 +83,9 @@ struct pt_fast {
 	bool lacks_code;   /* that was reported, and nothing has been decoded since */
 	const char *error; /* yet to be reported */
 	uint64_t space_key;
-	struct return_slot returns[RETURN_SLOTS];
-	unsigned return_top, return_count;
+	struct pt_returns returns;
+	struct pt_ahead ahead;
+	struct pt_legs legs;
 	struct pt_graph graph;
 };
 
@@ -93,8 +93,11 @@ struct pt_fast {
 bool pt_fast_read_packet(struct pt_fast *fast);
 /* Gives the address of the FUP, if the next packets say that a transaction aborted. Otherwise returns 0. */
 uint64_t pt_fast_peek_abort(const struct pt_fast *fast);
-/* Goes as far as it can, from a known block with no goal but TNT bits or a TIP. */
-void pt_sprint(struct pt_fast *fast);
+/*
+ * Goes on through a few hundred bytes of trace, from a known block with no goal but TNT bits. Returns false if it met
+ * something that needs the careful steps.
+ */
+bool pt_sprint(struct pt_fast *fast);
 
 /* Decoding starts or resumes at `ip`. */
 void pt_fast_begin(struct pt_fast *fast, uint64_t ip);
@@ -104,7 +107,7 @@ void pt_fast_stop(struct pt_fast *fast, enum place place);
 void pt_fast_fail(struct pt_fast *fast, const char *error);
 /* Takes the branch that follows GOAL_INTERRUPT. */
 void pt_fast_interrupt(struct pt_fast *fast, uint64_t to, bool disables);
-/* Brings `packet_ns` up to the clock. */
+/* Brings `packets.time_ns` up to the clock. */
 void pt_fast_read_clock(struct pt_fast *fast);
 
 /* The bytes of address in a TIP or FUP with this header, or -1 if the header is invalid. */
@@ -128,19 +131,6 @@ static inline uint64_t pt_expand_ip(uint8_t header, uint64_t payload, uint64_t l
 static inline uint64_t pt_tnt_bits(uint64_t payload)
 {
 	return (payload << 1 | 1) << __builtin_clzll(payload);
-}
-
-static inline void pt_push_return(struct pt_fast *fast, uint64_t ip, uint32_t caller)
-{
-	fast->returns[++fast->return_top % RETURN_SLOTS] = (struct return_slot){ ip, caller };
-	fast->return_count += fast->return_count < RETURN_SLOTS;
-}
-
-/* The CPU pops its stack at every near return, whether or not it can compress it. */
-static inline void pt_pop_return(struct pt_fast *fast)
-{
-	fast->return_top--;
-	fast->return_count -= fast->return_count > 0;
 }
 
 /* Whether sideband records have to be applied before the code can be followed at that time. */

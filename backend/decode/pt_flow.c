@@ -13,7 +13,7 @@ struct pt_flow {
 	struct pt_libipt *libipt; /* exactly one of these two */
 	struct pt_fast *fast;
 	/* Branches and instructions are taken from a batch, one at a time. */
-	struct transfers batch;
+	struct flow_batch batch;
 	struct transfer items[BATCH_ITEMS];
 	size_t given;
 	const uint8_t *sizes; /* of the `left` instructions from `ip` on */
@@ -38,7 +38,7 @@ static int flow_new(struct input *input, enum pt_detail detail)
 
 	if (!flow)
 		return -ENOMEM;
-	flow->batch = (struct transfers){ flow->items, BATCH_ITEMS, 0 };
+	flow->batch = (struct flow_batch){ flow->items, .capacity = BATCH_ITEMS };
 	pt_settings_read(&settings, input);
 	if (pt_fast_accepts(&settings) && (!choice || strcmp(choice, "libipt") != 0))
 		flow->fast = pt_fast_new(input, &settings.config, detail);
@@ -111,13 +111,13 @@ int pt_next_branch(struct input *input, struct branch *branch)
 	return item->kind ? STEP_ROW : STEP_BUSY;
 }
 
-int pt_next_transfers(struct input *input, struct transfers *batch)
+int pt_next_moves(struct input *input, struct flow_batch *batch)
 {
 	struct pt_flow *flow = input->state;
 
 	if (!is_ready(flow))
-		return flow_new(input, PT_TRANSFERS);
-	return flow->libipt ? pt_libipt_transfers(flow->libipt, batch) : pt_fast_next(flow->fast, batch);
+		return flow_new(input, PT_MOVES);
+	return flow->libipt ? pt_libipt_moves(flow->libipt, batch) : pt_fast_next(flow->fast, batch);
 }
 
 uint64_t pt_stretch_time(const struct input *input, size_t at)

@@ -4,12 +4,12 @@
  */
 #pragma once
 
+#include "backend/decode/batch.h"
 #include "backend/decode/branch.h"
 #include "backend/decode/input.h"
-#include "backend/decode/transfer.h"
 
 /* See struct decoder in decoders.h. */
 int pt_next_branch(struct input *input, struct branch *branch);
 int pt_next_instruction(struct input *input, uint64_t *ip);
-int pt_next_transfers(struct input *input, struct transfers *batch);
+int pt_next_moves(struct input *input, struct flow_batch *batch);
 uint64_t pt_stretch_time(const struct input *input, size_t at);

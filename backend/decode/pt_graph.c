@@ -6,7 +6,6 @@
 
 /* These take 40 MiB. A run of a C++ compiler reaches a tenth as many. */
 #define MAX_BLOCKS 500000
-_Static_assert(2 * MAX_BLOCKS < 1 << LINK_NUMBER_BITS && END_LOCAL_JUMP < 16, "a block must fit a link");
 
 static struct shared_code *hold_copy(struct pt_graph *graph, const char *path)
 {
@@ -49,9 +48,12 @@ static bool load_region(struct pt_graph *graph, uint64_t ip, struct code_region 
 	/* Names come from the file's path, or in the kernel from the address, so those are part of the identity. */
 	uint64_t parts[] = { copy->key, file.offset, region->start - region->origin, region->extent,
 			     mapping ? mapping->file->key : file.address };
+	struct map_slot *slot = map_insert(&graph->identities, hash_bytes(parts, sizeof(parts), 0));
 
-	region->identity = hash_bytes(parts, sizeof(parts), 0);
-	return true;
+	graph->failed |= !slot;
+	if (slot)
+		region->identity = slot->number = slot->number ?: graph->identities.count;
+	return slot;
 }
 
 static const struct code_region *region_at(struct pt_graph *graph, uint64_t ip)
@@ -105,9 +107,8 @@ static struct x86_block read_block(struct pt_graph *graph, const struct code_reg
 static uint32_t add_block(struct pt_graph *graph, const struct code_region *region, uint64_t ip, enum x86_mode mode)
 {
 	struct x86_block code = read_block(graph, region, ip, mode);
-	uint64_t last_ip = ip + code.bytes - code.last_bytes, target = ip + code.bytes + (uint64_t)code.displacement;
+	uint64_t last_ip = ip + code.bytes - code.last_bytes;
 	struct function_range first = { 0 }, last;
-	uint8_t path = code.end;
 
 	if (!code.instructions)
 		return 0;
@@ -115,8 +116,6 @@ static uint32_t add_block(struct pt_graph *graph, const struct code_region *regi
 	last = first;
 	if (last_ip >= first.end)
 		graph->failed |= function_number(&graph->functions, graph->input, last_ip, &last) < 0;
-	if (target >= last.start && target < last.end && (path == END_CONDITIONAL || path == END_JUMP))
-		path = path == END_JUMP ? END_LOCAL_JUMP : END_LOCAL_CONDITIONAL;
 	graph->failed |= !graph->blocks.count && !vec_push(&graph->blocks, (struct graph_block){ 0 });
 	graph->failed |=
 		!vec_push(&graph->blocks, (struct graph_block){ .offset = (uint32_t)(ip - region->origin),
@@ -127,24 +126,18 @@ static uint32_t add_block(struct pt_graph *graph, const struct code_region *regi
 								.bytes = code.bytes,
 								.last_bytes = code.last_bytes,
 								.end = code.end,
-								.path = path,
 								.kind = code.kind,
 								.mode = (uint8_t)mode,
 								.is_entry = first.named && first.start == ip });
-	while (!graph->failed && graph->links.count < graph->blocks.count)
-		graph->failed = !vec_push(&graph->links, (struct block_links){ 0 });
 	return graph->failed ? 0 : (uint32_t)graph->blocks.count - 1;
 }
 
 static uint32_t find_in_region(struct pt_graph *graph, const struct code_region *region, uint64_t ip,
 			       enum x86_mode mode)
 {
-	struct map_slot *slot = map_insert(&graph->identities, region->identity);
+	struct map_slot *slot =
+		map_insert(&graph->numbers, region->identity << 34 | (uint64_t)mode << 32 | (ip - region->origin));
 
-	if (slot) {
-		slot->number = slot->number ?: graph->identities.count;
-		slot = map_insert(&graph->numbers, slot->number << 34 | (uint64_t)mode << 32 | (ip - region->origin));
-	}
 	graph->failed |= !slot;
 	if (slot && !slot->number)
 		slot->number = add_block(graph, region, ip, mode);
@@ -154,27 +147,33 @@ static uint32_t find_in_region(struct pt_graph *graph, const struct code_region 
 uint32_t pt_graph_find(struct pt_graph *graph, uint64_t ip, enum x86_mode mode)
 {
 	uint64_t tag = ip ^ pt_graph_salt(graph->input->names.space_key, mode);
-	struct recent_block *recent = pt_graph_recent(graph, tag);
+	struct recent_block *recent = &graph->recent[tag * 0x9e3779b97f4a7c15 >> (64 - RECENT_BLOCK_BITS)];
 	const struct code_region *region;
 	uint32_t number;
 
-	if (recent->tag == tag && recent->link)
-		return link_number(recent->link);
+	if (recent->tag == tag && recent->number)
+		return recent->number;
 	region = region_at(graph, ip);
 	number = region ? find_in_region(graph, region, ip, mode) : 0;
-	*recent = (struct recent_block){ tag, number ? link_to(graph->blocks.items, number) : 0 };
+	*recent = (struct recent_block){ tag, number };
 	return number;
 }
 
-void pt_graph_link(struct pt_graph *graph, uint32_t from, uint64_t from_ip, bool taken, uint32_t to, uint64_t to_ip)
+uint32_t pt_graph_next(struct pt_graph *graph, uint32_t number, uint64_t ip, bool taken)
 {
-	const struct graph_block *block = &graph->blocks.items[from];
-	const struct graph_block *next = &graph->blocks.items[to];
-	const struct code_region *region = region_at(graph, from_ip);
+	const struct graph_block block = graph->blocks.items[number];
+	uint64_t to = taken ? pt_block_target(&block, ip) : ip + block.bytes;
+	const struct code_region *region;
+	uint32_t next;
 
-	if (region && to_ip - region->origin < region->extent && block->mode == next->mode &&
-	    to_ip - next->offset == from_ip - block->offset)
-		graph->links.items[from].to[taken] = link_to(graph->blocks.items, to);
+	if (block.next[taken])
+		return block.next[taken];
+	next = pt_graph_find(graph, to, block.mode);
+	region = next ? region_at(graph, ip) : NULL;
+	if (region && to - region->origin < region->extent &&
+	    to - graph->blocks.items[next].offset == ip - block.offset)
+		graph->blocks.items[number].next[taken] = next;
+	return next;
 }
 
 const uint8_t *pt_graph_sizes(struct pt_graph *graph, uint32_t number, uint64_t ip)
@@ -202,7 +201,6 @@ const uint8_t *pt_graph_sizes(struct pt_graph *graph, uint32_t number, uint64_t 
 static void forget_blocks(struct pt_graph *graph)
 {
 	vec_fini(&graph->blocks);
-	vec_fini(&graph->links);
 	map_fini(&graph->identities);
 	map_fini(&graph->numbers);
 	map_fini(&graph->sizes_at);
@@ -214,9 +212,9 @@ bool pt_graph_trim(struct pt_graph *graph)
 	if (graph->blocks.count < MAX_BLOCKS && graph->numbers.count < MAX_BLOCKS)
 		return false;
 	forget_blocks(graph);
-	graph->identities = graph->numbers = graph->sizes_at = (struct map){ 0 };
 	graph->sizes = (struct buf){ 0 };
 	memset(graph->recent, 0, sizeof(graph->recent));
+	memset(graph->regions, 0, sizeof(graph->regions));
 	return true;
 }
 

@@ -122,7 +122,7 @@ int pt_libipt_branch(struct pt_libipt *flow, struct branch *branch)
 	return step;
 }
 
-int pt_libipt_transfers(struct pt_libipt *flow, struct transfers *batch)
+int pt_libipt_moves(struct pt_libipt *flow, struct flow_batch *batch)
 {
 	struct input *input = flow->walk.input;
 	struct function_range from = { 0 }, to = { 0 };
@@ -140,11 +140,13 @@ int pt_libipt_transfers(struct pt_libipt *flow, struct transfers *batch)
 	if ((branch.from && function_number(&flow->functions, input, branch.from, &from)) ||
 	    (branch.to && function_number(&flow->functions, input, branch.to, &to)))
 		return -ENOMEM;
-	if ((branch.kind == BRANCH_JUMP || branch.kind == BRANCH_CONDITIONAL) && from.number == to.number)
+	if ((branch.kind == BRANCH_JUMP || branch.kind == BRANCH_CONDITIONAL || branch.kind == BRANCH_INDIRECT_JUMP) &&
+	    from.number == to.number)
 		return STEP_BUSY;
-	batch->items[batch->count++] =
-		(struct transfer){ branch.from, branch.to, input->source.time_ns, flow->instructions,
-				   from.number, to.number, branch.kind,           to.named && branch.to == to.start };
+	if (!batch_add(batch,
+		       &(struct transfer){ branch.from, branch.to, input->source.time_ns, flow->instructions,
+					   from.number, to.number, branch.kind, to.named && branch.to == to.start }))
+		return -ENOMEM;
 	flow->instructions = 0;
 	return STEP_ROW;
 }

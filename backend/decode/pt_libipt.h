@@ -1,14 +1,14 @@
 /* The rows of pt_flow.h, from libipt's decoders. They are slow, but know every erratum, and judge the tuned decoder. */
 #pragma once
 
+#include "backend/decode/batch.h"
 #include "backend/decode/input.h"
-#include "backend/decode/transfer.h"
 
 struct pt_libipt;
 
-/* With `by_instruction` it gives only instructions, and otherwise only branches or transfers. NULL without memory. */
+/* With `by_instruction` it gives only instructions, and otherwise only branches or moves. NULL without memory. */
 struct pt_libipt *pt_libipt_new(struct input *input, bool by_instruction);
 void pt_libipt_free(struct pt_libipt *flow);
 int pt_libipt_instruction(struct pt_libipt *flow, uint64_t *ip);
 int pt_libipt_branch(struct pt_libipt *flow, struct branch *branch);
-int pt_libipt_transfers(struct pt_libipt *flow, struct transfers *batch);
+int pt_libipt_moves(struct pt_libipt *flow, struct flow_batch *batch);

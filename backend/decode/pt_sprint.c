@@ -1,325 +1,224 @@
 /*
- * The tuned decoder's inner loop, where nearly all of a trace is decoded. It knows short TNTs, TIPs, MTCs and CYCs, and
- * near branches between blocks that are already in the graph. At anything else it stops before changing any state, and
- * pt_fast.c takes that one step.
+ * The tuned decoder's inner loop, where nearly all of a trace becomes moves. It follows legs (pt_legs.h) through
+ * packets that have been read ahead (pt_ahead.h). At anything else it stops, and pt_fast.c takes that one step.
+ *
+ * No CPU can predict whether a leg ends with a call, a return or neither, and a wrong guess costs more than a leg. So
+ * each leg does the work of all three, and masks choose what counts.
  */
 #include "backend/decode/pt_fast_state.h"
 
 #ifdef WITH_LIBIPT
 
-#define INLINE static inline __attribute__((always_inline))
-/* Packets are read a word at a time, so the last few bytes are left to the careful reader. */
-#define MARGIN_BYTES 16
-/* With the limit on direct jumps, this keeps one sprint short and its count of instructions within 32 bits. */
-#define MAX_SPRINT_BYTES (64 * KIB)
+/* So many bits can be taken before the word that holds the next ones has to be loaded again. */
+#define WORD_BITS (57 - LEG_BITS)
 
 /* Copies of the decoder's state that the compiler can keep in registers. */
 struct sprint {
 	struct pt_fast *fast;
-	const uint8_t *at, *end;
-	const struct graph_block *blocks;
-	const struct block_links *links;
-	uint32_t link, last; /* to the block that runs next, and to the last that ended with no transfer */
-	uint64_t origin;     /* of the block's mapping */
-	uint64_t bits, instructions, time_ns, salt;
-	struct transfer *out, *out_end;
-	unsigned jumps_left;
-	bool has_tip;
+	uint64_t *words;
+	size_t station;
+	struct return_slot *top; /* the first free one, whose origin is the station's */
+	size_t position;         /* how many bits have been taken */
+	uint64_t bits;           /* from there on */
+	uint32_t instructions;
+	const struct tip *tip;
+	struct move *out;
 };
 
-/* Whether the decoder may act on a packet at the clock's time. In the kernel, the running thread may change first. */
-INLINE bool keep_time(struct sprint *s)
+ALWAYS_INLINE struct signpost *signpost(const struct sprint *s)
 {
-	struct pt_fast *fast = s->fast;
-
-	pt_fast_read_clock(fast);
-	return (int64_t)s->origin >= 0 || !pt_records_due(fast, fast->packet_ns);
+	return station_at(s->words, s->station + (s->bits >> (64 - LEG_BITS)))->posts;
 }
 
-/*
- * Takes a short TNT, or a row of full ones with the TNT after them. The longer the run of bits, the less often the CPU
- * mispredicts its end.
- */
-INLINE void read_tnts(struct sprint *s)
+ALWAYS_INLINE uint64_t address_of(const struct sprint *s)
 {
-	const uint64_t ones = 0x0101010101010101;
-	uint64_t word = __builtin_bswap64(load_u64(s->at)), bits = word >> 1 & 0x3f * ones;
-	unsigned full = (unsigned)__builtin_clzll((~word & 0x80 * ones) | (word & ones) << 7 | 0x80) / 8;
-	uint8_t last = s->at[full];
-	bool is_tnt = !(last & 1) & (last > 2);
-
-	/* Close the gaps between the bytes' six bits. */
-	bits = (bits & 0x003f003f003f003f) | (bits >> 2 & 0x0fc00fc00fc00fc0);
-	bits = (bits & 0x00000fff00000fff) | (bits >> 4 & 0x00fff00000fff000);
-	bits = (bits & 0xffffff) << 16 | bits >> 32 << 40;
-	s->bits = (bits & ~(UINT64_MAX >> 6 * full)) | pt_tnt_bits(is_tnt ? last >> 1 : 1) >> 6 * full;
-	s->at += full + is_tnt;
+	return s->top->origin + station_at(s->words, s->station)->offset;
 }
 
-/* Reads up to a TNT or a TIP. */
-INLINE bool read_packets(struct sprint *s)
+/* Writes the move to the station that has been reached, and keeps it if `moves` is 1. */
+ALWAYS_INLINE void arrive(struct sprint *s, const struct leg *leg, uint64_t address, size_t moves)
 {
-	struct pt_fast *fast = s->fast;
+	const struct pt_ahead *ahead = &s->fast->ahead;
+	const struct station *station = station_at(s->words, s->station);
 
-	while (s->at < s->end) {
-		uint8_t header = *s->at;
-
-		if (!(header & 1) && header > 2) {
-			if (fast->packet_tsc != fast->clock.tsc && !keep_time(s))
-				return false;
-			read_tnts(s);
-			return true;
-		}
-		if ((header & 0x1f) == 0x0d) {
-			int size = pt_ip_bytes(header);
-
-			if (size <= 0 || (fast->packet_tsc != fast->clock.tsc && !keep_time(s)))
-				return false;
-			fast->goal_ip = fast->last_ip = pt_expand_ip(header, load_u64(s->at + 1), fast->last_ip);
-			s->at += 1 + size;
-			s->has_tip = true;
-			return true;
-		}
-		if ((header & 3) == 3) {
-			unsigned more = header >> 2 & 1, second = s->at[1] & -more;
-
-			/* Longer ones are rare, and a second byte of 2 may be the start of an OVF. */
-			if (second & 1 || (second == 2 && s->at[2] == 0xf3))
-				return false;
-			pt_clock_cyc(&fast->clock, header >> 3 | second << 4);
-			s->at += 1 + more;
-		} else if (header == 0x59) {
-			pt_clock_mtc(&fast->clock, s->at[1]);
-			s->at += 2;
-		} else if (!header) {
-			s->at++;
-		} else {
-			break;
-		}
-	}
-	return false;
+	s->instructions += leg->instructions;
+	s->out->callee = station->callee;
+	s->out->address = address;
+	s->out->instructions = s->instructions;
+	s->out->time_ns = ahead->times_ns[ahead->ticks[s->position]];
+	s->out->kind = leg->kind;
+	s->out->enters = station->enters;
+	s->out += moves;
+	s->instructions &= (uint32_t)moves - 1;
 }
 
-INLINE const struct graph_block *block_at(const struct sprint *s, uint32_t link)
+/* Takes a leg that leads out of the mapping, or may. */
+ALWAYS_INLINE void leap(struct sprint *s, const struct leg *leg, uint64_t ip, uint32_t station)
 {
-	return &s->blocks[link_number(link)];
+	s->top->station = leg->back;
+	s->top += leg->depth;
+	s->top->origin = ip - station_at(s->words, station)->offset;
+	s->station = station;
 }
 
-INLINE uint32_t successor(const struct sprint *s, bool taken)
+/* Whether a TIP may be that of an indirect branch which comes before some of the bits that were sent before it. */
+static __attribute__((noinline)) bool accept_late_tip(struct pt_ahead *ahead, const struct tip *tip, size_t position)
 {
-	return s->links[link_number(s->link)].to[taken];
-}
-
-INLINE uint64_t end_of(const struct sprint *s)
-{
-	return s->origin + block_at(s, s->link)->offset + block_at(s, s->link)->bytes;
-}
-
-INLINE void pass(struct sprint *s, uint32_t next)
-{
-	s->instructions += link_instructions(s->link);
-	s->last = s->link;
-	s->link = next;
-}
-
-/* Reports the block's branch, and follows the link `next`, which leads to `to`. */
-INLINE void transfer(struct sprint *s, uint32_t next, uint64_t to)
-{
-	const struct graph_block *block = block_at(s, s->link), *target = block_at(s, next);
-
-	*s->out++ = (struct transfer){ end_of(s) - block->last_bytes,
-				       to,
-				       s->time_ns,
-				       (uint32_t)(s->instructions + link_instructions(s->link)),
-				       block->last_function,
-				       target->function,
-				       block->kind,
-				       target->is_entry };
-	s->instructions = 0;
-	s->link = next;
-	s->origin = to - target->offset;
-}
-
-INLINE uint32_t recent_link(const struct sprint *s, uint64_t ip)
-{
-	const struct recent_block *recent = pt_graph_recent(&s->fast->graph, ip ^ s->salt);
-
-	return recent->tag == (ip ^ s->salt) ? recent->link : 0;
-}
-
-INLINE bool take_tip(struct sprint *s, unsigned path)
-{
-	struct pt_fast *fast = s->fast;
-	const struct return_slot *slot = &fast->returns[fast->return_top % RETURN_SLOTS];
-	uint64_t to = fast->goal_ip;
-	uint32_t next = 0;
-
-	if (!s->has_tip || fast->tip_may_precede_abort || (int64_t)(to ^ s->origin) < 0)
+	if (position > tip->position || position < tip->earliest)
 		return false;
-	if (path == END_RETURN && slot->ip == to && s->blocks[slot->caller].mode == block_at(s, s->link)->mode)
-		next = s->links[slot->caller].to[0];
-	next = next ?: recent_link(s, to);
+	memset(&ahead->ticks[position], tip->tick, tip->position - position + 1);
+	return true;
+}
+
+/* Takes the leg's indirect branch or return by the next TIP, if that stands where the branch does. */
+ALWAYS_INLINE bool take_tip(struct sprint *s)
+{
+	struct pt_fast *fast = s->fast;
+	const struct signpost *post = signpost(s);
+	const struct leg *leg = leg_at(s->words, post->leg);
+	const struct tip *tip = s->tip;
+	size_t returns = leg->depth < 0, position = s->position + post->bits - returns;
+	uint64_t from = address_of(s) + (uint64_t)leg->distance;
+
+	if (!leg->accepts_tip)
+		return false;
+	if (__builtin_expect(position != tip->position, 0) &&
+	    (returns || !accept_late_tip(&fast->ahead, tip, position)))
+		return false;
+	fast->ahead.ticks[position] = tip->tick;
+	s->position = position;
+	s->top += returns & (s->top == pt_returns_bottom(&fast->returns));
+	s->tip++;
+	leap(s, leg, tip->ip, tip->station);
+	arrive(s, leg, tip->ip ^ ((tip->ip ^ from) & -(uint64_t)(leg->depth > 0)),
+	       station_at(s->words, s->station)->function != leg->function);
+	return true;
+}
+
+/* Takes legs that end where the signposts say, up to a position. Returns what is left of `most`, which is above 0. */
+ALWAYS_INLINE size_t take_legs(struct sprint *s, size_t limit, size_t most)
+{
+	do {
+		const struct signpost *post = signpost(s);
+		const struct leg *leg = leg_at(s->words, post->leg);
+		uint32_t back = s->top[-1].station, next = (int32_t)post->next < 0 ? back : post->next;
+		unsigned count = post->bits;
+
+		if (s->position + count > limit || !next)
+			break;
+		s->position += count;
+		s->bits <<= count;
+		s->station = next;
+		s->top[0].station = leg->back;
+		s->top[1].origin = s->top[0].origin;
+		s->top += leg->depth;
+		arrive(s, leg, address_of(s) + (uint64_t)leg->site, leg->moves);
+	} while (--most);
+	return most;
+}
+
+/* Takes at most so many legs, of those that need nothing looked up. Returns how many fewer it took. */
+static __attribute__((noinline)) size_t run(struct sprint *state, size_t most)
+{
+	struct sprint s = *state;
+	const struct pt_ahead *ahead = &s.fast->ahead;
+
+	while (most && s.position < s.tip->limit) {
+		size_t start = s.position;
+
+		s.bits = pt_ahead_bits(ahead, start);
+		most = take_legs(&s, min_u64(s.tip->limit - 1, start + WORD_BITS), most);
+		if (most && s.tip->station && take_tip(&s))
+			most--;
+		else if (s.position == start)
+			break;
+	}
+	*state = s;
+	return most;
+}
+
+/* Plans the next leg, or takes one whose end has to be looked up. */
+static bool prepare(struct sprint *s)
+{
+	struct pt_fast *fast = s->fast;
+	const struct signpost post = *signpost(s);
+	const struct leg leg = *leg_at(s->words, post.leg);
+	uint64_t ip = leg.depth < 0 ? s->top[-1].origin : address_of(s) + (uint64_t)leg.distance;
+	uint32_t next;
+
+	if (s->position + post.bits >= s->tip->limit || (leg.accepts_tip && post.next != STATION_OF_CALLER))
+		return false;
+	if (!post.leg)
+		return pt_legs_plan(&fast->legs, fast->batch, (uint32_t)s->station, address_of(s), s->bits);
+	next = ip ? pt_legs_station(&fast->legs, fast->batch, ip, fast->mode) : 0;
 	if (!next)
 		return false;
-	if (path == END_RETURN)
-		pt_pop_return(fast);
-	else if (path == END_INDIRECT_CALL)
-		pt_push_return(fast, end_of(s), link_number(s->link));
-	s->has_tip = false;
-	s->time_ns = fast->packet_ns;
-	transfer(s, next, to);
+	s->words = fast->legs.words.items;
+	s->position += post.bits;
+	leap(s, &leg, ip, next);
+	arrive(s, &leg, ip + (uint64_t)leg.site, leg.moves);
 	return true;
 }
 
-INLINE bool take_return(struct sprint *s)
+/* Returns how many legs it took. A loop of direct jumps takes no bits, so there is a limit. */
+static size_t follow(struct sprint *s)
 {
 	struct pt_fast *fast = s->fast;
-	const struct return_slot *slot = &fast->returns[fast->return_top % RETURN_SLOTS];
-	uint32_t next = s->links[slot->caller].to[0];
+	struct pt_returns *returns = &fast->returns;
+	size_t legs = 0;
 
-	if (s->bits == NO_BITS)
-		return take_tip(s, END_RETURN);
-	if (!next || !(s->bits >> 63) || !fast->return_count)
-		return false;
-	pt_pop_return(fast);
-	s->bits <<= 1;
-	s->time_ns = fast->packet_ns;
-	transfer(s, next, slot->ip);
-	return true;
-}
+	for (bool goes_on = true; goes_on && legs < MAX_BLOCKS_PER_PACKET / 4;) {
+		size_t room = min_u64(pt_returns_make_room(returns), fast->batch->capacity - fast->batch->count), left;
 
-/* A direct or conditional jump that may leave its function. */
-INLINE void jump(struct sprint *s, uint32_t next)
-{
-	const struct graph_block *block = block_at(s, s->link), *target = block_at(s, next);
-
-	if (target->function == block->last_function || !block->displacement)
-		pass(s, next);
-	else
-		transfer(s, next, s->origin + target->offset);
-}
-
-INLINE bool take_conditional(struct sprint *s)
-{
-	bool taken = s->bits >> 63;
-	uint32_t next = successor(s, taken);
-
-	if (s->bits == NO_BITS || !next)
-		return false;
-	s->bits <<= 1;
-	s->time_ns = s->fast->packet_ns;
-	if (taken)
-		jump(s, next);
-	else
-		pass(s, next);
-	return true;
-}
-
-/* A branch that needs no packet. */
-INLINE bool take_direct(struct sprint *s, unsigned path)
-{
-	uint32_t next = successor(s, path != END_NONE);
-
-	if (!next || !s->jumps_left || ((path == END_CALL || path == END_JUMP) && !block_at(s, s->link)->displacement))
-		return false;
-	s->jumps_left--;
-	if (path == END_CALL) {
-		pt_push_return(s->fast, end_of(s), link_number(s->link));
-		transfer(s, next, s->origin + block_at(s, next)->offset);
-	} else if (path == END_JUMP) {
-		jump(s, next);
-	} else {
-		pass(s, next);
+		s->words = fast->legs.words.items;
+		s->top = pt_returns_bottom(returns) + returns->count;
+		left = run(s, room);
+		goes_on = room && (!left || prepare(s));
+		returns->count = (size_t)(s->top - pt_returns_bottom(returns));
+		fast->batch->count = (size_t)(s->out - fast->batch->moves);
+		legs += room - left + 1;
 	}
-	return true;
+	s->words = fast->legs.words.items;
+	return legs;
 }
 
-/* The commonest kinds come first. */
-INLINE bool take_other_branch(struct sprint *s)
+bool pt_sprint(struct pt_fast *fast)
 {
-	unsigned path = link_path(s->link);
-
-	if (s->out >= s->out_end)
-		return false;
-	if (__builtin_expect(path == END_RETURN, 1))
-		return take_return(s);
-	if (__builtin_expect(path == END_CALL, 1))
-		return take_direct(s, END_CALL);
-	if (path == END_LOCAL_JUMP || path == END_NONE || path == END_JUMP)
-		return take_direct(s, path);
-	if (path == END_INDIRECT_CALL || path == END_INDIRECT_JUMP)
-		return take_tip(s, path);
-	return path == END_CONDITIONAL && take_conditional(s);
-}
-
-/* As many conditional branches inside one function as there are in a row, and bits for. */
-INLINE bool take_local_conditionals(struct sprint *s)
-{
-	uint64_t bits = s->bits;
-
-	do {
-		uint32_t next = successor(s, s->bits >> 63);
-
-		if (!next || s->bits == NO_BITS)
-			break;
-		s->bits <<= 1;
-		pass(s, next);
-	} while (link_path(s->link) == END_LOCAL_CONDITIONAL);
-	if (s->bits == bits)
-		return false;
-	s->time_ns = s->fast->packet_ns;
-	return true;
-}
-
-INLINE void run(struct sprint *s)
-{
-	do {
-		if (s->bits == NO_BITS && !s->has_tip) {
-			if (!read_packets(s))
-				return;
-			s->fast->blocks_run = 0;
-		}
-	} while (link_path(s->link) == END_LOCAL_CONDITIONAL ? take_local_conditionals(s) : take_other_branch(s));
-}
-
-void pt_sprint(struct pt_fast *fast)
-{
-	struct input *input = fast->input;
-	const struct graph_block *blocks = fast->graph.blocks.items, *last;
-	size_t left = min_u64(input_left(input), MAX_SPRINT_BYTES);
+	const struct pt_ahead *ahead = &fast->ahead;
+	const struct packet_state packets = fast->packets;
+	const struct graph_block block = fast->graph.blocks.items[fast->block];
+	size_t used = fast->input->used, legs;
 	struct sprint s = { .fast = fast,
-			    .at = input_bytes(input),
-			    .end = input_bytes(input) + left - min_u64(left, MARGIN_BYTES),
-			    .blocks = blocks,
-			    .links = fast->graph.links.items,
-			    .link = link_to(blocks, fast->block),
-			    .origin = fast->ip - blocks[fast->block].offset,
-			    .bits = fast->bits,
-			    .instructions = fast->instructions,
-			    .time_ns = fast->time_ns,
-			    .salt = pt_graph_salt(fast->space_key, fast->mode),
-			    .out = fast->batch->items + fast->batch->count,
-			    .out_end = fast->batch->items + fast->batch->capacity,
-			    .jumps_left = MAX_BLOCKS_PER_PACKET / 16,
-			    .has_tip = fast->goal == GOAL_TIP };
+			    .station = pt_legs_station_of(&fast->legs, fast->batch, fast->block, fast->ip),
+			    .instructions = (uint32_t)fast->instructions,
+			    .tip = ahead->tips,
+			    .out = fast->batch->moves + fast->batch->count };
 
-	/* After a packet that makes records due, the careful steps stop in time for them. */
-	if ((int64_t)fast->ip < 0 && pt_records_due(fast, fast->packet_ns))
-		return;
-	run(&s);
-	if (s.at == input_bytes(input))
-		fast->blocks_run += MAX_BLOCKS_PER_PACKET / 16 - s.jumps_left;
-	input->used += (size_t)(s.at - input_bytes(input));
-	fast->batch->count = (size_t)(s.out - fast->batch->items);
-	fast->block = link_number(s.link);
-	fast->ip = s.origin + blocks[fast->block].offset;
-	fast->bits = s.bits;
-	fast->goal = s.has_tip ? GOAL_TIP : GOAL_NONE;
+	if (!s.station || !batch_start_at(fast->batch, fast->ip, block.function))
+		return false;
+	if (fast->returns.salt != pt_graph_salt(fast->space_key, fast->mode))
+		pt_returns_forget_stations(&fast->returns, &fast->legs);
+	fast->returns.salt = pt_graph_salt(fast->space_key, fast->mode);
+	pt_returns_bottom(&fast->returns)[fast->returns.count].origin = fast->ip - block.offset;
+	pt_read_ahead(fast);
+	legs = follow(&s);
+	fast->blocks_run = s.position || s.tip > ahead->tips ? 0 : fast->blocks_run + (unsigned)legs;
+
+	uint64_t time_ns = ahead->times_ns[ahead->ticks[s.position]];
+
+	/* The careful steps can take over the rest of one TNT. Any packets after that have to be read again. */
+	if (s.tip->station || s.position < ahead->last_tnt) {
+		fast->packets = packets;
+		fast->input->used = used;
+		pt_read_ahead_to(fast, s.position, s.tip);
+	}
+	fast->bits = (pt_ahead_bits(ahead, s.position) & ~(UINT64_MAX >> (ahead->bit_count - s.position))) |
+		     NO_BITS >> (ahead->bit_count - s.position);
+	fast->time_ns = time_ns;
+	fast->ip = fast->last_ran = address_of(&s);
+	fast->block = station_at(s.words, s.station)->block;
 	fast->instructions = s.instructions;
-	fast->time_ns = s.time_ns;
-	last = block_at(&s, s.last);
-	if (s.last)
-		fast->last_ran = s.origin + last->offset + last->bytes - last->last_bytes;
+	return fast->input->used - used >= AHEAD_BYTES;
 }
 
 #endif

@@ -54,7 +54,6 @@ static int step(struct profile_source *source, struct profile *profile)
 		return result > 0 ? 1 : result;
 	calls_times(trace->calls, &profile->scope.first_ns, &profile->scope.last_ns);
 	map_fini(&trace->tree.child_of);
-	trace->tree.child_of = (struct map){ 0 };
 	copy_tree(&trace->tree, profile);
 	vec_fini(&trace->tree.nodes);
 	return 0;

@@ -15,5 +15,7 @@ UnmountedTest(pt_differential, random_programs_decode_as_libipt_decodes_them)
 		sh("for table in branches instructions; do $TOOLS/../pt/random-pt %ld $table < cpu0/$table; done",
 		   seed);
 		unmount();
+		assert_agree("$TOOLS/../pt/print-moves sprint $TMP/run.data",
+			     "$TOOLS/../pt/print-moves careful $TMP/run.data");
 	}
 }

@@ -2,6 +2,7 @@
 #
 # FUNCTIONS is log-program's truth for one run, and OURS has "COUNT SYMBOL DSO" lines. Prints each function whose counts
 # differ, and last how many agree. Functions that share a name, as aliases and overloads do, are added up together.
+# So are a function and its cold part.
 function group(name) {
 	while (name in joined)
 		name = joined[name]
@@ -9,6 +10,7 @@ function group(name) {
 }
 
 NR == FNR {
+	gsub(/\.cold(\.[0-9]+)?| \[clone \.cold[.0-9]*\]/, "")
 	for (i = 4; i <= NF; i++)
 		if (group($3 " " $i) != group($3 " " $4))
 			joined[group($3 " " $i)] = group($3 " " $4)

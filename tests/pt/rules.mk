@@ -11,7 +11,7 @@ $(BUILD)/tests/pt/random-pt: $(addprefix tests/pt/,cpu.c recording.c program.c w
 
 mount-tests bench-tools: $(PT_TOOLS)
 
-$(BUILD)/tests/pt/count-instructions: %: %.o $(filter-out $(BUILD)/fs/main.o,$(OBJECTS))
+$(BUILD)/tests/pt/print-moves: %: %.o $(filter-out $(BUILD)/fs/main.o,$(OBJECTS))
 	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
 
-mount-tests: $(BUILD)/tests/pt/count-instructions
+mount-tests: $(BUILD)/tests/pt/print-moves

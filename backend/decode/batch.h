@@ -1,0 +1,78 @@
+/*
+ * The transfers of control in a trace. They come in batches, because there are millions of them for each second of
+ * decoding.
+ */
+#pragma once
+
+#include "backend/decode/branch.h"
+#include "backend/decode/callees.h"
+#include "backend/decode/input.h"
+
+/*
+ * A taken branch. Two more cases have the kind BRANCH_UNKNOWN. With `from` 0, the trace begins or resumes at `to`. With
+ * `to` 0, it stops or breaks off after `from`, and the transfer only accounts for the instructions that ran. Any other
+ * kind has `to` 0 if it leaves the traced code, as a system call does when the kernel is not traced.
+ */
+struct transfer {
+	uint64_t from, to;
+	uint64_t time_ns; /* of the last timing packet before it, or NO_TIME */
+	/*
+	 * Those that ran since the transfer before, all in that one's `function` unless the code fell through the end
+	 * of it. The instruction at `from` is included, unless an interrupt came before it could run.
+	 */
+	uint32_t instructions;
+	uint32_t from_function, function; /* see function_numbers.h; 0 where the address is 0 */
+	uint8_t kind;                     /* an enum branch_kind */
+	bool to_entry;                    /* `to` is the first address of a function that has a symbol */
+};
+
+enum move_kind {
+	MOVE_NONE, /* it only accounts for instructions and time */
+	MOVE_CALL,
+	MOVE_RETURN,
+	MOVE_JUMP,
+	MOVE_CONDITIONAL_JUMP,
+	MOVE_INDIRECT_JUMP,
+	MOVE_RESUME, /* the thread's trace begins, or goes on after a pause */
+};
+
+/*
+ * A transfer that can change which function is running, in the form that a call stack needs. It refers to nothing in
+ * the decoder, so it can be made on one thread and used on another.
+ */
+struct move {
+	const struct callee *callee; /* where it leads, or NULL if it leaves the traced code */
+	uint64_t address;            /* of a call, the calling instruction; otherwise the target */
+	uint64_t time_ns;
+	uint32_t instructions; /* those that ran since the move before */
+	uint8_t kind;          /* an enum move_kind */
+	bool enters;           /* it leads to the start of a function */
+};
+
+struct known_function {
+	const struct callee *callee;
+	bool is_part; /* a cold part or a label, so its start is not the callee's */
+};
+
+#define MIN_BATCH_ITEMS 8
+
+/* Set `capacity`, and either `transfers`, or `moves` with `input` and `callees`. Use it with one input only. */
+struct flow_batch {
+	struct transfer *transfers;
+	struct move *moves;
+	size_t capacity, count;
+	struct move start; /* a MOVE_RESUME to where the first move comes from. It has no callee if that is nowhere */
+	struct input *input;
+	struct callees *callees;
+	VEC(struct known_function) functions; /* by number */
+};
+
+/* These look at the process that is running, and return false without memory. */
+bool batch_add(struct flow_batch *batch, const struct transfer *transfer);
+/* Only makes the move. */
+bool batch_make_move(struct flow_batch *batch, const struct transfer *transfer, struct move *move);
+/* Sets `start`, if the batch is still empty. */
+bool batch_start_at(struct flow_batch *batch, uint64_t address, uint32_t function);
+
+enum move_kind move_kind_of(const struct transfer *transfer);
+void batch_fini(struct flow_batch *batch);
