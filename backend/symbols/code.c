@@ -41,23 +41,40 @@ static uint64_t copy_bytes(int to, int from, uint64_t offset, uint64_t size)
 
 struct copying {
 	struct image_segment window;
-	int fd;
-	uint64_t size;
+	uint64_t key;
+	struct pooled_code code;
+	bool failed;
 };
 
+static void share(struct copying *copying, struct pooled_code code)
+{
+	if (!code.size) {
+		fd_close(&code.fd);
+		return;
+	}
+	copying->code = code_pool_add(copying->key, code);
+	copying->failed = copying->code.fd < 0;
+}
+
+/* Errands for one file take turns, so of several CPUs' decoders only the first has to copy. */
 static void copy_window(int from, int debug_fd, void *result)
 {
 	struct copying *copying = result;
+	int fd;
 
 	(void)debug_fd;
-	copying->fd = memfd_create("code", MFD_CLOEXEC);
-	if (copying->fd >= 0)
-		copying->size = copy_bytes(copying->fd, from, copying->window.offset, copying->window.size);
+	copying->code = code_pool_find(copying->key);
+	if (copying->code.fd < 0 && (fd = memfd_create("code", MFD_CLOEXEC)) >= 0)
+		share(copying,
+		      (struct pooled_code){ fd, copy_bytes(fd, from, copying->window.offset, copying->window.size) });
 }
 
 static void discard_window(void *result)
 {
-	fd_close(&((struct copying *)result)->fd);
+	const struct copying *copying = result;
+
+	if (copying->code.fd >= 0)
+		code_pool_put(copying->key);
 }
 
 static bool has_room(const struct symbols *symbols)
@@ -84,17 +101,10 @@ static struct code_copy *hold_copy(struct symbols *symbols, uint64_t key, struct
 	return copy;
 }
 
-static struct code_copy *keep_copy(struct symbols *symbols, uint64_t key, struct copying *copying)
+static struct code_copy *keep_copy(struct symbols *symbols, const struct copying *copying)
 {
-	struct code_copy *copy;
-
-	if (!copying->size) {
-		discard_window(copying);
-		return NULL;
-	}
-	copy = hold_copy(symbols, key, code_pool_add(key, (struct pooled_code){ copying->fd, copying->size }));
-	symbols->failed |= !copy;
-	return copy;
+	symbols->failed |= copying->failed;
+	return hold_copy(symbols, copying->key, copying->code);
 }
 
 static struct image_segment window_of(struct image_segment whole, uint64_t address)
@@ -130,13 +140,13 @@ const char *symbols_file_code(struct symbols *symbols, const struct mapping *map
 		copy = hold_copy(symbols, key, code_pool_find(key));
 	if (!copy && has_room(symbols)) {
 		static const struct file_use use = { copy_window, discard_window, sizeof(struct copying), false };
-		struct copying copying = { window, -1, 0 };
+		struct copying copying = { window, key, .code.fd = -1 };
 		int error = fetch_mapped(symbols->capture, mapping, &use, &copying);
 
 		symbols->failed |= error == -ENOMEM;
 		if (error == -ETIMEDOUT)
 			return "its file did not come in time";
-		copy = keep_copy(symbols, key, &copying);
+		copy = keep_copy(symbols, &copying);
 	}
 	return describe(copy, &window, address, code);
 }
@@ -145,14 +155,14 @@ struct code_copy *symbols_keep_code(struct symbols *symbols, const struct buf *b
 {
 	uint64_t key = hash_bytes(bytes->data, bytes->size, address);
 	struct code_copy *copy = map_pointer(&symbols->copies, key);
-	struct copying copying = { .fd = -1 };
+	struct copying copying = { .key = key, .code.fd = -1 };
+	int fd;
 
 	if (copy || !has_room(symbols))
 		return copy;
-	copying.fd = memfd_create("code", MFD_CLOEXEC);
-	if (copying.fd >= 0 && write(copying.fd, bytes->data, bytes->size) == (ssize_t)bytes->size)
-		copying.size = bytes->size;
-	copy = keep_copy(symbols, key, &copying);
+	fd = memfd_create("code", MFD_CLOEXEC);
+	share(&copying, (struct pooled_code){ fd, write(fd, bytes->data, bytes->size) == (ssize_t)bytes->size ? bytes->size : 0 });
+	copy = keep_copy(symbols, &copying);
 	if (copy)
 		copy->address = address;
 	return copy;
