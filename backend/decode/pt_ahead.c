@@ -95,7 +95,7 @@ ALWAYS_INLINE void read_tnt(struct reader *reader, size_t header)
 {
 	struct pt_ahead *ahead = &reader->fast->ahead;
 
-	memcpy(ahead->loose_bits + reader->bit_count, tnt_bits[header], sizeof(*tnt_bits));
+	memcpy(ahead->bits + reader->bit_count, tnt_bits[header], sizeof(*tnt_bits));
 	store_u64(ahead->ticks + reader->bit_count + 1, reader->ticks);
 	reader->last_tnt = reader->bit_count;
 	reader->bit_count += tnt_counts[header];
@@ -178,16 +178,25 @@ static size_t take_bits(struct pt_ahead *ahead, uint64_t bits)
 
 	ahead->ticks[0] = 0;
 	for (; bits != NO_BITS; bits <<= 1) {
-		ahead->loose_bits[count++] = bits >> 63;
+		ahead->bits[count++] = bits >> 63;
 		ahead->ticks[count] = 1;
 	}
 	return count;
 }
 
-static void pack_bits(struct pt_ahead *ahead)
+/* The last few ways hold stale bits, which no leg is allowed to take. */
+static void find_ways(struct pt_ahead *ahead)
 {
-	for (size_t i = 0, count = ahead->bit_count / 8 + 1; i < count; i++)
-		ahead->bits[i] = load_u64(ahead->loose_bits + 8 * i) * 0x8040201008040201 >> 56;
+	typedef uint8_t sixteen __attribute__((vector_size(16), aligned(1), may_alias));
+
+	for (size_t i = 0, count = ahead->bit_count; i <= count; i += sizeof(sixteen)) {
+		sixteen ways = { 0 };
+
+#pragma GCC unroll 8
+		for (size_t bit = 0; bit < LEG_BITS; bit++)
+			ways += ways + *(sixteen *)(ahead->bits + i + bit);
+		*(sixteen *)(ahead->ways + i) = ways;
+	}
 }
 
 ALWAYS_INLINE void read_packets(struct pt_fast *fast, bool to_end, size_t bits, const struct tip *tip)
@@ -217,7 +226,7 @@ ALWAYS_INLINE void read_packets(struct pt_fast *fast, bool to_end, size_t bits, 
 	*reader.tip = (struct tip){ .limit = (uint16_t)reader.bit_count };
 	ahead->bit_count = reader.bit_count;
 	ahead->last_tnt = reader.last_tnt;
-	pack_bits(ahead);
+	find_ways(ahead);
 	give_clock_back(&reader);
 	fast->packets.tsc = reader.tick_tsc;
 	fast->packets.time_ns = reader.tick_ns;

@@ -26,9 +26,10 @@ struct pt_ahead {
 	size_t last_tnt;                      /* its position */
 	uint64_t times_ns[256];               /* by tick */
 	struct tip tips[AHEAD_BYTES / 3 + 3]; /* the one after the last has only a limit */
-	uint8_t bits[AHEAD_BITS / 8 + 16];    /* the oldest is the highest of the first byte */
-	uint8_t ticks[AHEAD_BITS + 16];       /* by position: when the bit before it came */
-	uint8_t loose_bits[AHEAD_BITS + 16];  /* one in each byte, which is quicker to add to */
+	/* These are by position. The spare room lets them be read and written 16 bytes at a time. */
+	uint8_t bits[AHEAD_BITS + 32];
+	uint8_t ways[AHEAD_BITS + 16];  /* see pt_legs.h */
+	uint8_t ticks[AHEAD_BITS + 16]; /* when the bit before it came */
 };
 
 struct pt_fast;
@@ -37,9 +38,3 @@ struct pt_fast;
 void pt_read_ahead(struct pt_fast *fast);
 /* The same, but only until it has so many bits, and the TIPs before that one. */
 void pt_read_ahead_to(struct pt_fast *fast, size_t bits, const struct tip *tip);
-
-/* At least 57 bits from that position on, at the top of a word. */
-static inline uint64_t pt_ahead_bits(const struct pt_ahead *ahead, size_t position)
-{
-	return __builtin_bswap64(load_u64(ahead->bits + position / 8)) << position % 8;
-}

@@ -12,7 +12,8 @@
 struct plan {
 	struct pt_legs *legs;
 	struct flow_batch *batch;
-	uint64_t ip, bits;
+	uint64_t ip;
+	unsigned way;
 	uint32_t block; /* at `ip` */
 	struct signpost post;
 	struct leg leg;
@@ -78,7 +79,7 @@ static uint32_t near_station(struct plan *plan, bool taken, uint64_t ip)
 
 static bool take_bit(struct plan *plan)
 {
-	return plan->bits << plan->post.bits++ >> 63;
+	return plan->way >> (LEG_BITS - ++plan->post.bits) & 1;
 }
 
 static void note_call(struct plan *plan, const struct graph_block *block)
@@ -156,9 +157,9 @@ static enum progress add_block(struct plan *plan)
 	return PLAN_DONE;
 }
 
-bool pt_legs_plan(struct pt_legs *legs, struct flow_batch *batch, uint32_t station, uint64_t ip, uint64_t bits)
+bool pt_legs_plan(struct pt_legs *legs, struct flow_batch *batch, uint32_t station, uint64_t ip, unsigned way)
 {
-	struct plan plan = { legs, batch, ip, bits, .block = station_at(legs->words.items, station)->block };
+	struct plan plan = { legs, batch, ip, way, .block = station_at(legs->words.items, station)->block };
 	enum progress progress = PLAN_GOES_ON;
 
 	while (progress == PLAN_GOES_ON)
@@ -170,7 +171,7 @@ bool pt_legs_plan(struct pt_legs *legs, struct flow_batch *batch, uint32_t stati
 	plan.post.leg = add_words(legs, &plan.leg, sizeof(plan.leg));
 
 	/* The bits that it does not take may have any value. */
-	size_t count = SIGNPOSTS >> plan.post.bits, first = (bits >> (64 - LEG_BITS)) & -count;
+	size_t count = SIGNPOSTS >> plan.post.bits, first = way & -count;
 
 	for (size_t i = first; i < first + count && !legs->graph->failed; i++)
 		station_at(legs->words.items, station)->posts[i] = plan.post;

@@ -13,7 +13,10 @@
 /* In place of a station: the one that the matching call left on the stack. */
 #define STATION_OF_CALLER UINT32_MAX
 
-/* A station has one for each value of the next LEG_BITS bits. It is all zeros until pt_legs_plan has filled it in. */
+/*
+ * A station has one for each *way*: a value of the next LEG_BITS bits, of which the first is the highest. It is all
+ * zeros until pt_legs_plan has filled it in.
+ */
 struct signpost {
 	uint32_t next;     /* the station at the leg's end, or 0 if that has to be looked up */
 	uint32_t bits : 8; /* how many it takes, counting that of a compressed return */
@@ -77,10 +80,10 @@ uint32_t pt_legs_station(struct pt_legs *legs, struct flow_batch *batch, uint64_
 /* The same for a block that is known. */
 uint32_t pt_legs_station_of(struct pt_legs *legs, struct flow_batch *batch, uint32_t number, uint64_t ip);
 /*
- * Fills in the signposts of the station at `ip` that these bits lead to. The first bit is the highest. Returns false if
- * the way needs more than a leg can do. It may move `words`.
+ * Fills in the signpost for that way from the station at `ip`. Returns false if the way needs more than a leg can do.
+ * It may move `words`.
  */
-bool pt_legs_plan(struct pt_legs *legs, struct flow_batch *batch, uint32_t station, uint64_t ip, uint64_t bits);
+bool pt_legs_plan(struct pt_legs *legs, struct flow_batch *batch, uint32_t station, uint64_t ip, unsigned way);
 /* Whether there are so many that they should be forgotten. */
 bool pt_legs_are_full(const struct pt_legs *legs);
 /* It can be used again afterwards. */

@@ -9,9 +9,6 @@
 
 #ifdef WITH_LIBIPT
 
-/* So many bits can be taken before the word that holds the next ones has to be loaded again. */
-#define WORD_BITS (57 - LEG_BITS)
-
 /* Copies of the decoder's state that the compiler can keep in registers. */
 struct sprint {
 	struct pt_fast *fast;
@@ -19,7 +16,6 @@ struct sprint {
 	size_t station;
 	struct return_slot *top; /* the first free one, whose origin is the station's */
 	size_t position;         /* how many bits have been taken */
-	uint64_t bits;           /* from there on */
 	uint32_t instructions;
 	const struct tip *tip;
 	struct move *out;
@@ -27,7 +23,7 @@ struct sprint {
 
 ALWAYS_INLINE struct signpost *signpost(const struct sprint *s)
 {
-	return station_at(s->words, s->station + (s->bits >> (64 - LEG_BITS)))->posts;
+	return station_at(s->words, s->station + s->fast->ahead.ways[s->position])->posts;
 }
 
 ALWAYS_INLINE uint64_t address_of(const struct sprint *s)
@@ -107,8 +103,10 @@ ALWAYS_INLINE size_t take_legs(struct sprint *s, size_t limit, size_t most)
 		if (s->position + count > limit || !next)
 			break;
 		s->position += count;
-		s->bits <<= count;
 		s->station = next;
+		/* What was met next the first time is mostly needed next again, and lies right behind. */
+		__builtin_prefetch((const char *)station_at(s->words, next) + 192);
+		__builtin_prefetch((const char *)station_at(s->words, next) + 256);
 		s->top[0].station = leg->back;
 		s->top[1].origin = s->top[0].origin;
 		s->top += leg->depth;
@@ -121,18 +119,9 @@ ALWAYS_INLINE size_t take_legs(struct sprint *s, size_t limit, size_t most)
 static __attribute__((noinline)) size_t run(struct sprint *state, size_t most)
 {
 	struct sprint s = *state;
-	const struct pt_ahead *ahead = &s.fast->ahead;
 
-	while (most && s.position < s.tip->limit) {
-		size_t start = s.position;
-
-		s.bits = pt_ahead_bits(ahead, start);
-		most = take_legs(&s, min_u64(s.tip->limit - 1, start + WORD_BITS), most);
-		if (most && s.tip->station && take_tip(&s))
-			most--;
-		else if (s.position == start)
-			break;
-	}
+	while (most && s.position < s.tip->limit && (most = take_legs(&s, s.tip->limit - 1, most)) && s.tip->station && take_tip(&s))
+		most--;
 	*state = s;
 	return most;
 }
@@ -149,7 +138,7 @@ static bool prepare(struct sprint *s)
 	if (s->position + post.bits >= s->tip->limit || (leg.accepts_tip && post.next != STATION_OF_CALLER))
 		return false;
 	if (!post.leg)
-		return pt_legs_plan(&fast->legs, fast->batch, (uint32_t)s->station, address_of(s), s->bits);
+		return pt_legs_plan(&fast->legs, fast->batch, (uint32_t)s->station, address_of(s), fast->ahead.ways[s->position]);
 	next = ip ? pt_legs_station(&fast->legs, fast->batch, ip, fast->mode) : 0;
 	if (!next)
 		return false;
@@ -212,8 +201,9 @@ bool pt_sprint(struct pt_fast *fast)
 		fast->input->used = used;
 		pt_read_ahead_to(fast, s.position, s.tip);
 	}
-	fast->bits = (pt_ahead_bits(ahead, s.position) & ~(UINT64_MAX >> (ahead->bit_count - s.position))) |
-		     NO_BITS >> (ahead->bit_count - s.position);
+	fast->bits = NO_BITS;
+	for (size_t i = ahead->bit_count; i-- > s.position;)
+		fast->bits = fast->bits >> 1 | (uint64_t)ahead->bits[i] << 63;
 	fast->time_ns = time_ns;
 	fast->ip = fast->last_ran = address_of(&s);
 	fast->block = station_at(s.words, s.station)->block;
