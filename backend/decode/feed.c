@@ -11,31 +11,40 @@
 #define LANE_AHEAD_MOVES (8 * KIB)
 #define PATIENCE_NS (50 * NS_PER_MS)
 
+/* Every MAX_CREWS-th lane. They share their symbols and copies of code, so only one of them is decoded at a time. */
+struct crew {
+	struct symbols *symbols;
+	bool busy;
+};
+
 struct feed_lane {
+	struct crew *crew;
 	struct mover mover; /* for whoever has made the crew busy */
 	struct span_list ready, used;
 	int state; /* the mover's last result */
 };
 
-/* Every MAX_CREWS-th lane. They share their symbols and copies of code, so only one of them is decoded at a time. */
-struct crew {
+/* There is one for each CPU but the reader's. With more, one could lose its CPU while the reader waits for its lane. */
+struct helper {
 	struct job job;
 	struct feed *feed;
-	struct symbols *symbols;
-	bool busy;
+	struct feed_lane *lane; /* the last that it decoded, whose blocks are in its CPU's cache */
+	bool posted;
 };
 
 struct feed {
 	VEC(struct feed_lane) lanes;
 	struct callees callees;
-	bool started, parallel;
+	bool started;
 	bool has_rows;     /* so the reader has as much to do as a decoder */
 	size_t unfinished; /* lanes */
 	struct credentials user;
 	enum resident_rank rank;
-	pthread_mutex_t lock; /* guards the lanes' lists and states, and `busy` */
+	pthread_mutex_t lock; /* guards the lanes' lists and states, `busy` and `posted` */
 	pthread_cond_t stepped;
 	struct crew crews[MAX_CREWS];
+	struct helper helpers[MAX_CREWS];
+	size_t helper_count;
 };
 
 static void move_spans(struct span_list *to, struct span_list *from)
@@ -45,13 +54,12 @@ static void move_spans(struct span_list *to, struct span_list *from)
 }
 
 /* Called and returns with the lock held. */
-static void decode(struct crew *crew, struct feed_lane *lane)
+static void decode(struct feed *feed, struct feed_lane *lane)
 {
-	struct feed *feed = crew->feed;
 	struct span_list done = { 0 };
 	int state;
 
-	crew->busy = true;
+	lane->crew->busy = true;
 	move_spans(&lane->mover.spare, &lane->used);
 	pthread_mutex_unlock(&feed->lock);
 	state = mover_step(&lane->mover);
@@ -62,7 +70,7 @@ static void decode(struct crew *crew, struct feed_lane *lane)
 	move_spans(&lane->ready, &done);
 	lane->state = state;
 	feed->unfinished -= state == STEP_END;
-	crew->busy = false;
+	lane->crew->busy = false;
 	pthread_cond_signal(&feed->stepped);
 }
 
@@ -71,40 +79,54 @@ static size_t most_ahead(const struct feed *feed)
 	return max_u64(AHEAD_MOVES / feed->lanes.count, LANE_AHEAD_MOVES);
 }
 
-/* The crew's lane that has the least ready, or NULL if all have enough. */
-static struct feed_lane *neediest(const struct crew *crew)
+static bool wants_more(const struct feed_lane *lane, size_t enough)
 {
-	struct feed *feed = crew->feed;
+	return lane && lane->state == STEP_BUSY && !lane->crew->busy && lane->ready.weight < enough;
+}
+
+/* Of the lanes that could be decoded now, the one that has the least ready. NULL if all have enough. */
+static struct feed_lane *neediest(const struct feed *feed)
+{
 	struct feed_lane *chosen = NULL;
 
-	for (size_t i = (size_t)(crew - feed->crews); i < feed->lanes.count; i += MAX_CREWS) {
-		struct feed_lane *lane = &feed->lanes.items[i];
-
-		if (lane->state == STEP_BUSY && lane->ready.weight < (chosen ? chosen->ready.weight : most_ahead(feed)))
+	vec_each(lane, &feed->lanes)
+		if (wants_more(lane, chosen ? chosen->ready.weight : most_ahead(feed)))
 			chosen = lane;
-	}
 	return chosen;
 }
 
 /* For a tree of one lane, handing the moves to another core would cost about as much as using them. */
-static bool wants_workers(const struct feed *feed)
+static bool wants_help(const struct feed *feed)
 {
-	return feed->parallel && (feed->has_rows || feed->unfinished > 1);
+	return feed->has_rows || feed->unfinished > 1;
 }
 
 static void decode_ahead(struct job *job)
 {
-	struct crew *crew = CONTAINER_OF(job, struct crew, job);
-	struct feed_lane *lane;
+	struct helper *helper = CONTAINER_OF(job, struct helper, job);
+	struct feed *feed = helper->feed;
 
-	ACTING_FOR(&crew->feed->user);
-	RANKED(crew->feed->rank);
-	GUARD(&crew->feed->lock);
-	lane = crew->busy || !wants_workers(crew->feed) ? NULL : neediest(crew);
-	if (!lane)
+	ACTING_FOR(&feed->user);
+	RANKED(feed->rank);
+	GUARD(&feed->lock);
+	if (!wants_more(helper->lane, most_ahead(feed)))
+		helper->lane = neediest(feed);
+	helper->posted = helper->lane && wants_help(feed);
+	if (!helper->posted)
 		return;
-	decode(crew, lane);
+	decode(feed, helper->lane);
 	job_post(job);
+}
+
+static void call_helper(struct feed *feed)
+{
+	for (struct helper *helper = feed->helpers; helper < feed->helpers + feed->helper_count; helper++) {
+		if (!helper->posted) {
+			helper->posted = true;
+			job_post(&helper->job);
+			return;
+		}
+	}
 }
 
 struct feed *feed_new(bool has_rows)
@@ -118,7 +140,7 @@ struct feed *feed_new(bool has_rows)
 	feed->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	feed->stepped = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 	for (size_t i = 0; i < MAX_CREWS; i++)
-		feed->crews[i] = (struct crew){ { .run = decode_ahead, .pool = POOL_HEAVY }, .feed = feed };
+		feed->helpers[i] = (struct helper){ { .run = decode_ahead, .pool = POOL_HEAVY }, .feed = feed };
 	return feed;
 }
 
@@ -126,10 +148,10 @@ void feed_free(struct feed *feed)
 {
 	if (!feed)
 		return;
-	for (size_t i = 0; i < MAX_CREWS; i++) {
-		job_cancel(&feed->crews[i].job);
+	for (size_t i = 0; i < feed->helper_count; i++)
+		job_cancel(&feed->helpers[i].job);
+	for (size_t i = 0; i < MAX_CREWS; i++)
 		symbols_free(feed->crews[i].symbols);
-	}
 	vec_each(lane, &feed->lanes) {
 		mover_fini(&lane->mover);
 		spans_fini(&lane->ready);
@@ -142,16 +164,16 @@ void feed_free(struct feed *feed)
 
 int feed_add(struct feed *feed, struct input *input)
 {
-	struct feed_lane lane = { { .batch = { .input = input, .callees = &feed->callees } }, .state = STEP_BUSY };
+	struct feed_lane lane = { .crew = &feed->crews[feed->lanes.count % MAX_CREWS], .mover.batch = { .input = input, .callees = &feed->callees }, .state = STEP_BUSY };
 
-	if (!input_share_symbols(input, &feed->crews[feed->lanes.count % MAX_CREWS].symbols) &&
+	if (!input_share_symbols(input, &lane.crew->symbols) &&
 	    vec_push(&feed->lanes, lane))
 		return 0;
 	input_free(input);
 	return -ENOMEM;
 }
 
-/* The workers open files with the reader's rights, and take memory at its rank. */
+/* The helpers open files with the reader's rights, and take memory at its rank. */
 static void start(struct feed *feed)
 {
 	cpu_set_t cpus;
@@ -161,9 +183,10 @@ static void start(struct feed *feed)
 	feed->user = *acting_user();
 	feed->rank = resident_rank();
 	/* The call fails only where there are too many CPUs for the set. */
-	feed->parallel = sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > 1;
-	for (size_t i = 0; wants_workers(feed) && i < min_u64(feed->lanes.count, MAX_CREWS); i++)
-		job_post(&feed->crews[i].job);
+	feed->helper_count = sched_getaffinity(0, sizeof(cpus), &cpus) ? MAX_CREWS : (size_t)CPU_COUNT(&cpus) - 1;
+	feed->helper_count = min_u64(feed->helper_count, min_u64(feed->lanes.count, MAX_CREWS));
+	for (size_t i = 0; i < feed->helper_count && wants_help(feed); i++)
+		call_helper(feed);
 }
 
 /* A step is short, unless it waits for another filesystem. */
@@ -178,8 +201,7 @@ static void await_step(struct feed *feed)
 
 int feed_next(struct feed *feed, size_t index, struct span **span)
 {
-	struct feed_lane *lane = &feed->lanes.items[index];
-	struct crew *crew = &feed->crews[index % MAX_CREWS];
+	struct feed_lane *lane = &feed->lanes.items[index], *other;
 	int state = STEP_BUSY;
 
 	GUARD(&feed->lock);
@@ -188,20 +210,22 @@ int feed_next(struct feed *feed, size_t index, struct span **span)
 	if (*span)
 		spans_add(&lane->used, *span);
 	if (!lane->ready.first) {
-		/* A worker's -EAGAIN may be stale, and the wake-up for it already spent, so the reader asks again. */
+		/* A helper's -EAGAIN may be stale, and the wake-up for it already spent, so the reader asks again. */
 		if (lane->state != STEP_BUSY && lane->state != -EAGAIN) {
 			state = lane->state;
-		} else if (crew->busy) {
-			await_step(feed);
-		} else {
-			decode(crew, lane);
+		} else if (!lane->crew->busy) {
+			decode(feed, lane);
 			state = lane->state;
+		} else if ((other = neediest(feed))) {
+			decode(feed, other);
+		} else {
+			await_step(feed);
 		}
 	}
 	*span = spans_take(&lane->ready);
 	if (lane->state == STEP_END)
 		spans_fini(&lane->used);
-	if (wants_workers(feed) && !crew->busy && lane->state == STEP_BUSY && lane->ready.weight < most_ahead(feed) / 2)
-		job_post(&crew->job);
+	if (wants_help(feed) && wants_more(lane, most_ahead(feed) / 2))
+		call_helper(feed);
 	return *span ? STEP_ROW : state;
 }

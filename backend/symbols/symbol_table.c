@@ -5,6 +5,8 @@
 #define MAX_NAME_BYTES (512 * MIB)
 /* A search climbs through at most this many symbols that lie one inside the other. */
 #define MAX_NESTING 64
+#define DIGIT_BITS 8
+#define DIGITS (1 << DIGIT_BITS)
 
 void symbol_table_add(struct symbol_table *table, struct symbol symbol, const char *name, const char *module)
 {
@@ -17,11 +19,37 @@ void symbol_table_add(struct symbol_table *table, struct symbol symbol, const ch
 		table->names.failed = true;
 }
 
-static int compare_symbols(const void *left, const void *right)
+/* Moves the symbols to `to` in the order of one digit of their addresses. Those that agree in it keep their order. */
+static void sort_by_digit(const struct symbol *from, struct symbol *to, size_t count, unsigned shift)
 {
-	const struct symbol *a = left, *b = right;
+	size_t places[DIGITS + 1] = { 0 };
 
-	return a->start != b->start ? compare_u64(a->start, b->start) : compare_u64(a->name, b->name);
+	for (size_t i = 0; i < count; i++)
+		places[(from[i].start >> shift) % DIGITS + 1]++;
+	for (size_t digit = 1; digit < DIGITS; digit++)
+		places[digit] += places[digit - 1];
+	for (size_t i = 0; i < count; i++)
+		to[places[(from[i].start >> shift) % DIGITS]++] = from[i];
+}
+
+/* A radix sort, since every reader waits for this, and qsort takes half of the time of loading a large program. */
+static void sort_symbols(struct symbol_table *table)
+{
+	__typeof__(table->symbols) spare = { .count = 0 }, sorted;
+	uint64_t varying = 0;
+
+	vec_each(symbol, &table->symbols)
+		varying |= symbol->start ^ table->symbols.items->start;
+	table->names.failed |= varying && !vec_reserve(&spare, table->symbols.count);
+	for (unsigned shift = 0; shift < 64 && !table->names.failed; shift += DIGIT_BITS) {
+		if (!((varying >> shift) % DIGITS))
+			continue;
+		sort_by_digit(table->symbols.items, spare.items, spare.count = table->symbols.count, shift);
+		sorted = spare;
+		spare = table->symbols;
+		table->symbols = sorted;
+	}
+	vec_fini(&spare);
 }
 
 /* Whether a later alias displaces an earlier one. The rules are perf's, so that both tools give the same name. */
@@ -59,10 +87,11 @@ static void link_outer(struct symbol *symbol)
 
 void symbol_table_seal(struct symbol_table *table)
 {
-	struct symbol *items = table->symbols.items;
+	struct symbol *items;
 	size_t kept = 0;
 
-	vec_sort(&table->symbols, compare_symbols);
+	sort_symbols(table);
+	items = table->symbols.items;
 	vec_each(symbol, &table->symbols) {
 		struct symbol *last = kept ? &items[kept - 1] : NULL;
 
