@@ -39,13 +39,26 @@ each_trace() {
 	done
 }
 
-# charged_table RECORDING TABLE [LAUNCHER...]: mounts, reads the table and unmounts. Leaves `cpu`, `lines` and `peak_kB`.
+# The readers. Each is given a table as its input, and fails if that is suspiciously small. wc asks for 16 KiB at a
+# time, and cat for 128, as dd does here.
+by_wc() {
+	wc -l >lines
+	test "$(<lines)" -gt 1000
+}
+
+by_pipe() { cat | by_wc; }
+
+by_dd() {
+	dd bs=128K of=/dev/null 2>copied
+	test "$(awk -F + 'NR == 1 { print $1 }' copied)" -gt 1
+}
+
+# charged_table READER RECORDING TABLE: mounts, reads the table and unmounts. Leaves `cpu` and `peak_kB`.
 charged_table() {
 	mkdir trace
-	charged bounded "${@:3}" "$TRACEFS" -f "$1" trace &
+	charged bounded "$TRACEFS" -f "$2" trace &
 	await test -e trace/status
-	charged "${@:3}" wc -l <"trace/$2" >lines
+	charged "by_$1" <"trace/$3"
 	value "/proc/$(<pid)/status" VmHWM: >peak_kB
 	unmount
-	test "$(<lines)" -gt 1000
 }

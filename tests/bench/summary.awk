@@ -20,7 +20,7 @@ END {
 	for (i = 1; i <= count; i++) {
 		name = metrics[i]
 		peer = median(name, "peer")
-		ratio = peer && runs[name, "ours"] ? sprintf("%.2f", median(name, "ours") / peer) : "-"
+		ratio = peer && runs[name, "ours"] ? sprintf("%.3g", median(name, "ours") / peer) : "-"
 		printf format, name, spread(name, "ours"), spread(name, "peer"), ratio
 	}
 }

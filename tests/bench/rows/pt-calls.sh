@@ -6,14 +6,25 @@ title="calls of 16 MB of PT as text, mount included, beside perf script --itrace
 prepare() { make_traces "" -m 16; }
 
 report_calls() {
-	timed seconds "$@"
-	echo "${name}_s $(<seconds)"
-	echo "${name}_cpu_s $(cpu_seconds)"
+	echo "${name}_$1_s $(<seconds)"
+	echo "${name}_$1_cpu_s $(cpu_seconds)"
 	echo "${name}_million_rows $(calculate "$(<lines) / 1e6")"
 }
 
-our_calls() { report_calls charged_table "$recording" cpu0/calls; }
-perf_calls() { report_calls charged script_of "$recording" --itrace=cr; }
+our_calls() {
+	timed seconds charged_table "$1" "$recording" cpu0/calls
+	report_calls "$1"
+}
 
-ours() { each_trace our_calls; }
+perf_calls() {
+	timed seconds charged script_of "$recording" --itrace=cr
+	report_calls wc
+	report_calls pipe
+}
+
+ours() {
+	each_trace our_calls wc
+	each_trace our_calls pipe
+}
+
 peer() { each_trace perf_calls; }

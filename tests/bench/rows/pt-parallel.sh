@@ -5,8 +5,16 @@ title="wall time for folded of 16 MB of PT from 4 CPUs, mount included, on two c
 
 prepare() { make_traces "" -m 16 -c 4; }
 
+fold() {
+	"$TRACEFS" "$recording" trace
+	by_wc <trace/folded
+	umount trace
+}
+
 fold_on() {
-	timed seconds charged_table "$recording" folded taskset -c "$1"
+	mkdir trace
+	taskset -cp "$1" $BASHPID >/dev/null
+	timed seconds fold
 	echo "${name}_s $(<seconds)"
 }
 

@@ -9,7 +9,7 @@ prepare() {
 }
 
 fold_size() {
-	charged_table "$recording.$1" folded
+	charged_table wc "$recording.$1" folded
 	echo "${name}_cpu_ms_per_MB $(calculate "$(cpu_seconds) * 1e9 / $(value "$recording.$1.size" bytes)")"
 	echo "${name}_peak_MB $(calculate "$(<peak_kB) * 1024 / 1e6")"
 }
