@@ -8,7 +8,7 @@
 #include "backend/decode/batch.h"
 #include "backend/decode/pt_graph.h"
 
-#define LEG_BITS 4
+#define LEG_BITS 3
 #define RECENT_STATION_BITS 13
 /* In place of a station: the one that the matching call left on the stack. */
 #define STATION_OF_CALLER UINT32_MAX

@@ -105,8 +105,8 @@ ALWAYS_INLINE size_t take_legs(struct sprint *s, size_t limit, size_t most)
 		s->position += count;
 		s->station = next;
 		/* What was met next the first time is mostly needed next again, and lies right behind. */
+		__builtin_prefetch((const char *)station_at(s->words, next) + 128);
 		__builtin_prefetch((const char *)station_at(s->words, next) + 192);
-		__builtin_prefetch((const char *)station_at(s->words, next) + 256);
 		s->top[0].station = leg->back;
 		s->top[1].origin = s->top[0].origin;
 		s->top += leg->depth;
