@@ -164,10 +164,11 @@ void feed_free(struct feed *feed)
 
 int feed_add(struct feed *feed, struct input *input)
 {
-	struct feed_lane lane = { .crew = &feed->crews[feed->lanes.count % MAX_CREWS], .mover.batch = { .input = input, .callees = &feed->callees }, .state = STEP_BUSY };
+	struct feed_lane lane = { .crew = &feed->crews[feed->lanes.count % MAX_CREWS],
+				  .mover.batch = { .input = input, .callees = &feed->callees },
+				  .state = STEP_BUSY };
 
-	if (!input_share_symbols(input, &lane.crew->symbols) &&
-	    vec_push(&feed->lanes, lane))
+	if (!input_share_symbols(input, &lane.crew->symbols) && vec_push(&feed->lanes, lane))
 		return 0;
 	input_free(input);
 	return -ENOMEM;

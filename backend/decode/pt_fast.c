@@ -506,7 +506,7 @@ static bool can_sprint(const struct pt_fast *fast)
 	return fast->detail == PT_MOVES && fast->batch->capacity >= SPRINT_ROOM && fast->block && fast->begun &&
 	       !fast->goal && !fast->in_header && !fast->interrupted && !fast->awaits_tip && !fast->item_bytes &&
 	       !fast->fup_is_status && !fast->lacks_code && fast->mode == fast->next_mode &&
-	       fast->instructions <= INT32_MAX &&
+	       fast->instructions <= INT32_MAX && fast->blocks_run <= MAX_BLOCKS_PER_PACKET &&
 	       /* After a packet that makes records due, the careful steps stop in time for them. */
 	       ((int64_t)fast->ip >= 0 || !pt_records_due(fast, fast->packets.time_ns));
 }

@@ -294,7 +294,6 @@ bool pt_fast_read_packet(struct pt_fast *fast)
 	if (!left || (size_t)size > left)
 		return false;
 	fast->input->used += (size_t)size;
-	fast->blocks_run = 0;
 	if (bytes[0] == EXTENDED)
 		read_extended(fast, bytes);
 	else if (bytes[0] == TSC)
@@ -309,6 +308,8 @@ bool pt_fast_read_packet(struct pt_fast *fast)
 		read_ip_packet(fast, bytes, (size_t)size);
 	else if (bytes[0] != PAD && size == 1)
 		read_tnt(fast, bytes[0] >> 1);
+	if (fast->goal || fast->bits != NO_BITS)
+		fast->blocks_run = 0;
 	return true;
 }
 

@@ -76,7 +76,7 @@ struct pt_fast {
 	uint32_t block;        /* at `ip`, or 0 if it has not been looked up */
 	uint64_t instructions; /* since the last transfer */
 	uint64_t last_ran;     /* the address of the last of those, if no branch was reported there */
-	unsigned blocks_run;   /* since the last packet */
+	unsigned blocks_run;   /* since the last packet about the flow */
 	struct departure departure;
 	bool begun;        /* the transfer that begins this run of trace has been given */
 	bool may_switch;   /* the kernel may have run, so sideband records are due */

@@ -120,7 +120,8 @@ static __attribute__((noinline)) size_t run(struct sprint *state, size_t most)
 {
 	struct sprint s = *state;
 
-	while (most && s.position < s.tip->limit && (most = take_legs(&s, s.tip->limit - 1, most)) && s.tip->station && take_tip(&s))
+	while (most && s.position < s.tip->limit && (most = take_legs(&s, s.tip->limit - 1, most)) && s.tip->station &&
+	       take_tip(&s))
 		most--;
 	*state = s;
 	return most;
@@ -138,7 +139,8 @@ static bool prepare(struct sprint *s)
 	if (s->position + post.bits >= s->tip->limit || (leg.accepts_tip && post.next != STATION_OF_CALLER))
 		return false;
 	if (!post.leg)
-		return pt_legs_plan(&fast->legs, fast->batch, (uint32_t)s->station, address_of(s), fast->ahead.ways[s->position]);
+		return pt_legs_plan(&fast->legs, fast->batch, (uint32_t)s->station, address_of(s),
+				    fast->ahead.ways[s->position]);
 	next = ip ? pt_legs_station(&fast->legs, fast->batch, ip, fast->mode) : 0;
 	if (!next)
 		return false;

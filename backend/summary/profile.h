@@ -49,11 +49,11 @@ struct profile_writer {
 /* What a summary needs to know, and how it is written. */
 struct profile_format {
 	void (*write)(const struct profile *profile, struct buf *out);
+	/* In place of `write`. NULL without memory. */
+	struct profile_writer *(*new_writer)(const struct profile *profile);
 	bool addresses;   /* frames are instructions, with their source lines */
 	bool leaves_only; /* it needs neither callers nor threads */
 	bool as_recorded; /* a stack is shown as it was recorded, even if it does not begin at the sampled address */
-	struct profile_writer *(*new_writer)(
-		const struct profile *profile); /* in place of `write`; NULL without memory */
 };
 
 #define RECENT_STEP_BITS 12

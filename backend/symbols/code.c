@@ -161,7 +161,8 @@ struct code_copy *symbols_keep_code(struct symbols *symbols, const struct buf *b
 	if (copy || !has_room(symbols))
 		return copy;
 	fd = memfd_create("code", MFD_CLOEXEC);
-	share(&copying, (struct pooled_code){ fd, write(fd, bytes->data, bytes->size) == (ssize_t)bytes->size ? bytes->size : 0 });
+	share(&copying, (struct pooled_code){
+				fd, write(fd, bytes->data, bytes->size) == (ssize_t)bytes->size ? bytes->size : 0 });
 	copy = keep_copy(symbols, &copying);
 	if (copy)
 		copy->address = address;

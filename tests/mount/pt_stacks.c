@@ -11,7 +11,11 @@
 	"fn thin, jmp _Z5heavyv\nend thin\n"                                                                           \
 	"fn _Z5heavyv, jmp _Z5heavyv.cold\nwarm: ret\nend _Z5heavyv\n"                                                 \
 	"fn _Z5heavyv.cold, nop\njmp warm\nend _Z5heavyv.cold\n"                                                       \
-	"fn leaf, ret\nend leaf\n"
+	"fn leaf, ret\nend leaf\n"                                                                                     \
+	"fn ping, jmp pong\nend ping\nfn pong, jmp ping\nend pong\n"                                                   \
+	"fn each, call go_on\ncall go0\ncall go.on\ncall go\nsyscall\nend each\n"                                      \
+	"fn go, call leaf\nret\nend go\n.irp name,go.on,go0,go_on\nfn \\name, ret\nend \\name\n.endr\n"                \
+	"fn dive, jz leaving\ncall dive\nend dive\n"
 
 /* Shell functions that print packets: `begin LABEL`, `tip LABEL`, `tsc NUMBER` and `stop`. */
 #define PACKETS                                                                                                        \
@@ -100,6 +104,31 @@ UnmountedTest(pt_stacks, a_return_leads_back_into_the_stack_from_before_a_hole)
 		sh("jq -r '.traceEvents[] | select(.ph == \"X\" and .cat == \"call\").name' < timeline.json | xargs"),
 		"_start _start outer inner leap\n");
 	assert_same(stacks(), ALL_STACKS);
+}
+
+UnmountedTest(pt_stacks, folded_is_in_the_order_of_its_stacks_bytes)
+{
+	mount_program("(begin each; printf '\\176'; stop) > a", "trace=a");
+	assert_same(stacks(), "each;go each;go.on each;go0 each;go;leaf each;go_on\n");
+}
+
+UnmountedTest(pt_stacks, a_large_folded_has_the_size_that_it_says)
+{
+	mount_program("(begin dive; printf '\\200%.0s' {1..200}; printf '\\6'; stop) > a", "trace=a");
+	sh("cat folded > $TMP/plain; test $(wc -c < $TMP/plain) -gt 3000000");
+	assert_agree("wc -c < folded; tail -n 1 folded; tac folded | cksum",
+		     "cd $TMP; wc -c < plain; tail -n 1 plain; tac plain | cksum");
+	assert_agree("awk -F ';' '/dive;dive/ { print NF - 2 }' folded | uniq", "seq 1200");
+}
+
+/* The TNT packets can belong to no branch, since the two functions only jump to each other. */
+UnmountedTest(pt_stacks, an_endless_loop_of_jumps_is_an_error_and_decoding_goes_on)
+{
+	mount_program(
+		"(begin ping; printf '\\6%.0s' {1..999}; begin _start; tip landing thinned started finished; stop) > a",
+		"trace=a");
+	assert_same(sh("head -n 200000 calls | tail -n 13 | awk '{ print /^#/ ? $2 : $6 }' | sed -n '1p; $p' | xargs"),
+		    "error: leaf\n");
 }
 
 UnmountedTest(pt_stacks, one_thread_and_many_decode_alike)

@@ -169,6 +169,26 @@ UnitTest(elf_names, of_arm64_stubs_are_their_targets)
 		assert_stubs(text("%s 2> warnings", linkers[i]), "aarch64-linux-gnu-objdump");
 }
 
+UnitTest(elf_names, are_found_in_whatever_order_they_were_listed)
+{
+	struct image image = { 0 };
+	uint64_t starts[500], mask = 0;
+
+	/* Only some bytes of the addresses vary, as in a real file. */
+	for (int byte = 0; byte < 8; byte++)
+		mask = mask << 8 | (byte % 2 || random_below(2) ? 0xfe : 0);
+	for (size_t i = 0; i < COUNT_OF(starts); i++) {
+		starts[i] = random_u64() & mask;
+		for (int alias = 0; alias < 2; alias++)
+			symbol_table_add(&image.table, (struct symbol){ .start = starts[i], .end = starts[i] + 1 },
+					 text("%c%" PRIx64, "ab"[alias], starts[i]), "");
+	}
+	symbol_table_seal(&image.table);
+	for (size_t i = 0; i < COUNT_OF(starts); i++)
+		assert_same(name_at(&image, starts[i]), text("a%" PRIx64, starts[i]));
+	symbol_table_fini(&image.table);
+}
+
 UnitTest(elf_names, of_a_function_reach_around_the_symbols_inside_it)
 {
 	struct image image = { 0 };
