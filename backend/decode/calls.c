@@ -221,23 +221,30 @@ static void pass_hole(struct calls *calls, struct head *head)
 }
 
 /*
- * Uses the earliest lane. A thread runs on one CPU at a time, so its moves stay in order even if a whole span is taken
- * at once. Returns the amount of work done, or -ENOMEM.
+ * Where the head's turn ends, at `most` or before. A thread runs on one CPU at a time, so its own moves stay in order
+ * even if it goes on past the next lane's time. But after a pause it may have run there meanwhile.
  */
+static size_t end_of_turn(const struct calls *calls, const struct head *head, size_t most)
+{
+	const struct head *rival = calls->heap.items[0];
+	const struct move *moves = head->span->moves.items;
+	uint64_t until_ns = rival->next_ns + (head->lane < rival->lane);
+	size_t end = head->used + 1;
+
+	while (end < most && ((!calls->interleaved && moves[end].kind != MOVE_RESUME) || moves[end].time_ns < until_ns))
+		end++;
+	return end;
+}
+
+/* Uses the earliest lane. Returns the amount of work done, or -ENOMEM. */
 static int advance(struct calls *calls)
 {
 	struct head *head = heap_take(&calls->heap);
 	const struct span *span = head->span;
 	size_t start = head->used, end = min_u64(span->moves.count, start + MOVES_PER_STEP);
 
-	if (calls->interleaved && calls->heap.count && start < end) {
-		const struct head *rival = calls->heap.items[0];
-		uint64_t until_ns = rival->next_ns + (head->lane < rival->lane);
-		size_t most = end;
-
-		for (end = start + 1; end < most && span->moves.items[end].time_ns < until_ns;)
-			end++;
-	}
+	if (calls->heap.count && start < end)
+		end = end_of_turn(calls, head, end);
 	if (span->note.size)
 		pass_hole(calls, head);
 	else if (start < end && follow(calls, head, span->moves.items + start, end - start))

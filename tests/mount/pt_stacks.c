@@ -93,6 +93,20 @@ UnmountedTest(pt_stacks, a_stack_follows_its_thread_to_another_cpu)
 	assert_same(stacks(), ALL_STACKS);
 }
 
+/* As when one process is traced: no other thread comes between its two turns on CPU 1. An interrupt ends the second. */
+UnmountedTest(pt_stacks, a_stack_follows_its_thread_to_another_cpu_and_back)
+{
+	mount_program("(begin _start; tsc 2000; tip leaving; stop) > a;"
+		      "(begin woken; tip leapt landing; tsc 52000; printf '\\175'; at warm; stop) > b;"
+		      "(begin warm; tip thinned started; tsc 92000; tip finished; stop) > c",
+		      "cpu=1 pid=10 trace=a time=50000 cpu=0 pid=10 trace=b time=90000 cpu=1 pid=10 trace=c");
+	assert_same(rows(), WHOLE_RUN);
+	assert_same(stacks(), ALL_STACKS);
+	assert_number(to_number(sh("awk '{ ns += $2 } END { print ns }' folded")), <, 4000);
+	assert_same(sh("cut -f 1,2 durations | sed 1d | sort | xargs"),
+		    "heavy 1 inner 1 leaf 1 leap 1 outer 1 thin 1\n");
+}
+
 UnmountedTest(pt_stacks, a_return_leads_back_into_the_stack_from_before_a_hole)
 {
 	mount_program(TWO_PIECES, "trace=a truncated time=50000 trace=b");
