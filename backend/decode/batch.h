@@ -56,6 +56,8 @@ struct known_function {
 
 #define MIN_BATCH_ITEMS 8
 
+struct pt_atlas;
+
 /* Set `capacity`, and either `transfers`, or `moves` with `input` and `callees`. Use it with one input only. */
 struct flow_batch {
 	struct transfer *transfers;
@@ -64,6 +66,7 @@ struct flow_batch {
 	struct move start; /* a MOVE_RESUME to where the first move comes from. It has no callee if that is nowhere */
 	struct input *input;
 	struct callees *callees;
+	struct pt_atlas **atlas;              /* if set, where to find one that other inputs share: see pt_atlas.h */
 	VEC(struct known_function) functions; /* by number */
 };
 

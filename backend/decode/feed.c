@@ -11,9 +11,10 @@
 #define LANE_AHEAD_MOVES (8 * KIB)
 #define PATIENCE_NS (50 * NS_PER_MS)
 
-/* Every MAX_CREWS-th lane. They share their symbols and copies of code, so only one of them is decoded at a time. */
+/* Every MAX_CREWS-th lane. They share what they know of the code, so only one of them is decoded at a time. */
 struct crew {
 	struct symbols *symbols;
+	struct pt_atlas *atlas;
 	bool busy;
 };
 
@@ -164,11 +165,11 @@ void feed_free(struct feed *feed)
 
 int feed_add(struct feed *feed, struct input *input)
 {
-	struct feed_lane lane = { .crew = &feed->crews[feed->lanes.count % MAX_CREWS],
-				  .mover.batch = { .input = input, .callees = &feed->callees },
-				  .state = STEP_BUSY };
+	struct crew *crew = &feed->crews[feed->lanes.count % MAX_CREWS];
+	struct flow_batch batch = { .input = input, .callees = &feed->callees, .atlas = &crew->atlas };
+	struct feed_lane lane = { crew, .mover.batch = batch, .state = STEP_BUSY };
 
-	if (!input_share_symbols(input, &lane.crew->symbols) && vec_push(&feed->lanes, lane))
+	if (!input_share_symbols(input, &crew->symbols) && vec_push(&feed->lanes, lane))
 		return 0;
 	input_free(input);
 	return -ENOMEM;

@@ -1,4 +1,4 @@
-/* Gives each function that one input meets a small number, which is the same in every process that maps its file. */
+/* Gives each function that is met a small number, which is the same in every process that maps its file. */
 #pragma once
 
 #include "backend/base/map.h"

@@ -7,7 +7,7 @@
 #define SPAN_MOVES 2048
 #define SPAN_OVERHEAD 64
 /* Moves wait for the next timing packet. Past this many they keep the time of the last one. */
-#define MAX_SPAN_MOVES 65536
+#define MAX_UNTIMED_MOVES 65536
 
 void spans_add(struct span_list *list, struct span *span)
 {
@@ -87,24 +87,36 @@ static bool begin_span(struct mover *mover, uint64_t limit_ns, size_t gap)
 	return true;
 }
 
-/* A span ends where possible with a move that has its final time. */
+static void take_moves(struct mover *mover, size_t count)
+{
+	mover->open->moves.count += count;
+	mover->batch.moves += count;
+	mover->batch.count -= count;
+}
+
+/* A span ends where possible with a move that has its final time. No time depends on where a batch happens to end. */
 static bool take_batch(struct mover *mover)
 {
 	struct flow_batch *batch = &mover->batch;
-	struct span *span = mover->open;
-	size_t timed = pace_count_timed(&mover->pace, batch->moves, batch->count);
+	size_t room = MAX_UNTIMED_MOVES - (mover->open->moves.count - mover->timed), timed;
 
-	span->moves.count += timed;
-	batch->moves += timed;
-	batch->count -= timed;
+	if (batch->count > room && (!room || batch->moves[room - 1].time_ns <= mover->pace.tick_ns)) {
+		take_moves(mover, room);
+		if (!begin_span(mover, NO_TIME, 0))
+			return false;
+	}
+	timed = pace_count_timed(&mover->pace, batch->moves, batch->count);
 	if (timed) {
+		struct span *span = mover->open;
+
+		take_moves(mover, timed);
 		pace_share(&mover->pace, span->moves.items + mover->timed, span->moves.count - mover->timed);
 		mover->timed = span->moves.count;
 		if (span->moves.count >= SPAN_MOVES && !begin_span(mover, NO_TIME, 0))
 			return false;
 	}
 	mover->open->moves.count += batch->count;
-	if (mover->open->moves.count >= (mover->pace.tick_ns == NO_TIME ? SPAN_MOVES : MAX_SPAN_MOVES))
+	if (mover->pace.tick_ns == NO_TIME && mover->open->moves.count >= SPAN_MOVES)
 		close_span(mover, NO_TIME);
 	return true;
 }

@@ -29,7 +29,7 @@ void names_fini(struct names *names)
 void names_enter(struct names *names, uint32_t pid)
 {
 	const struct space *own = tasks_space(names->tasks, pid), *kernel = tasks_space(names->tasks, NO_PID);
-	uint64_t parts[] = { pid, own ? own->version : 0, kernel ? kernel->version : 0 };
+	uint64_t parts[] = { (uintptr_t)names->tasks, pid, own ? own->version : 0, kernel ? kernel->version : 0 };
 
 	names->pid = pid;
 	names->space_key = hash_bytes(parts, sizeof(parts), 0);

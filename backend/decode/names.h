@@ -10,7 +10,7 @@ struct names {
 	struct symbols *symbols;
 	const struct tasks *tasks;
 	uint32_t pid;
-	uint64_t space_key; /* changes with the process, and with its mappings or the kernel's */
+	uint64_t space_key; /* differs for each input and process, and changes with its mappings or the kernel's */
 	struct name_slot *slots;
 	struct buf text;
 };

@@ -108,13 +108,13 @@ ALWAYS_INLINE bool read_tip(struct reader *reader, bool after_cyc, uint64_t salt
 	struct pt_fast *fast = reader->fast;
 	int size = pt_ip_bytes(*reader->at);
 	uint64_t ip = pt_expand_ip(*reader->at, load_u64(reader->at + 1), fast->packets.last_ip);
-	const struct recent_station *recent = pt_legs_recent(&fast->legs, ip ^ salt);
+	const struct recent_station *recent = pt_legs_recent(fast->legs, ip ^ salt);
 	uint32_t station = recent->station;
 
 	if (size <= 0 || (int64_t)(ip ^ fast->ip) < 0 || fast->tip_may_precede_abort)
 		return false;
 	if (__builtin_expect(recent->tag != (ip ^ salt) || !station, 0))
-		station = pt_legs_station(&fast->legs, fast->batch, ip, fast->mode);
+		station = pt_legs_station(fast->legs, fast->batch, ip, fast->mode);
 	if (!station || !keep_time(reader, after_cyc))
 		return false;
 	*reader->tip++ = (struct tip){ .ip = ip,

@@ -23,14 +23,23 @@ bool pt_fast_accepts(const struct pt_settings *settings)
 	return !settings->config.errata.skl014 || !settings->filters.count;
 }
 
-struct pt_fast *pt_fast_new(struct input *input, const struct pt_config *config, enum pt_detail detail)
+struct pt_fast *pt_fast_new(struct input *input, const struct pt_config *config, enum pt_detail detail,
+			    struct pt_atlas **shared)
 {
 	struct pt_fast *fast = resident_admit(sizeof(*fast)) ? NULL : calloc(1, sizeof(*fast));
 
 	if (!fast)
 		return NULL;
-	fast->input = fast->graph.input = input;
-	fast->legs.graph = &fast->graph;
+	shared = shared ?: &fast->own_atlas;
+	fast->bookmarks = (struct pt_bookmarks){ .block = &fast->block, .returns = &fast->returns };
+	if (!pt_atlas_join(shared, &fast->bookmarks)) {
+		free(fast);
+		return NULL;
+	}
+	fast->atlas = *shared;
+	fast->graph = &fast->atlas->graph;
+	fast->legs = &fast->atlas->legs;
+	fast->input = input;
 	fast->detail = detail;
 	fast->cyc_may_hide_overflow = config->errata.skd007;
 	fast->tip_may_precede_abort = config->errata.bdm64;
@@ -47,14 +56,13 @@ void pt_fast_free(struct pt_fast *fast)
 {
 	if (!fast)
 		return;
-	pt_legs_forget(&fast->legs);
-	pt_graph_fini(&fast->graph);
+	pt_atlas_leave(fast->atlas, &fast->bookmarks);
 	free(fast);
 }
 
 const uint8_t *pt_fast_sizes(struct pt_fast *fast, const struct transfer *item)
 {
-	return pt_graph_sizes(&fast->graph, item->function, item->from);
+	return pt_graph_sizes(fast->graph, item->function, item->from);
 }
 
 void pt_fast_read_clock(struct pt_fast *fast)
@@ -70,7 +78,7 @@ static struct function_range function_at(struct pt_fast *fast, uint64_t ip)
 	struct function_range range = { 0 };
 
 	if (ip && fast->detail == PT_MOVES)
-		fast->graph.failed |= function_number(&fast->graph.functions, fast->input, ip, &range) < 0;
+		fast->graph->failed |= function_number(&fast->graph->functions, fast->input, ip, &range) < 0;
 	return range;
 }
 
@@ -83,8 +91,8 @@ static void report(struct pt_fast *fast, uint64_t to, uint32_t block)
 				     departure->function, .kind = departure->kind };
 
 	if (block) {
-		transfer.function = fast->graph.blocks.items[block].function;
-		transfer.to_entry = fast->graph.blocks.items[block].is_entry;
+		transfer.function = fast->graph->blocks.items[block].function;
+		transfer.to_entry = fast->graph->blocks.items[block].is_entry;
 	} else {
 		struct function_range range = function_at(fast, to);
 
@@ -96,7 +104,7 @@ static void report(struct pt_fast *fast, uint64_t to, uint32_t block)
 	    fast->instructions <= INT32_MAX)
 		return;
 	if (fast->detail != PT_BLOCKS)
-		fast->graph.failed |= !batch_add(fast->batch, &transfer);
+		fast->graph->failed |= !batch_add(fast->batch, &transfer);
 	fast->instructions = 0;
 }
 
@@ -207,7 +215,7 @@ static int follow_tasks(struct pt_fast *fast)
 /* Looks up the block at `ip`, which stays 0 if there is none. Returns false if the batch must be handed over first. */
 static bool find_block(struct pt_fast *fast)
 {
-	fast->block = fast->block ?: pt_graph_find(&fast->graph, fast->ip, fast->mode);
+	fast->block = fast->block ?: pt_graph_find(fast->graph, fast->ip, fast->mode);
 	if (fast->block || !pt_may_await_mapping(fast->input, fast->ip))
 		return true;
 	if (fast->batch->count)
@@ -215,7 +223,7 @@ static bool find_block(struct pt_fast *fast)
 	fast->input->source.time_ns = max_u64(fast->input->source.time_ns, fast->time_ns);
 	pt_await_mapping(fast->input, fast->ip);
 	follow_space(fast);
-	fast->block = pt_graph_find(&fast->graph, fast->ip, fast->mode);
+	fast->block = pt_graph_find(fast->graph, fast->ip, fast->mode);
 	return true;
 }
 
@@ -237,7 +245,7 @@ static int lack_code(struct pt_fast *fast)
 	enum goal goal = fast->goal;
 	bool reported = fast->lacks_code;
 
-	if (!fast->graph.reason) {
+	if (!fast->graph->reason) {
 		pt_fast_fail(fast, "unknown instruction");
 		return STEP_BUSY;
 	}
@@ -253,7 +261,8 @@ static int lack_code(struct pt_fast *fast)
 		pt_fast_begin(fast, fast->goal_ip);
 	fast->interrupted = goal == GOAL_INTERRUPT;
 	return reported ? STEP_BUSY
-			: pt_note_missing_code(fast->input, fast->input->used, fast->graph.missing, fast->graph.reason);
+			: pt_note_missing_code(fast->input, fast->input->used, fast->graph->missing,
+					       fast->graph->reason);
 }
 
 static void count_instructions(struct pt_fast *fast, unsigned count, uint64_t last)
@@ -278,8 +287,8 @@ static void mismatch(struct pt_fast *fast)
 
 static void run_part_of_block(struct pt_fast *fast)
 {
-	const uint8_t *sizes = pt_graph_sizes(&fast->graph, fast->block, fast->ip);
-	unsigned count = 0, all = fast->graph.blocks.items[fast->block].instructions;
+	const uint8_t *sizes = pt_graph_sizes(fast->graph, fast->block, fast->ip);
+	unsigned count = 0, all = fast->graph->blocks.items[fast->block].instructions;
 	uint64_t ip = fast->ip;
 
 	while (sizes && count < all && ip < fast->goal_ip)
@@ -318,9 +327,9 @@ static bool take_bit(struct pt_fast *fast)
 
 static void go_to_successor(struct pt_fast *fast, bool taken)
 {
-	const struct graph_block *block = &fast->graph.blocks.items[fast->block];
+	const struct graph_block *block = &fast->graph->blocks.items[fast->block];
 	uint64_t to = taken ? pt_block_target(block, fast->ip) : fast->ip + block->bytes;
-	uint32_t next = pt_graph_next(&fast->graph, fast->block, fast->ip, taken);
+	uint32_t next = pt_graph_next(fast->graph, fast->block, fast->ip, taken);
 
 	go_to(fast, to);
 	fast->block = next;
@@ -328,7 +337,7 @@ static void go_to_successor(struct pt_fast *fast, bool taken)
 
 static void take_compressed_return(struct pt_fast *fast)
 {
-	uint64_t ip = pt_returns_pop(&fast->returns, &fast->legs);
+	uint64_t ip = pt_returns_pop(&fast->returns, fast->legs);
 
 	if (!take_bit(fast)) {
 		pt_fast_fail(fast, "bad compressed return");
@@ -346,8 +355,8 @@ static void take_compressed_return(struct pt_fast *fast)
 static bool leads_to(struct pt_fast *fast, uint64_t ip, uint64_t goal)
 {
 	for (int i = 0; i < 1024 && ip != goal; i++) {
-		uint32_t number = pt_graph_find(&fast->graph, ip, fast->next_mode);
-		const struct graph_block *block = &fast->graph.blocks.items[number];
+		uint32_t number = pt_graph_find(fast->graph, ip, fast->next_mode);
+		const struct graph_block *block = &fast->graph->blocks.items[number];
 
 		if (!number || goal - ip < block->bytes)
 			return true;
@@ -365,7 +374,7 @@ static void take_tip(struct pt_fast *fast, const struct graph_block *block)
 	if (block->end == END_INDIRECT_CALL)
 		pt_returns_push(&fast->returns, fast->ip + block->bytes);
 	else if (block->end == END_RETURN)
-		pt_returns_pop(&fast->returns, &fast->legs);
+		pt_returns_pop(&fast->returns, fast->legs);
 	fast->goal = GOAL_NONE;
 	/* With the erratum BDM64, the TIP just before an abort may be wrong. */
 	go_to_tip(fast, abort_ip && !leads_to(fast, fast->goal_ip, abort_ip) ? abort_ip : fast->goal_ip);
@@ -383,7 +392,7 @@ static void disable(struct pt_fast *fast, const struct graph_block *block)
 	fast->time_ns = fast->packets.time_ns;
 	fast->departure.optional = false;
 	if (block->end == END_RETURN)
-		pt_returns_pop(&fast->returns, &fast->legs);
+		pt_returns_pop(&fast->returns, fast->legs);
 	if (block->kind && (block->end != END_CONDITIONAL || fast->goal_ip != fast->ip + block->bytes))
 		report(fast, fast->goal_ip, 0);
 	pt_fast_stop(fast, PLACE_OFF);
@@ -391,7 +400,7 @@ static void disable(struct pt_fast *fast, const struct graph_block *block)
 
 static void run_block(struct pt_fast *fast)
 {
-	const struct graph_block *block = &fast->graph.blocks.items[fast->block];
+	const struct graph_block *block = &fast->graph->blocks.items[fast->block];
 	uint64_t last = fast->ip + block->bytes - block->last_bytes;
 	bool has_bit = fast->bits != NO_BITS;
 	bool needs_tip = block->end == END_INDIRECT_CALL || block->end == END_INDIRECT_JUMP || block->end == END_FAR;
@@ -438,11 +447,11 @@ static int approach_goal(struct pt_fast *fast)
 	if (!find_block(fast))
 		return STEP_FLUSH;
 	if (!fast->block)
-		return fast->graph.failed ? -ENOMEM : lack_code(fast);
+		return fast->graph->failed ? -ENOMEM : lack_code(fast);
 	fast->lacks_code = false;
 	report_beginning(fast);
 	if ((stops_at_ip || fast->goal == GOAL_DISABLE) && fast->goal_ip > fast->ip &&
-	    fast->goal_ip - fast->ip < fast->graph.blocks.items[fast->block].bytes)
+	    fast->goal_ip - fast->ip < fast->graph->blocks.items[fast->block].bytes)
 		run_part_of_block(fast);
 	else
 		run_block(fast);
@@ -513,7 +522,7 @@ static bool can_sprint(const struct pt_fast *fast)
 
 static int take_step(struct pt_fast *fast)
 {
-	if (fast->graph.failed)
+	if (fast->graph->failed)
 		return -ENOMEM;
 	if (fast->error || fast->overflowed)
 		return note_trouble(fast);
@@ -548,16 +557,12 @@ int pt_fast_next(struct pt_fast *fast, struct flow_batch *batch)
 	int step = STEP_BUSY;
 
 	fast->batch = batch;
-	if (pt_graph_trim(&fast->graph) || pt_legs_are_full(&fast->legs)) {
-		pt_returns_forget_stations(&fast->returns, &fast->legs);
-		pt_legs_forget(&fast->legs);
-		fast->block = 0;
-	}
+	pt_atlas_open(fast->atlas, fast->input);
 	follow_space(fast);
 	for (int i = 0; i < MAX_STEPS && step == STEP_BUSY && batch->count + STEP_ROOM <= batch->capacity; i++)
 		step = take_step(fast);
 	source->time_ns = max_u64(source->time_ns, fast->time_ns);
-	if (fast->graph.failed) {
+	if (fast->graph->failed) {
 		batch->count = 0;
 		return -ENOMEM;
 	}

@@ -19,8 +19,9 @@ enum pt_detail {
 
 /* False for a trace that only libipt decodes rightly. */
 bool pt_fast_accepts(const struct pt_settings *settings);
-/* Returns NULL without memory. */
-struct pt_fast *pt_fast_new(struct input *input, const struct pt_config *config, enum pt_detail detail);
+/* `shared` is the home of an atlas (pt_atlas.h), or NULL. Returns NULL without memory. */
+struct pt_fast *pt_fast_new(struct input *input, const struct pt_config *config, enum pt_detail detail,
+			    struct pt_atlas **shared);
 void pt_fast_free(struct pt_fast *fast);
 /* Fills an empty batch, as input_next_moves does. */
 int pt_fast_next(struct pt_fast *fast, struct flow_batch *batch);

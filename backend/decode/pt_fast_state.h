@@ -7,10 +7,9 @@
 
 #include "backend/decode/input_state.h"
 #include "backend/decode/pt_ahead.h"
+#include "backend/decode/pt_atlas.h"
 #include "backend/decode/pt_clock.h"
 #include "backend/decode/pt_fast.h"
-#include "backend/decode/pt_legs.h"
-#include "backend/decode/pt_returns.h"
 
 /* TNT bits are kept at the top of a word, the oldest first, with a 1 after the last. */
 #define NO_BITS ((uint64_t)1 << 63)
@@ -85,8 +84,11 @@ struct pt_fast {
 	uint64_t space_key;
 	struct pt_returns returns;
 	struct pt_ahead ahead;
-	struct pt_legs legs;
-	struct pt_graph graph;
+
+	struct pt_atlas *atlas, *own_atlas; /* the second is the home of one that is not shared */
+	struct pt_bookmarks bookmarks;
+	struct pt_graph *graph; /* these two are the atlas's */
+	struct pt_legs *legs;
 };
 
 /* Reads one packet. Returns false if its bytes have not all come. */

@@ -30,7 +30,7 @@ static void flow_free(void *state)
 	free(flow);
 }
 
-static int flow_new(struct input *input, enum pt_detail detail)
+static int flow_new(struct input *input, enum pt_detail detail, struct pt_atlas **shared)
 {
 	struct pt_flow *flow = input_state(input, sizeof(*flow), flow_free);
 	const char *choice = getenv("TRACEFS_PT_DECODER");
@@ -41,7 +41,7 @@ static int flow_new(struct input *input, enum pt_detail detail)
 	flow->batch = (struct flow_batch){ flow->items, .capacity = BATCH_ITEMS };
 	pt_settings_read(&settings, input);
 	if (pt_fast_accepts(&settings) && (!choice || strcmp(choice, "libipt") != 0))
-		flow->fast = pt_fast_new(input, &settings.config, detail);
+		flow->fast = pt_fast_new(input, &settings.config, detail, shared);
 	else
 		flow->libipt = pt_libipt_new(input, detail == PT_BLOCKS);
 	pt_settings_fini(&settings);
@@ -73,7 +73,7 @@ int pt_next_instruction(struct input *input, uint64_t *ip)
 	struct pt_flow *flow = input->state;
 
 	if (!is_ready(flow))
-		return flow_new(input, PT_BLOCKS);
+		return flow_new(input, PT_BLOCKS, NULL);
 	if (flow->libipt)
 		return pt_libipt_instruction(flow->libipt, ip);
 	if (!flow->left) {
@@ -101,7 +101,7 @@ int pt_next_branch(struct input *input, struct branch *branch)
 	int step;
 
 	if (!is_ready(flow))
-		return flow_new(input, PT_BRANCHES);
+		return flow_new(input, PT_BRANCHES, NULL);
 	if (flow->libipt)
 		return pt_libipt_branch(flow->libipt, branch);
 	step = next_item(flow, input, &item);
@@ -116,7 +116,7 @@ int pt_next_moves(struct input *input, struct flow_batch *batch)
 	struct pt_flow *flow = input->state;
 
 	if (!is_ready(flow))
-		return flow_new(input, PT_MOVES);
+		return flow_new(input, PT_MOVES, batch->atlas);
 	return flow->libipt ? pt_libipt_moves(flow->libipt, batch) : pt_fast_next(flow->fast, batch);
 }
 

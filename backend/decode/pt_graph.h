@@ -1,5 +1,5 @@
 /*
- * The blocks of code that one input's trace has reached.
+ * The blocks of code that the trace has reached.
  *
  * The costly parts, copying code and disassembling it, are shared by the whole daemon (shared_code.h). The numbers of
  * blocks and functions here are private, so using them needs no lock. A block's place is relative to its mapping, so
@@ -36,7 +36,7 @@ struct code_region {
 	uint64_t identity;       /* a small number, equal for regions whose blocks are the same */
 };
 
-/* Zero it and set `input` to begin. */
+/* Zero it to begin. `input` is the one that is being decoded. */
 struct pt_graph {
 	struct input *input;
 	VEC(struct graph_block) blocks; /* number 0 is unused */

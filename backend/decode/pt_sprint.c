@@ -139,12 +139,12 @@ static bool prepare(struct sprint *s)
 	if (s->position + post.bits >= s->tip->limit || (leg.accepts_tip && post.next != STATION_OF_CALLER))
 		return false;
 	if (!post.leg)
-		return pt_legs_plan(&fast->legs, fast->batch, (uint32_t)s->station, address_of(s),
+		return pt_legs_plan(fast->legs, fast->batch, (uint32_t)s->station, address_of(s),
 				    fast->ahead.ways[s->position]);
-	next = ip ? pt_legs_station(&fast->legs, fast->batch, ip, fast->mode) : 0;
+	next = ip ? pt_legs_station(fast->legs, fast->batch, ip, fast->mode) : 0;
 	if (!next)
 		return false;
-	s->words = fast->legs.words.items;
+	s->words = fast->legs->words.items;
 	s->position += post.bits;
 	leap(s, &leg, ip, next);
 	arrive(s, &leg, ip + (uint64_t)leg.site, leg.moves);
@@ -161,7 +161,7 @@ static size_t follow(struct sprint *s)
 	for (bool goes_on = true; goes_on && legs < MAX_BLOCKS_PER_PACKET / 4;) {
 		size_t room = min_u64(pt_returns_make_room(returns), fast->batch->capacity - fast->batch->count), left;
 
-		s->words = fast->legs.words.items;
+		s->words = fast->legs->words.items;
 		s->top = pt_returns_bottom(returns) + returns->count;
 		left = run(s, room);
 		goes_on = room && (!left || prepare(s));
@@ -169,7 +169,7 @@ static size_t follow(struct sprint *s)
 		fast->batch->count = (size_t)(s->out - fast->batch->moves);
 		legs += room - left + 1;
 	}
-	s->words = fast->legs.words.items;
+	s->words = fast->legs->words.items;
 	return legs;
 }
 
@@ -177,10 +177,10 @@ bool pt_sprint(struct pt_fast *fast)
 {
 	const struct pt_ahead *ahead = &fast->ahead;
 	const struct packet_state packets = fast->packets;
-	const struct graph_block block = fast->graph.blocks.items[fast->block];
+	const struct graph_block block = fast->graph->blocks.items[fast->block];
 	size_t used = fast->input->used, legs;
 	struct sprint s = { .fast = fast,
-			    .station = pt_legs_station_of(&fast->legs, fast->batch, fast->block, fast->ip),
+			    .station = pt_legs_station_of(fast->legs, fast->batch, fast->block, fast->ip),
 			    .instructions = (uint32_t)fast->instructions,
 			    .tip = ahead->tips,
 			    .out = fast->batch->moves + fast->batch->count };
@@ -188,7 +188,7 @@ bool pt_sprint(struct pt_fast *fast)
 	if (!s.station || !batch_start_at(fast->batch, fast->ip, block.function))
 		return false;
 	if (fast->returns.salt != pt_graph_salt(fast->space_key, fast->mode))
-		pt_returns_forget_stations(&fast->returns, &fast->legs);
+		pt_returns_forget_stations(&fast->returns, fast->legs);
 	fast->returns.salt = pt_graph_salt(fast->space_key, fast->mode);
 	pt_returns_bottom(&fast->returns)[fast->returns.count].origin = fast->ip - block.offset;
 	pt_read_ahead(fast);

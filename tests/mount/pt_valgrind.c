@@ -37,10 +37,11 @@ static void assert_summaries_are_exact(const char *folder, int runs)
 
 UnmountedTest(pt_valgrind, each_function_has_its_true_calls_and_instructions)
 {
+	/* With more than 16 CPUs, some share their blocks. */
 	static const struct {
 		const char *options;
 		int runs;
-	} shapes[] = { { "", 1 }, { "-t", 1 }, { "-c 3 -s 997", 3 }, { "-t -c 3 -s 997", 3 } };
+	} shapes[] = { { "", 1 }, { "-t", 1 }, { "-c 3 -s 997", 3 }, { "-t -c 18 -s 997", 18 } };
 
 	log_subject();
 	for (size_t i = 0; i < sizeof(shapes) / sizeof(*shapes); i++) {
@@ -72,6 +73,6 @@ static char *digests(const char *launcher, const char *separator)
 UnmountedTest(pt_valgrind, calls_are_the_same_on_one_thread_and_on_many)
 {
 	log_subject();
-	sh("log-to-pt -t -c 4 -m 1 -s 5000 $TMP/truth/path $TMP/run.data");
+	sh("log-to-pt -t -c 18 -s 5000 $TMP/truth/path $TMP/run.data");
 	assert_same(digests("", "&"), digests(text("taskset -c %d", sched_getcpu()), ";"));
 }
