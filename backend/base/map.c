@@ -62,7 +62,7 @@ struct map_slot *map_insert(struct map *map, uint64_t key)
 
 	if (slot)
 		return slot;
-	if (map->count == map->capacity && !map_grow(map))
+	if ((!map->slots || map->count == map->capacity) && !map_grow(map))
 		return NULL;
 	slot = &map->slots[map->count++];
 	*slot = (struct map_slot){ .key = key };

@@ -35,6 +35,7 @@ void map_fini(struct map *map);
 
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed);
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `slot` is a name to declare. */
 #define map_each(slot, map)                                                                                            \
 	for (struct map_slot *slot = (map)->slots; slot && slot < (map)->slots + (map)->count; slot++)
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -1,7 +1,8 @@
 /*
- * The inside of the tuned decoder. pt_fast_packets.c reads a packet and makes it the goal. pt_fast.c then follows the
- * code, a block at a time, until the goal is reached. It never runs ahead of the packets, because an interrupt may have
- * come at any instruction. pt_ahead.c and pt_sprint.c do the same two jobs in bulk, for the common cases only.
+ * The inside of the tuned decoder. pt_fast_packets.c reads a packet and makes it the goal. pt_fast_blocks.c then
+ * follows the code until the goal is reached. It never runs ahead of the packets, because an interrupt may have come at
+ * any instruction. pt_ahead.c and pt_sprint.c do the same two jobs in bulk, for the common cases only. pt_fast.c
+ * chooses which of them takes the next step.
  */
 #pragma once
 
@@ -15,6 +16,8 @@
 #define NO_BITS ((uint64_t)1 << 63)
 /* A loop of direct jumps consumes no trace, so following it would never end. Real code stays far below this. */
 #define MAX_BLOCKS_PER_PACKET 16384
+/* A result of a step, beside enum step: the batch has to be handed over before anything else is done. */
+#define STEP_FLUSH STEP_ROW
 
 enum place {
 	PLACE_UNSYNCED, /* only a PSB can tell where we are */
@@ -101,6 +104,9 @@ uint64_t pt_fast_peek_abort(const struct pt_fast *fast);
  */
 bool pt_sprint(struct pt_fast *fast);
 
+/* Each of these two gives an enum step or -errno. The first reports a pending departure. */
+int pt_fast_arrive(struct pt_fast *fast);
+int pt_fast_approach_goal(struct pt_fast *fast);
 /* Decoding starts or resumes at `ip`. */
 void pt_fast_begin(struct pt_fast *fast, uint64_t ip);
 /* Accounts for the instructions that ran, and forgets where the code is. */
@@ -111,6 +117,14 @@ void pt_fast_fail(struct pt_fast *fast, const char *error);
 void pt_fast_interrupt(struct pt_fast *fast, uint64_t to, bool disables);
 /* Brings `packets.time_ns` up to the clock. */
 void pt_fast_read_clock(struct pt_fast *fast);
+
+/* Call it whenever the process or its mappings may have changed. */
+static inline void pt_fast_follow_space(struct pt_fast *fast)
+{
+	if (fast->space_key != fast->input->names.space_key)
+		fast->block = 0;
+	fast->space_key = fast->input->names.space_key;
+}
 
 /* The bytes of address in a TIP or FUP with this header, or -1 if the header is invalid. */
 static inline int pt_ip_bytes(uint8_t header)

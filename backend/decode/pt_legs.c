@@ -4,7 +4,7 @@
 
 #include "backend/decode/input_state.h"
 
-/* The first 20 million instructions of a C++ compiler take about 3 MB. */
+/* The start of a C++ compiler's run takes about 2 MB. */
 #define MAX_BYTES (48 * MIB)
 #define SIGNPOSTS (1 << LEG_BITS)
 
@@ -79,7 +79,8 @@ static uint32_t near_station(struct plan *plan, bool taken, uint64_t ip)
 
 static bool take_bit(struct plan *plan)
 {
-	return plan->way >> (LEG_BITS - ++plan->post.bits) & 1;
+	plan->post.bits++;
+	return (plan->way >> (LEG_BITS - plan->post.bits) & 1) != 0;
 }
 
 static void note_call(struct plan *plan, const struct graph_block *block)

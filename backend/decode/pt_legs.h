@@ -8,6 +8,7 @@
 #include "backend/decode/batch.h"
 #include "backend/decode/pt_graph.h"
 
+/* More would make for fewer legs, but they would miss the CPU's caches more often. */
 #define LEG_BITS 3
 #define RECENT_STATION_BITS 13
 /* In place of a station: the one that the matching call left on the stack. */
@@ -22,6 +23,8 @@ struct signpost {
 	uint32_t bits : 8; /* how many it takes, counting that of a compressed return */
 	uint32_t leg : 24;
 };
+
+_Static_assert(sizeof(struct signpost) == sizeof(uint64_t), "pt_sprint.c counts them as words");
 
 /* A block at which a leg begins or ends. */
 struct station {

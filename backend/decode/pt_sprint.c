@@ -1,6 +1,6 @@
 /*
  * The tuned decoder's inner loop, where nearly all of a trace becomes moves. It follows legs (pt_legs.h) through
- * packets that have been read ahead (pt_ahead.h). At anything else it stops, and pt_fast.c takes that one step.
+ * packets that have been read ahead (pt_ahead.h). At anything else it stops, and pt_fast_blocks.c takes that one step.
  *
  * No CPU can predict whether a leg ends with a call, a return or neither, and a wrong guess costs more than a leg. So
  * each leg does the work of all three, and masks choose what counts.
@@ -8,6 +8,8 @@
 #include "backend/decode/pt_fast_state.h"
 
 #ifdef WITH_LIBIPT
+
+#define CACHE_LINE_BYTES ((size_t)64)
 
 /* Copies of the decoder's state that the compiler can keep in registers. */
 struct sprint {
@@ -21,6 +23,7 @@ struct sprint {
 	struct move *out;
 };
 
+/* A signpost is one word, so the way can be added to the index. That saves the inner loop an instruction. */
 ALWAYS_INLINE struct signpost *signpost(const struct sprint *s)
 {
 	return station_at(s->words, s->station + s->fast->ahead.ways[s->position])->posts;
@@ -105,8 +108,8 @@ ALWAYS_INLINE size_t take_legs(struct sprint *s, size_t limit, size_t most)
 		s->position += count;
 		s->station = next;
 		/* What was met next the first time is mostly needed next again, and lies right behind. */
-		__builtin_prefetch((const char *)station_at(s->words, next) + 128);
-		__builtin_prefetch((const char *)station_at(s->words, next) + 192);
+		__builtin_prefetch((const char *)station_at(s->words, next) + 2 * CACHE_LINE_BYTES);
+		__builtin_prefetch((const char *)station_at(s->words, next) + 3 * CACHE_LINE_BYTES);
 		s->top[0].station = leg->back;
 		s->top[1].origin = s->top[0].origin;
 		s->top += leg->depth;
@@ -120,9 +123,11 @@ static __attribute__((noinline)) size_t run(struct sprint *state, size_t most)
 {
 	struct sprint s = *state;
 
-	while (most && s.position < s.tip->limit && (most = take_legs(&s, s.tip->limit - 1, most)) && s.tip->station &&
-	       take_tip(&s))
-		most--;
+	for (; most && s.position < s.tip->limit; most--) {
+		most = take_legs(&s, s.tip->limit - 1, most);
+		if (!most || !s.tip->station || !take_tip(&s))
+			break;
+	}
 	*state = s;
 	return most;
 }
