@@ -25,7 +25,7 @@ static void read_build_id(int fd, int debug_fd, void *id)
 int symbols_find_file(struct symbols *symbols, const struct mapping *mapping, struct build_id *id)
 {
 	/* The debug file is looked for too, since the tables have no names if that search stalls. */
-	static const struct file_use use = { read_build_id, NULL, sizeof(*id), true };
+	static const struct file_use use = { read_build_id, NULL, sizeof(*id), .wants_debug_file = true };
 	struct build_id own = { 0 };
 	int result = fetch_mapped(symbols->capture, mapping, &use, &own);
 
@@ -54,7 +54,7 @@ int symbols_find_kernel(struct symbols *symbols, const struct tasks *tasks, cons
 
 int live_file_build_id(struct capture *capture, const struct mapping *mapping, struct build_id *id)
 {
-	static const struct file_use use = { read_build_id, NULL, sizeof(*id), false };
+	static const struct file_use use = { read_build_id, NULL, sizeof(*id), .wants_debug_file = false };
 
 	*id = (struct build_id){ 0 };
 	return fetch_mapped(capture, mapping, &use, id);
@@ -108,14 +108,16 @@ static int fetch_into(struct capture *capture, const struct mapping *mapping, co
 
 int mapped_file_place(struct capture *capture, const struct mapping *mapping, struct buf *path)
 {
-	static const struct file_use use = { read_place, fetched_fini, sizeof(struct fetched), false };
+	static const struct file_use use = { read_place, fetched_fini, sizeof(struct fetched),
+					     .wants_debug_file = false };
 
 	return fetch_into(capture, mapping, &use, PATH_MAX, path);
 }
 
 int mapped_file_bytes(struct capture *capture, const struct mapping *mapping, size_t limit, struct buf *bytes)
 {
-	static const struct file_use use = { read_bytes, fetched_fini, sizeof(struct fetched), false };
+	static const struct file_use use = { read_bytes, fetched_fini, sizeof(struct fetched),
+					     .wants_debug_file = false };
 
 	return fetch_into(capture, mapping, &use, limit, bytes);
 }

@@ -330,8 +330,10 @@ static void discard_range(void *result)
 
 int cargo_read(struct cargo *cargo, const struct cargo_item *item, struct section range, struct buf *out)
 {
-	static const struct file_use uses[] = { { read_range, discard_range, sizeof(struct reading), false },
-						{ read_range, discard_range, sizeof(struct reading), true } };
+	static const struct file_use uses[] = {
+		{ read_range, discard_range, sizeof(struct reading), .wants_debug_file = false },
+		{ read_range, discard_range, sizeof(struct reading), .wants_debug_file = true }
+	};
 	struct reading reading = { range, item->source_bytes, item->is_debug_file, NULL, 0 };
 	int result =
 		fetch_mapped(cargo->capture, &item->mapping, &uses[item->is_debug_file], &reading) ?: reading.error;

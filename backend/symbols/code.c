@@ -42,38 +42,40 @@ static uint64_t copy_bytes(int to, int from, uint64_t offset, uint64_t size)
 struct copying {
 	struct image_segment window;
 	uint64_t key;
-	struct pooled_code code;
+	struct pooled_code fresh, pooled; /* one that is still our own, and a reference to the pool's */
 	bool failed;
 };
-
-static void share(struct copying *copying, struct pooled_code code)
-{
-	if (!code.size) {
-		fd_close(&code.fd);
-		return;
-	}
-	copying->code = code_pool_add(copying->key, code);
-	copying->failed = copying->code.fd < 0;
-}
 
 /* Errands for one file take turns, so of several CPUs' decoders only the first has to copy. */
 static void copy_window(int from, int debug_fd, void *result)
 {
 	struct copying *copying = result;
-	int fd;
 
 	(void)debug_fd;
-	copying->code = code_pool_find(copying->key);
-	if (copying->code.fd < 0 && (fd = memfd_create("code", MFD_CLOEXEC)) >= 0)
-		share(copying,
-		      (struct pooled_code){ fd, copy_bytes(fd, from, copying->window.offset, copying->window.size) });
+	copying->pooled = code_pool_find(copying->key);
+	if (copying->pooled.fd < 0 && (copying->fresh.fd = memfd_create("code", MFD_CLOEXEC)) >= 0)
+		copying->fresh.size = copy_bytes(copying->fresh.fd, from, copying->window.offset, copying->window.size);
+}
+
+static void publish_copy(void *result)
+{
+	struct copying *copying = result;
+
+	if (copying->fresh.size) {
+		copying->pooled = code_pool_add(copying->key, copying->fresh);
+		copying->failed = copying->pooled.fd < 0;
+	} else {
+		fd_close(&copying->fresh.fd);
+	}
+	copying->fresh.fd = -1;
 }
 
 static void discard_window(void *result)
 {
-	const struct copying *copying = result;
+	struct copying *copying = result;
 
-	if (copying->code.fd >= 0)
+	fd_close(&copying->fresh.fd);
+	if (copying->pooled.fd >= 0)
 		code_pool_put(copying->key);
 }
 
@@ -104,7 +106,7 @@ static struct code_copy *hold_copy(struct symbols *symbols, uint64_t key, struct
 static struct code_copy *keep_copy(struct symbols *symbols, const struct copying *copying)
 {
 	symbols->failed |= copying->failed;
-	return hold_copy(symbols, copying->key, copying->code);
+	return hold_copy(symbols, copying->key, copying->pooled);
 }
 
 static struct image_segment window_of(struct image_segment whole, uint64_t address)
@@ -139,8 +141,9 @@ const char *symbols_file_code(struct symbols *symbols, const struct mapping *map
 	if (!copy && has_room(symbols))
 		copy = hold_copy(symbols, key, code_pool_find(key));
 	if (!copy && has_room(symbols)) {
-		static const struct file_use use = { copy_window, discard_window, sizeof(struct copying), false };
-		struct copying copying = { window, key, .code.fd = -1 };
+		static const struct file_use use = { copy_window, discard_window, sizeof(struct copying),
+						     .publish = publish_copy };
+		struct copying copying = { window, key, .fresh.fd = -1, .pooled.fd = -1 };
 		int error = fetch_mapped(symbols->capture, mapping, &use, &copying);
 
 		symbols->failed |= error == -ENOMEM;
@@ -155,14 +158,14 @@ struct code_copy *symbols_keep_code(struct symbols *symbols, const struct buf *b
 {
 	uint64_t key = hash_bytes(bytes->data, bytes->size, address);
 	struct code_copy *copy = map_pointer(&symbols->copies, key);
-	struct copying copying = { .key = key, .code.fd = -1 };
-	int fd;
+	struct copying copying = { .key = key, .pooled.fd = -1 };
 
 	if (copy || !has_room(symbols))
 		return copy;
-	fd = memfd_create("code", MFD_CLOEXEC);
-	share(&copying, (struct pooled_code){
-				fd, write(fd, bytes->data, bytes->size) == (ssize_t)bytes->size ? bytes->size : 0 });
+	copying.fresh.fd = memfd_create("code", MFD_CLOEXEC);
+	if (copying.fresh.fd >= 0 && write(copying.fresh.fd, bytes->data, bytes->size) == (ssize_t)bytes->size)
+		copying.fresh.size = bytes->size;
+	publish_copy(&copying);
 	copy = keep_copy(symbols, &copying);
 	if (copy)
 		copy->address = address;

@@ -44,6 +44,8 @@ static void find_and_read(void *data)
 		memcpy(fetch->result, arguments, size);
 		fetch->error = -ESTALE;
 	}
+	if (!fetch->error && fetch->use->publish)
+		fetch->use->publish(fetch->result);
 }
 
 static void fetch_fini(struct fetch *fetch)

@@ -14,6 +14,8 @@ struct file_use {
 	void (*discard)(void *result);
 	size_t result_size;
 	bool wants_debug_file;
+	/* If set, runs after `read` once the file is known not to have changed meanwhile, still in its turn. */
+	void (*publish)(void *result);
 };
 
 /*

@@ -57,7 +57,8 @@ static void tables_load(int fd, int debug_fd, void *result)
 
 static struct frame_tables *tables_of(struct symbols *symbols, const struct mapping *mapping, uint64_t key)
 {
-	static const struct file_use use = { tables_load, tables_fini, sizeof(struct frame_tables), true };
+	static const struct file_use use = { tables_load, tables_fini, sizeof(struct frame_tables),
+					     .wants_debug_file = true };
 	struct frame_tables *tables = map_pointer(&symbols->frames, key);
 
 	if (tables)

@@ -124,7 +124,8 @@ static void discard_info(void *result)
 
 static struct debug_info *info_of(struct symbols *symbols, const struct mapping *mapping)
 {
-	static const struct file_use use = { read_info, discard_info, sizeof(struct fetched), true };
+	static const struct file_use use = { read_info, discard_info, sizeof(struct fetched),
+					     .wants_debug_file = true };
 	struct source_file *file = file_of(symbols, mapping);
 	struct fetched fetched = { 0 };
 

@@ -62,7 +62,8 @@ static void discard_image(void *image)
 
 const struct image *symbols_image(struct symbols *symbols, const struct mapping *mapping)
 {
-	static const struct file_use use = { read_image, discard_image, sizeof(struct image *), true };
+	static const struct file_use use = { read_image, discard_image, sizeof(struct image *),
+					     .wants_debug_file = true };
 	uint64_t key = locate_key(symbols->capture, mapping);
 	struct map_slot *slot = map_find(&symbols->images, key);
 	struct image *image = NULL;
