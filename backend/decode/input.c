@@ -73,6 +73,14 @@ struct stamp input_stamp(const struct input *input)
 									      : input->timeline.selection.cpu };
 }
 
+uint64_t input_take_switch_time(struct input *input)
+{
+	uint64_t time_ns = input->switched_ns;
+
+	input->switched_ns = NO_TIME;
+	return time_ns;
+}
+
 /* A row of trace has no stack, so its own addresses count. After a failure it passes, and naming it fails too. */
 static bool is_in_function(const struct input *input)
 {
@@ -153,12 +161,16 @@ static int apply_records(struct input *input, uint64_t until_ns)
 {
 	struct timeline *timeline = &input->timeline;
 	uint32_t tid = input->tid == NO_PID ? capture_traced_tid(timeline->capture) : input->tid;
+	uint32_t ran = timeline->running_tid;
 	struct item item;
 	int result;
 
-	/* Between a thread's switch out and the next switch in, the trace is still that thread's. */
-	while ((result = timeline_next_until(timeline, until_ns, &item)) > 0)
+	while ((result = timeline_next_until(timeline, until_ns, &item)) > 0) {
+		if (input->switched_ns == NO_TIME && ran != NO_PID && timeline->running_tid != ran)
+			input->switched_ns = item.stamp.time_ns;
+		/* Between a thread's switch out and the next switch in, the trace is still that thread's. */
 		tid = timeline->running_tid == NO_PID ? tid : timeline->running_tid;
+	}
 	input_set_thread(input, capture_is_per_thread(timeline->capture) ? (uint32_t)timeline->selection.cpu : tid);
 	return result ? result : timeline_peek_time(timeline, &input->next_record_ns);
 }

@@ -25,6 +25,8 @@ int input_skip_records(struct input *input);
 
 /* The time, task and CPU of the last row. */
 struct stamp input_stamp(const struct input *input);
+/* When a thread first left the CPU since this was last called, or NO_TIME. */
+uint64_t input_take_switch_time(struct input *input);
 /* Whether the last row is in the selection that the input was made with. */
 bool input_is_selected(const struct input *input);
 /* Whether the selected time has passed, so that a hole found now takes nothing from it. */

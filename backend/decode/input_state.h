@@ -35,6 +35,7 @@ struct input {
 	struct segment segment; /* the part of the current segment not yet copied to `bytes` */
 	uint64_t ring_end;      /* the AUX ring offset just past the bytes copied so far, or 0 */
 	struct holes holes;
+	uint64_t switched_ns;    /* for input_take_switch_time */
 	uint64_t next_record_ns; /* no sideband record needs applying before this time */
 };
 

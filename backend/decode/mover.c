@@ -121,15 +121,16 @@ static bool take_batch(struct mover *mover)
 	return true;
 }
 
-/* Begins a new span if the batch is of another thread, or the thread has another name. */
+/* Begins a new span if the CPU has switched threads, or the thread has another name. */
 static bool follow_thread(struct mover *mover)
 {
 	struct flow_batch *batch = &mover->batch;
 	uint32_t tid = input_stamp(mover->batch.input).tid;
 	const struct thread *thread = tasks_thread(input_tasks(mover->batch.input), tid);
 	const char *comm = thread ? thread->comm : "";
+	uint64_t switched_ns = input_take_switch_time(batch->input);
 
-	if (!mover->comm_callee || tid != mover->tid || strcmp(comm, mover->comm) != 0) {
+	if (switched_ns != NO_TIME || !mover->comm_callee || tid != mover->tid || strcmp(comm, mover->comm) != 0) {
 		/* Where the kernel is traced, threads change without a pause, so no move says where the new one is. */
 		bool resumes = batch->start.callee;
 		uint64_t first_ns = batch->moves->time_ns;
@@ -137,7 +138,7 @@ static bool follow_thread(struct mover *mover)
 		mover->tid = tid;
 		snprintf(mover->comm, sizeof(mover->comm), "%s", comm);
 		mover->comm_callee = callees_find(batch->callees, &(struct location){ .symbol = mover->comm });
-		if (!mover->comm_callee || !begin_span(mover, first_ns, resumes))
+		if (!mover->comm_callee || !begin_span(mover, min_u64(switched_ns ?: first_ns, first_ns), resumes))
 			return false;
 		batch->start.time_ns = mover->pace.tick_ns ? min_u64(mover->pace.tick_ns, first_ns) : first_ns;
 		if (resumes)

@@ -107,6 +107,17 @@ UnmountedTest(pt_stacks, a_stack_follows_its_thread_to_another_cpu_and_back)
 		    "heavy 1 inner 1 leaf 1 leap 1 outer 1 thin 1\n");
 }
 
+/* At the pace of its first four instructions, the thread would still be on CPU 1 long after it has gone on elsewhere.
+ */
+UnmountedTest(pt_stacks, no_call_is_timed_after_its_thread_has_left_the_cpu)
+{
+	mount_program("(begin _start; tsc 41000; tip landing thinned; printf '\\175'; at thinned; stop) > a;"
+		      "(begin thinned; tip started; printf '\\175'; at finished; stop) > b; (begin finished; stop) > c",
+		      "cpu=1 pid=10 trace=a time=42000 pid=0 cpu=0 pid=10 trace=b time=900000 cpu=1 pid=10 trace=c");
+	assert_same(sh("awk '$6 == \"heavy\" { print $1 }' calls | xargs"), "42000 42000\n");
+	assert_has(rows(), "1-heavy 0-outer 0+leaf");
+}
+
 UnmountedTest(pt_stacks, a_return_leads_back_into_the_stack_from_before_a_hole)
 {
 	mount_program(TWO_PIECES, "trace=a truncated time=50000 trace=b");
