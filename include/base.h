@@ -16,6 +16,9 @@
 #define NS_PER_MS ((uint64_t)1000000)
 #define NS_PER_S ((uint64_t)1000000000)
 
+/* The kernel keeps no more of a thread's name, and then a NUL. */
+#define COMM_BYTES 15
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF(text, first) __attribute__((format(printf, text, first)))
 /* For the parts of an inner loop whose state has to stay in registers. */

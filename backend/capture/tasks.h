@@ -15,7 +15,7 @@ struct process {
 struct thread {
 	uint32_t pid, tid;
 	bool exited;
-	char comm[16];
+	char comm[COMM_BYTES + 1];
 	uint64_t named_ns; /* when it got that name */
 };
 

@@ -18,8 +18,6 @@
 /* NS_GET_PID_FROM_PIDNS and NS_GET_PID_IN_PIDNS, from Linux 6.11. */
 #define NS_PID_FROM_NAMESPACE _IOR(0xb7, 0x6, int)
 #define NS_PID_IN_NAMESPACE _IOR(0xb7, 0x8, int)
-/* What the kernel keeps of a program's name. */
-#define COMM_BYTES 15
 
 int process_of_thread(pid_t tid)
 {

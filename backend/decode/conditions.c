@@ -4,9 +4,6 @@
 
 #include <strings.h>
 
-/* The kernel keeps no more of a thread's name. */
-#define COMM_BYTES 15
-
 static int add_value(value_list *list, const char *value, struct error *err)
 {
 	return vec_push(list, value) ? 0 : error_oom(err);

@@ -32,7 +32,7 @@ struct mover {
 	size_t timed; /* how many of the open span's moves have their final time */
 	struct pace pace;
 	uint32_t tid;
-	char comm[16];
+	char comm[COMM_BYTES + 1];
 	const struct callee *comm_callee;
 };
 

@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#define COMM_BYTES 16
-
 /* Escapes JSON's own two characters in what has been added since `start`, and ends the string. */
 static void end_string(struct buf *out, size_t start)
 {
@@ -80,12 +78,12 @@ void chart_name_thread(struct chart *chart, const struct tasks *tasks, const str
 	const struct thread *thread = comm ? NULL : tasks_thread(tasks, stamp->tid), *leader;
 	char *known = map_pointer(&chart->comms, thread_key(stamp));
 
-	known = known ?: map_add_zeroed(&chart->comms, thread_key(stamp), COMM_BYTES);
+	known = known ?: map_add_zeroed(&chart->comms, thread_key(stamp), COMM_BYTES + 1);
 	chart->out->failed |= !known;
 	comm = !stamp->tid ? "swapper" : thread ? thread->comm : comm;
-	if (!known || !comm || !*comm || !strncmp(comm, known, COMM_BYTES - 1))
+	if (!known || !comm || !*comm || !strncmp(comm, known, COMM_BYTES))
 		return;
-	snprintf(known, COMM_BYTES, "%s", comm);
+	snprintf(known, COMM_BYTES + 1, "%s", comm);
 	add_name(chart->out, "thread_name", stamp->pid, stamp->tid, known);
 	leader = stamp->pid == stamp->tid ? NULL : tasks_thread(tasks, stamp->pid);
 	if (stamp->pid && stamp->pid != NO_PID)

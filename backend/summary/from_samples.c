@@ -14,7 +14,7 @@ struct sample_source {
 	struct stack stack;
 	struct buf name;
 	bool counts_instructions;
-	char comm[16]; /* the last sample's, whose node that is */
+	char comm[COMM_BYTES + 1]; /* the last sample's, whose node that is */
 	uint32_t thread_node;
 	uint64_t weight; /* of all the samples so far */
 };
