@@ -3,12 +3,14 @@
 # row in gaps, and the tracer is alive whenever it has room.
 
 # A stream ends at a stop, so each start needs a new reader. They all write to their own place in the file "got". They
-# are not this shell's children, whose signals would interrupt its work.
+# are not this shell's children, whose signals would interrupt its work. The drain may move the first offset on at any
+# time, until an open stream holds it. So it is read between the open and the first read.
 open_reader() {
 	READERS+=("$(
-		follow "cpu$CPU/$TRACE_FILE" /dev/null dd of=got bs=64K conv=notrunc oflag=seek_bytes status=none \
-			"seek=$(field "cpu$CPU/stats" aux_first_offset)"
-		echo "$READER"
+		exec {stream}<"t/cpu$CPU/$TRACE_FILE"
+		offset=$(field "cpu$CPU/stats" aux_first_offset)
+		dd of=got bs=64K conv=notrunc oflag=seek_bytes status=none "seek=$offset" <&"$stream" >/dev/null &
+		echo $!
 	)")
 }
 
@@ -50,7 +52,7 @@ step_add() {
 	control 'remove page-faults'
 }
 
-# No work falls between the start and the new reader's open, or its offset could have moved on.
+# No work falls between the start and the new reader's open, or the reader could miss some of it.
 step_stop_and_start() {
 	control stop
 	produce "$CPU" 10
