@@ -6,12 +6,14 @@ said() {
 	awk -v key="$1" -v factor="${2:-1}" '$1 == key { printf "%.0f", $2 * factor }' said
 }
 
+# The count includes the kernel's work, which varies by about a million instructions. So the loop is long.
 test_counts_and_times_a_known_loop() {
-	tracefs-run -r 2 spin 50000000 1 </dev/null >/dev/null 2>said
-	expect_within instructions "$(said instructions)" 50000000 3
+	tracefs-run -r 2 spin 200000000 1 </dev/null >/dev/null 2>said
+	expect_within instructions "$(said instructions)" 200000000 3
 	expect_within "ipc, in thousandths" "$(said ipc 1000)" 125 2
-	expect_within "user time, in ms" "$(said user_seconds 1000)" 400 5
+	expect_within "user time, in ms" "$(said user_seconds 1000)" 1600 5
 	! grep warning said || fail "it warns of exact counts"
+	note "$(said instructions) instructions"
 }
 
 test_multiplexed_counts_are_called_estimates() {
