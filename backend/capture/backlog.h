@@ -39,7 +39,7 @@ struct backlog {
 	VEC(struct chunk *) spares;
 	uint64_t limit, overflow, held;
 	bool wants_room, wants_growth;
-	bool pouring; /* set by the producer while much is waiting in its ring */
+	_Atomic bool pouring; /* set by the producer, without the lock, while much is waiting in its ring */
 	/* When the worker began to fault a chunk in, or 0; and how long the last chunk took. */
 	uint64_t growing_since_ns, growth_ns;
 	uint64_t rested_ns; /* when the rest after the last chunk ends, or 0 if it needed none */
