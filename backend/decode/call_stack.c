@@ -392,26 +392,24 @@ static const struct move *follow_plain_calls(struct call_stack *stack, const str
 		struct call_node *running = &nodes[top->node];
 
 		if (move->kind == MOVE_CALL) {
-			const struct recent_call *recent = call_tree_recent(recents, top->node, move->callee);
+			uint32_t node = call_tree_recall(recents, top->node, move->callee);
 
-			if (recent->callee != move->callee || recent->parent != top->node || top >= highest)
+			if (!node || top >= highest)
 				break;
-			nodes[recent->node].calls++;
-			*++top = (struct open_call){ move->callee, NULL, move->address, recent->node, move->time_ns };
+			nodes[node].calls++;
+			*++top = (struct open_call){ move->callee, NULL, move->address, node, move->time_ns };
 		} else if (move->kind == MOVE_RETURN) {
 			if (top <= frames + 1 || !returns_to(top, move->address))
 				break;
 			top--;
 		} else if (move->kind != MOVE_NONE) {
-			const struct recent_call *recent;
+			bool is_tail_call = move->kind != MOVE_RESUME && move->enters && top > frames;
+			uint32_t node = is_tail_call ? call_tree_recall(recents, top[-1].node, move->callee) : 0;
 
-			if (move->kind == MOVE_RESUME || !move->enters || top == frames)
+			if (!node)
 				break;
-			recent = call_tree_recent(recents, top[-1].node, move->callee);
-			if (recent->callee != move->callee || recent->parent != top[-1].node)
-				break;
-			nodes[recent->node].calls++;
-			*top = (struct open_call){ move->callee, NULL, top->site, recent->node, move->time_ns };
+			nodes[node].calls++;
+			*top = (struct open_call){ move->callee, NULL, top->site, node, move->time_ns };
 		}
 		running->instructions += move->instructions;
 		running->ns += move->time_ns - since_ns;

@@ -48,14 +48,13 @@ static uint32_t find_child(struct call_tree *tree, uint32_t parent, const struct
 
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct callee *callee)
 {
-	struct recent_call *recent = call_tree_recent(tree->recent, parent, callee);
-	uint32_t node;
+	uint32_t node = call_tree_recall(tree->recent, parent, callee);
 
-	if (recent->callee == callee && recent->parent == parent)
-		return recent->node;
+	if (node)
+		return node;
 	node = find_child(tree, parent, callee);
 	if (node != parent)
-		*recent = (struct recent_call){ callee, parent, node };
+		*call_tree_recent(tree->recent, parent, callee) = (struct recent_call){ callee, parent, node };
 	return node;
 }
 

@@ -45,6 +45,14 @@ static inline struct recent_call *call_tree_recent(struct recent_call *recent, u
 	return &recent[((uintptr_t)callee / 16 + (uintptr_t)parent * 0x2d9) % (1 << RECENT_CALL_BITS)];
 }
 
+/* That child if it is remembered, or else 0. */
+static inline uint32_t call_tree_recall(struct recent_call *recents, uint32_t parent, const struct callee *callee)
+{
+	const struct recent_call *recent = call_tree_recent(recents, parent, callee);
+
+	return recent->callee == callee && recent->parent == parent ? recent->node : 0;
+}
+
 /* Whether the tree has grown enough to be worth compacting. */
 bool call_tree_is_untidy(const struct call_tree *tree);
 /*
