@@ -4,6 +4,10 @@
 
 #include <Zydis/Zydis.h>
 #include <intel-pt.h>
+#include <stdatomic.h>
+
+#define MAX_HEAD_BYTES 5
+#define SHAPE_BITS 13
 
 struct lone_instruction {
 	const uint8_t *code;
@@ -113,7 +117,39 @@ static struct ending ending_of(const ZydisDecodedInstruction *instruction)
 	}
 }
 
-struct x86_block x86_block_at(const uint8_t *code, size_t size, enum x86_mode mode, unsigned most)
+/* An instruction. Its *head*, the bytes before any displacement or immediate, decides the rest. */
+struct shape {
+	uint64_t head : 8 * MAX_HEAD_BYTES, head_bytes : 4, mode : 4;
+	uint64_t bytes : 8, end : 4, kind : 4;
+};
+
+/* Zydis is slow, and a few thousand heads make up nearly all code. So all threads share what it has said of them. */
+static _Atomic struct shape shapes[1 << SHAPE_BITS];
+
+static uint64_t head_of(const uint8_t *code, unsigned head_bytes)
+{
+	return load_u64(code) & (((uint64_t)1 << 8 * head_bytes) - 1);
+}
+
+static _Atomic struct shape *place_of(uint64_t head)
+{
+	return &shapes[head * 0x9e3779b97f4a7c15 >> (64 - SHAPE_BITS)];
+}
+
+static bool recall_shape(const uint8_t *code, enum x86_mode mode, struct shape *shape)
+{
+	for (unsigned head_bytes = 1; head_bytes <= MAX_HEAD_BYTES; head_bytes++) {
+		uint64_t head = head_of(code, head_bytes);
+
+		*shape = atomic_load_explicit(place_of(head), memory_order_relaxed);
+		if (shape->head == head && shape->head_bytes == head_bytes && shape->mode == mode)
+			return true;
+	}
+	return false;
+}
+
+/* It has no bytes if there is no instruction. */
+static struct shape disassemble(const uint8_t *code, size_t size, enum x86_mode mode)
 {
 	static const struct {
 		ZydisMachineMode machine;
@@ -123,31 +159,68 @@ struct x86_block x86_block_at(const uint8_t *code, size_t size, enum x86_mode mo
 		[X86_32_BIT] = { ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32 },
 		[X86_64_BIT] = { ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64 },
 	};
-	struct x86_block block = { .end = END_NONE };
+	ZydisDecodedInstruction instruction;
 	ZydisDecoder decoder;
 
 	ZydisDecoderInit(&decoder, modes[mode].machine, modes[mode].stack);
 	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, &instruction)))
+		return (struct shape){ .head_bytes = X86_MAX_INSTRUCTION_BYTES,
+				       .bytes = length_by_libipt(code, size, mode),
+				       .end = END_NONE };
+
+	struct ending ending = ending_of(&instruction);
+
+	return (struct shape){ .head_bytes = instruction.raw.disp.size     ? instruction.raw.disp.offset
+					     : instruction.raw.imm[0].size ? instruction.raw.imm[0].offset
+									   : instruction.length,
+			       .mode = mode,
+			       .bytes = instruction.length,
+			       .end = ending.end,
+			       .kind = ending.kind };
+}
+
+static struct shape shape_at(const uint8_t *code, size_t size, enum x86_mode mode)
+{
+	bool is_whole = size >= X86_MAX_INSTRUCTION_BYTES;
+	struct shape shape;
+
+	if (is_whole && recall_shape(code, mode, &shape))
+		return shape;
+	shape = disassemble(code, size, mode);
+	if (is_whole && shape.head_bytes <= MAX_HEAD_BYTES) {
+		shape.head = head_of(code, shape.head_bytes);
+		atomic_store_explicit(place_of(shape.head), shape, memory_order_relaxed);
+	}
+	return shape;
+}
+
+/* A direct branch has nothing else after its head. */
+static int32_t displacement_of(const uint8_t *code, struct shape shape)
+{
+	const uint8_t *at = code + shape.head_bytes;
+	unsigned bytes = shape.bytes - shape.head_bytes;
+
+	return bytes == 1 ? (int8_t)*at : bytes == 2 ? (int16_t)load_u16(at) : (int32_t)load_u32(at);
+}
+
+struct x86_block x86_block_at(const uint8_t *code, size_t size, enum x86_mode mode, unsigned most)
+{
+	struct x86_block block = { .end = END_NONE };
+
 	while (block.end == END_NONE && block.instructions < most && block.bytes < size &&
 	       block.bytes <= UINT8_MAX - X86_MAX_INSTRUCTION_BYTES) {
-		const uint8_t *at = code + block.bytes;
-		ZydisDecodedInstruction instruction;
-		unsigned length;
+		struct shape shape = shape_at(code + block.bytes, size - block.bytes, mode);
 
-		if (ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, at, size - block.bytes, &instruction))) {
-			struct ending ending = ending_of(&instruction);
-
-			length = instruction.length;
-			block.end = ending.end;
-			block.kind = ending.kind;
-			if (ending.end == END_CONDITIONAL || ending.end == END_CALL || ending.end == END_JUMP)
-				block.displacement = (int32_t)instruction.raw.imm[0].value.s;
-		} else if (!(length = length_by_libipt(at, size - block.bytes, mode))) {
+		if (!shape.bytes)
 			break;
-		}
+		if (shape.end == END_CONDITIONAL || shape.end == END_CALL || shape.end == END_JUMP)
+			block.displacement = displacement_of(code + block.bytes, shape);
+		block.end = shape.end;
+		block.kind = shape.kind;
 		block.instructions++;
-		block.bytes += length;
-		block.last_bytes = length;
+		block.bytes += shape.bytes;
+		block.last_bytes = shape.bytes;
 	}
 	return block;
 }
