@@ -3,7 +3,8 @@
 /* A long wait for a timing packet, with this much less work done than before, means that the CPU slept. */
 #define SLEEP_NS 100000
 #define SLEEP_SLOWDOWN 64
-#define DENSE_MOVES 128
+#define DENSE_MOVES 256
+#define SHORT_INTERVAL_MOVES 12
 
 /* The moves after one tick, up to and including the next. */
 struct interval {
@@ -63,38 +64,67 @@ static size_t share_one_interval(struct pace *pace, struct move *moves)
 	return (size_t)(interval.tick - moves) + 1;
 }
 
+/* A tick, with the instructions up to it. */
+struct mark {
+	uint64_t time_ns;
+	int64_t instructions;
+};
+
+static inline struct interval interval_after(const struct mark *mark)
+{
+	double most_ns = (double)(int64_t)(mark[1].time_ns - mark->time_ns);
+	int64_t instructions = mark[1].instructions - mark->instructions;
+
+	return (struct interval){ .ns_per_instruction = most_ns / (double)(instructions + !instructions),
+				  .most_ns = most_ns };
+}
+
 /*
- * Times the moves up to the last tick among them, and returns their number. With CYC packets about every other move is
- * a tick, which no CPU can predict. So there are three passes, and none of them asks.
+ * Times the moves up to the last tick that comes before any pause, and returns their number. The CPU must not have
+ * slept among them. With CYC packets about every other move is a tick, which no CPU can predict. So the moves are
+ * sorted into ticks and others without a branch.
  */
 static size_t share_short_intervals(struct pace *pace, struct move *moves, size_t count)
 {
-	struct interval intervals[DENSE_MOVES + 1], *end = intervals;
-	struct {
-		const struct interval *interval;
-		int64_t instructions; /* since the last tick */
-	} places[DENSE_MOVES];
-	struct pace own = *pace;
+	struct mark marks[DENSE_MOVES + 1], *mark = marks;
+	struct other {
+		struct move *move;
+		const struct mark *after;
+		int64_t instructions;
+	} others[DENSE_MOVES], *last = others, *other = others;
 	uint64_t before_ns = pace->tick_ns;
 	int64_t instructions = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		bool is_tick = moves[i].time_ns > before_ns;
+	marks[0] = (struct mark){ before_ns, 0 };
+	for (struct move *move = moves; move < moves + count && move->kind != MOVE_RESUME; move++) {
+		size_t is_tick = move->time_ns > before_ns;
 
-		end->tick = &moves[i];
-		end->instructions = instructions += moves[i].instructions;
-		places[i].interval = end;
-		places[i].instructions = instructions &= is_tick - 1L;
-		end += is_tick;
-		moves[i].time_ns = before_ns = max_u64(before_ns, moves[i].time_ns);
+		instructions += move->instructions;
+		before_ns = max_u64(before_ns, move->time_ns);
+		*last = (struct other){ move, mark, instructions };
+		mark[1] = (struct mark){ before_ns, instructions };
+		mark += is_tick;
+		last += 1 - is_tick;
 	}
-	for (struct interval *interval = intervals; interval < end; interval++)
-		measure(&own, interval);
-	count = end > intervals ? (size_t)(end[-1].tick - moves) + 1 : 0;
-	for (size_t i = 0; i < count; i++)
-		moves[i].time_ns += share_of(places[i].interval, places[i].instructions);
-	*pace = own;
+	for (; other < last && other->after < mark; other++) {
+		const struct interval interval = interval_after(other->after);
+
+		other->move->time_ns =
+			other->after->time_ns + share_of(&interval, other->instructions - other->after->instructions);
+	}
+	count = (size_t)(mark - marks) + (size_t)(other - others);
+	pace->tick_ns = mark->time_ns;
+	while (mark > marks && mark->instructions == mark[-1].instructions)
+		mark--;
+	if (mark > marks)
+		pace->ns_per_instruction = interval_after(mark - 1).ns_per_instruction;
 	return count;
+}
+
+static bool has_short_intervals(const struct pace *pace, const struct move *moves, size_t count)
+{
+	return pace->tick_ns != NO_TIME && moves[min_u64(count, SHORT_INTERVAL_MOVES) - 1].time_ns > pace->tick_ns &&
+	       moves[count - 1].time_ns - pace->tick_ns < SLEEP_NS;
 }
 
 size_t pace_count_timed(const struct pace *pace, const struct move *moves, size_t count)
@@ -108,9 +138,13 @@ size_t pace_count_timed(const struct pace *pace, const struct move *moves, size_
 
 void pace_share(struct pace *pace, struct move *moves, size_t count)
 {
-	for (size_t done = 0; done < count && pace->tick_ns < moves[count - 1].time_ns;)
-		done += share_short_intervals(pace, moves + done, min_u64(count - done, DENSE_MOVES))
-				?: share_one_interval(pace, moves + done);
+	for (size_t done = 0; done < count && pace->tick_ns < moves[count - 1].time_ns;) {
+		size_t some = min_u64(count - done, DENSE_MOVES);
+
+		some = has_short_intervals(pace, moves + done, some) ? share_short_intervals(pace, moves + done, some)
+								     : 0;
+		done += some ?: share_one_interval(pace, moves + done);
+	}
 }
 
 void pace_finish(struct pace *pace, struct move *moves, size_t count, uint64_t limit_ns)

@@ -65,6 +65,30 @@ UnitTest(pace, shares_time_by_instructions_however_the_moves_are_batched)
 		assert_hex(batched[i].time_ns, whole[i].time_ns);
 }
 
+/* Short intervals are timed in bulk, and must come out as they do one by one. */
+UnitTest(pace, times_pauses_and_idle_moves_alike_in_bulk)
+{
+	static struct move bulk[MOVES], single[MOVES];
+	struct pace pace = { .tick_ns = START_NS };
+	uint64_t time_ns = START_NS;
+
+	for (size_t i = 0; i < MOVES; i++) {
+		time_ns += random_below(2) && i < MOVES - 1 ? 0 : random_below(1000) ? 1 + random_below(100) : NS_PER_S;
+		bulk[i] = single[i] = (struct move){ .time_ns = time_ns,
+						     .instructions = random_below(4) ? random_below(50) : 0,
+						     .kind = random_below(50) ? MOVE_CALL : MOVE_RESUME };
+	}
+	pace_share(&(struct pace){ .tick_ns = START_NS }, bulk, MOVES);
+	for (size_t first = 0, i = 0; i < MOVES; i++) {
+		if (single[i].time_ns == pace.tick_ns)
+			continue;
+		pace_share(&pace, single + first, i + 1 - first);
+		first = i + 1;
+	}
+	for (size_t i = 0; i < MOVES; i++)
+		assert_hex(bulk[i].time_ns, single[i].time_ns);
+}
+
 UnitTest(pace, does_not_stretch_calls_over_a_sleep)
 {
 	struct move moves[] = { { .time_ns = 1100, .instructions = 100 },
