@@ -58,15 +58,19 @@ static bool map_grow(struct map *map)
 
 struct map_slot *map_insert(struct map *map, uint64_t key)
 {
-	struct map_slot *slot = map_find(map, key);
+	uint32_t *entry = map->slots ? probe(map, key) : NULL;
+	struct map_slot *slot;
 
-	if (slot)
-		return slot;
-	if ((!map->slots || map->count == map->capacity) && !map_grow(map))
-		return NULL;
+	if (entry && *entry)
+		return slot_of(map, *entry);
+	if (!entry || map->count == map->capacity) {
+		if (!map_grow(map))
+			return NULL;
+		entry = probe(map, key);
+	}
 	slot = &map->slots[map->count++];
 	*slot = (struct map_slot){ .key = key };
-	*probe(map, key) = entry_for(map, slot);
+	*entry = entry_for(map, slot);
 	return slot;
 }
 

@@ -7,7 +7,7 @@
 #include "backend/decode/callees.h"
 #include "selection.h"
 
-#define RECENT_CALL_BITS 13
+#define RECENT_CALL_BITS 14
 
 /* Node 0 is the root, and its children are threads' names. */
 struct call_node {
@@ -42,7 +42,7 @@ uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct c
 static inline struct recent_call *call_tree_recent(struct recent_call *recent, uint32_t parent,
 						   const struct callee *callee)
 {
-	return &recent[((uintptr_t)callee / 16 + (uintptr_t)parent * 0x2d9) % (1 << RECENT_CALL_BITS)];
+	return &recent[((uintptr_t)callee / 16 + parent) % (1 << RECENT_CALL_BITS)];
 }
 
 /* That child if it is remembered, or else 0. */
