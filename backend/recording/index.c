@@ -239,9 +239,9 @@ static int note_record(struct indexer *indexer, const uint8_t *record, const str
 			recording->events.items[event - recording->events.items].has_samples = true;
 		lane->stats.values[STAT_SAMPLES]++;
 		recording->newest_sample_ns = max_u64(recording->newest_sample_ns, stamp.time_ns);
-		block->sampled |= owner < 0 ? UINT64_MAX : (uint64_t)1 << owner % 64;
+		block->sampled |= lane_bits(owner);
 	} else {
-		block->has_others = true;
+		block->informed |= lane_bits(owner);
 		recording->newest_other_ns = max_u64(recording->newest_other_ns, stamp.time_ns);
 		note_losses(indexer, lane, record, &stamp, offset);
 	}
@@ -257,11 +257,11 @@ static int scan(struct indexer *indexer, struct error *err)
 
 	/* Between pieces of trace there is little, and reading far ahead would read the trace. */
 	while ((result = scanner_next(&scanner, 4 * stretch.size + 4 * KIB, &stretch, err)) > 0) {
+		const struct block block = { stretch.offset, scanner.at - stretch.payload.size, UINT64_MAX,
+					     .part = scanner.part };
+
 		recording->compressed |= scanner.inflater != NULL;
-		result = vec_push(&recording->blocks,
-				  (struct block){ stretch.offset, scanner.at, UINT64_MAX, .part = scanner.part })
-				 ? 0
-				 : error_oom(err);
+		result = vec_push(&recording->blocks, block) ? 0 : error_oom(err);
 		record_each(record, stretch.chunk->bytes, stretch.size)
 			result = result ? result : note_record(indexer, record, &stretch, err);
 		chunk_put(stretch.chunk);

@@ -20,13 +20,19 @@ struct recorded_event {
 
 /* The index's entry for one stretch of records, by which playback can skip it. */
 struct block {
-	uint64_t offset, end;
-	uint64_t horizon_ns; /* no later block has an older record */
-	uint64_t sampled;    /* a bit for each lane with samples in it, modulo 64 */
-	uint64_t turn_ns;    /* the blocks of a folder's files are played in this order */
+	uint64_t offset, end; /* without any trace that follows its last record */
+	uint64_t horizon_ns;  /* no later block has an older record */
+	uint64_t sampled;     /* a bit for each lane with samples in it, modulo 64 */
+	uint64_t informed;    /* the same for other records. Sideband is for all lanes */
+	uint64_t turn_ns;     /* the blocks of a folder's files are played in this order */
 	size_t part;
-	bool has_others;
 };
+
+/* A negative number stands for any lane. */
+static inline uint64_t lane_bits(int lane)
+{
+	return lane < 0 ? UINT64_MAX : (uint64_t)1 << lane % 64;
+}
 
 /* One of a folder's files data.N. Its records are addressed as if they followed the head's, at `offset`. */
 struct part {

@@ -33,9 +33,9 @@ void playback_free(struct playback *playback)
 
 static bool wants(const struct playback_reader *reader, const struct block *block)
 {
-	uint64_t lanes = reader->skips_samples ? 0 : reader->cpu < 0 ? UINT64_MAX : (uint64_t)1 << reader->cpu % 64;
+	uint64_t lanes = block->informed | (reader->skips_samples ? 0 : block->sampled);
 
-	return block->has_others || block->sampled & lanes || reader->capture->recording->compressed;
+	return lanes & lane_bits(reader->cpu) || reader->capture->recording->compressed;
 }
 
 static int read_block(struct playback *playback, struct segment *segment)
