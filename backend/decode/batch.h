@@ -49,6 +49,15 @@ struct move {
 	bool enters;           /* it leads to the start of a function */
 };
 
+/* Instructions that ran one after another, with no branch between them. */
+struct code_run {
+	uint64_t ip;
+	uint64_t time_ns; /* as in struct transfer */
+	uint32_t instructions;
+	uint32_t block; /* a small number, the same for the same code in any process, or 0 */
+	bool whole;     /* it has all the instructions of that block */
+};
+
 struct known_function {
 	const struct callee *callee;
 	bool is_part; /* a cold part or a label, so its start is not the callee's */
@@ -58,11 +67,13 @@ struct known_function {
 
 struct pt_atlas;
 
-/* Set `capacity`, and either `transfers`, or `moves` with `input` and `callees`. Use it with one input only. */
+/* Set `capacity`, and one of `transfers`, `runs`, or `moves` with `input` and `callees`. It is for one input only. */
 struct flow_batch {
 	struct transfer *transfers;
+	struct code_run *runs;
 	struct move *moves;
 	size_t capacity, count;
+	uint32_t edition;  /* the numbers of blocks hold until this changes */
 	struct move start; /* a MOVE_RESUME to where the first move comes from. It has no callee if that is nowhere */
 	struct input *input;
 	struct callees *callees;

@@ -6,8 +6,8 @@
 #include "backend/decode/spe.h"
 
 static const struct decoder decoders[] = {
-	{ &tracer_pt, pt_next_branch, pt_next_instruction, .next_moves = pt_next_moves, .stretch_time = pt_stretch_time,
-	  .knows_calls = true, .spans_pieces = true },
+	{ &tracer_pt, pt_next_branch, pt_next_instruction, .next_batch = pt_next_batch, .run_sizes = pt_run_sizes,
+	  .stretch_time = pt_stretch_time, .knows_calls = true, .spans_pieces = true },
 	{ &tracer_bts, .next_branch = bts_next_branch },
 	{ &tracer_spe, .next_operation = spe_next_operation },
 	{ 0 },
@@ -55,10 +55,15 @@ int input_next_operation(struct input *input, struct operation *operation)
 	return input->decoder->next_operation ? input->decoder->next_operation(input, operation) : STEP_END;
 }
 
-int input_next_moves(struct input *input, struct flow_batch *batch)
+int input_next_batch(struct input *input, struct flow_batch *batch)
 {
 	batch->count = 0;
 	if (!input->decoder)
 		return input_more(input);
-	return input->decoder->next_moves ? input->decoder->next_moves(input, batch) : STEP_END;
+	return input->decoder->next_batch ? input->decoder->next_batch(input, batch) : STEP_END;
+}
+
+const uint8_t *input_run_sizes(struct input *input, const struct code_run *run)
+{
+	return input->decoder->run_sizes(input, run);
 }

@@ -23,7 +23,8 @@ struct decoder {
 	int (*next_branch)(struct input *input, struct branch *branch);
 	int (*next_instruction)(struct input *input, uint64_t *ip);
 	int (*next_operation)(struct input *input, struct operation *operation);
-	int (*next_moves)(struct input *input, struct flow_batch *batch);
+	int (*next_batch)(struct input *input, struct flow_batch *batch);
+	const uint8_t *(*run_sizes)(struct input *input, const struct code_run *run);
 	/* The time at which the stretch at `at` of the input's bytes begins, or NO_TIME. */
 	uint64_t (*stretch_time)(const struct input *input, size_t at);
 	bool knows_calls;  /* its branches say which of them are calls and returns */
@@ -42,8 +43,11 @@ int input_next_branch(struct input *input, struct branch *branch);
 int input_next_instruction(struct input *input, uint64_t *ip);
 int input_next_operation(struct input *input, struct operation *operation);
 /*
- * STEP_ROW means that the batch holds at least one move; after any other step it is empty. A batch is of one thread
- * and one state of its mappings, and until the next step input_stamp, input_locate and input_names answer for those.
- * The stamp's time is no earlier than the last move's. After STEP_NOTE, moves may have been lost.
+ * STEP_ROW means that the batch holds at least one move or run; after any other step it is empty. A batch is of one
+ * thread and one state of its mappings, and until the next step input_stamp, input_locate and input_names answer for
+ * those. The stamp's time is no earlier than the last one's. After STEP_NOTE, some may have been lost.
  */
-int input_next_moves(struct input *input, struct flow_batch *batch);
+int input_next_batch(struct input *input, struct flow_batch *batch);
+/* The size of each instruction but the last, for a run of the last batch. Valid until the next call; NULL without
+ * memory. */
+const uint8_t *input_run_sizes(struct input *input, const struct code_run *run);

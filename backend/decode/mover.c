@@ -174,7 +174,7 @@ int mover_step(struct mover *mover)
 	int step = STEP_BUSY;
 
 	for (size_t work = 0; work + mover->done.weight < WORK_AT_ONCE && step > 0; work += 1 + batch->count) {
-		step = place_batch(mover) ? input_next_moves(batch->input, batch) : -ENOMEM;
+		step = place_batch(mover) ? input_next_batch(batch->input, batch) : -ENOMEM;
 		if ((step == STEP_ROW && !(follow_thread(mover) && take_batch(mover))) ||
 		    (step == STEP_NOTE && !add_note(mover)))
 			return -ENOMEM;

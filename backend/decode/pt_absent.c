@@ -27,10 +27,17 @@ int pt_next_instruction(struct input *input, uint64_t *ip)
 	return say_what_lacks(input);
 }
 
-int pt_next_moves(struct input *input, struct flow_batch *batch)
+int pt_next_batch(struct input *input, struct flow_batch *batch)
 {
 	(void)batch;
 	return say_what_lacks(input);
+}
+
+const uint8_t *pt_run_sizes(struct input *input, const struct code_run *run)
+{
+	(void)input;
+	(void)run;
+	return NULL;
 }
 
 uint64_t pt_stretch_time(const struct input *input, size_t at)

@@ -20,8 +20,7 @@ bool pt_fast_accepts(const struct pt_settings *settings)
 	return !settings->config.errata.skl014 || !settings->filters.count;
 }
 
-struct pt_fast *pt_fast_new(struct input *input, const struct pt_config *config, enum pt_detail detail,
-			    struct pt_atlas **shared)
+struct pt_fast *pt_fast_new(struct input *input, const struct pt_config *config, struct pt_atlas **shared)
 {
 	struct pt_fast *fast = resident_admit(sizeof(*fast)) ? NULL : calloc(1, sizeof(*fast));
 
@@ -37,7 +36,6 @@ struct pt_fast *pt_fast_new(struct input *input, const struct pt_config *config,
 	fast->graph = &fast->atlas->graph;
 	fast->legs = &fast->atlas->legs;
 	fast->input = input;
-	fast->detail = detail;
 	fast->cyc_may_hide_overflow = config->errata.skd007;
 	fast->tip_may_precede_abort = config->errata.bdm64;
 	fast->packets.clock.rates = (struct pt_clock_rates){ config->cpuid_0x15_ebx, config->cpuid_0x15_eax,
@@ -57,9 +55,9 @@ void pt_fast_free(struct pt_fast *fast)
 	free(fast);
 }
 
-const uint8_t *pt_fast_sizes(struct pt_fast *fast, const struct transfer *item)
+const uint8_t *pt_fast_sizes(struct pt_fast *fast, const struct code_run *run)
 {
-	return pt_graph_sizes(fast->graph, item->function, item->from);
+	return pt_graph_sizes(fast->graph, run->block, run->ip);
 }
 
 void pt_fast_read_clock(struct pt_fast *fast)
@@ -138,12 +136,10 @@ static bool has_goal(const struct pt_fast *fast)
 
 static bool can_sprint(const struct pt_fast *fast)
 {
-	return fast->detail == PT_MOVES && fast->batch->capacity >= SPRINT_ROOM && fast->block && fast->begun &&
+	return fast->batch->moves && fast->batch->capacity >= SPRINT_ROOM && fast->block && fast->begun &&
 	       !fast->goal && !fast->in_header && !fast->interrupted && !fast->awaits_tip && !fast->item_bytes &&
 	       !fast->fup_is_status && !fast->lacks_code && fast->mode == fast->next_mode &&
-	       fast->instructions <= INT32_MAX && fast->blocks_run <= MAX_BLOCKS_PER_PACKET &&
-	       /* After a packet that makes records due, the careful steps stop in time for them. */
-	       ((int64_t)fast->ip >= 0 || !pt_records_due(fast, fast->packets.time_ns));
+	       fast->instructions <= INT32_MAX && fast->blocks_run <= MAX_BLOCKS_PER_PACKET && pt_may_run_ahead(fast);
 }
 
 static int take_step(struct pt_fast *fast)
@@ -184,6 +180,7 @@ int pt_fast_next(struct pt_fast *fast, struct flow_batch *batch)
 
 	fast->batch = batch;
 	pt_atlas_open(fast->atlas, fast->input);
+	batch->edition = fast->graph->edition;
 	pt_fast_follow_space(fast);
 	for (int i = 0; i < MAX_STEPS && step == STEP_BUSY && batch->count + STEP_ROOM <= batch->capacity; i++)
 		step = take_step(fast);

@@ -11,19 +11,12 @@ struct pt_config;
 struct pt_fast;
 struct pt_settings;
 
-enum pt_detail {
-	PT_MOVES,    /* for a batch of moves */
-	PT_BRANCHES, /* every transfer */
-	PT_BLOCKS,   /* no transfers: each item stands for `instructions` instructions in a row, starting at `from` */
-};
-
 /* False for a trace that only libipt decodes rightly. */
 bool pt_fast_accepts(const struct pt_settings *settings);
 /* `shared` is the home of an atlas (pt_atlas.h), or NULL. Returns NULL without memory. */
-struct pt_fast *pt_fast_new(struct input *input, const struct pt_config *config, enum pt_detail detail,
-			    struct pt_atlas **shared);
+struct pt_fast *pt_fast_new(struct input *input, const struct pt_config *config, struct pt_atlas **shared);
 void pt_fast_free(struct pt_fast *fast);
-/* Fills an empty batch, as input_next_moves does. */
+/* Fills an empty batch, as input_next_batch does. All batches must be of one kind. */
 int pt_fast_next(struct pt_fast *fast, struct flow_batch *batch);
-/* The sizes of the instructions in an item of the last batch of PT_BLOCKS. NULL without memory. */
-const uint8_t *pt_fast_sizes(struct pt_fast *fast, const struct transfer *item);
+/* As input_run_sizes. */
+const uint8_t *pt_fast_sizes(struct pt_fast *fast, const struct code_run *run);

@@ -9,7 +9,7 @@ static struct function_range function_at(struct pt_fast *fast, uint64_t ip)
 {
 	struct function_range range = { 0 };
 
-	if (ip && fast->detail == PT_MOVES)
+	if (ip && fast->batch->moves)
 		fast->graph->failed |= function_number(&fast->graph->functions, fast->input, ip, &range) < 0;
 	return range;
 }
@@ -32,10 +32,10 @@ static void report(struct pt_fast *fast, uint64_t to, uint32_t block)
 		transfer.to_entry = range.named && range.start == to;
 	}
 	/* A loop inside one function is reported now and then, so that the count cannot overflow. */
-	if (departure->optional && fast->detail == PT_MOVES && transfer.function == transfer.from_function &&
+	if (departure->optional && fast->batch->moves && transfer.function == transfer.from_function &&
 	    fast->instructions <= INT32_MAX)
 		return;
-	if (fast->detail != PT_BLOCKS)
+	if (!fast->batch->runs)
 		fast->graph->failed |= !batch_add(fast->batch, &transfer);
 	fast->instructions = 0;
 }
@@ -178,10 +178,11 @@ static int lack_code(struct pt_fast *fast)
 
 static void count_instructions(struct pt_fast *fast, unsigned count, uint64_t last)
 {
-	if (fast->detail == PT_BLOCKS)
-		fast->batch->transfers[fast->batch->count++] = (struct transfer){
-			.from = fast->ip, .time_ns = fast->time_ns, .instructions = count, .function = fast->block
-		};
+	bool whole = count == fast->graph->blocks.items[fast->block].instructions;
+
+	if (fast->batch->runs)
+		fast->batch->runs[fast->batch->count++] =
+			(struct code_run){ fast->ip, fast->time_ns, count, fast->block, whole };
 	fast->instructions += count;
 	fast->last_ran = last;
 }
@@ -347,6 +348,28 @@ static void run_block(struct pt_fast *fast)
 	}
 }
 
+/*
+ * Most blocks end with a conditional branch that has gone the same way before. A batch of runs needs nothing reported
+ * there, so this takes as many as there are in a row. Returns whether there was one.
+ */
+static bool run_known_conditionals(struct pt_fast *fast)
+{
+	const struct graph_block *blocks = fast->graph->blocks.items, *block = &blocks[fast->block];
+	struct flow_batch *batch = fast->batch;
+	uint64_t origin = fast->ip - block->offset;
+	size_t before = batch->count;
+
+	while (fast->bits != NO_BITS && block->end == END_CONDITIONAL && block->next[fast->bits >> 63] &&
+	       batch->count < batch->capacity) {
+		batch->runs[batch->count++] = (struct code_run){ origin + block->offset, fast->time_ns,
+								 block->instructions, fast->block, true };
+		fast->block = block->next[take_bit(fast)];
+		block = &blocks[fast->block];
+	}
+	fast->ip = origin + block->offset;
+	return batch->count > before;
+}
+
 int pt_fast_approach_goal(struct pt_fast *fast)
 {
 	bool stops_at_ip = fast->goal >= GOAL_INTERRUPT;
@@ -361,6 +384,8 @@ int pt_fast_approach_goal(struct pt_fast *fast)
 		return fast->graph->failed ? -ENOMEM : lack_code(fast);
 	fast->lacks_code = false;
 	report_beginning(fast);
+	if (fast->batch->runs && pt_may_run_ahead(fast) && run_known_conditionals(fast))
+		return STEP_BUSY;
 	if ((stops_at_ip || fast->goal == GOAL_DISABLE) && fast->goal_ip > fast->ip &&
 	    fast->goal_ip - fast->ip < fast->graph->blocks.items[fast->block].bytes)
 		run_part_of_block(fast);

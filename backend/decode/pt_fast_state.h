@@ -53,7 +53,6 @@ struct departure {
 
 struct pt_fast {
 	struct input *input;
-	enum pt_detail detail;
 	bool cyc_may_hide_overflow, tip_may_precede_abort; /* the errata SKD007 and BDM64 */
 	struct flow_batch *batch;
 
@@ -153,4 +152,10 @@ static inline uint64_t pt_tnt_bits(uint64_t payload)
 static inline bool pt_records_due(const struct pt_fast *fast, uint64_t time_ns)
 {
 	return (time_ns == NO_TIME ? UINT64_MAX - 1 : time_ns) >= fast->input->next_record_ns;
+}
+
+/* In the kernel, after a packet that makes records due, single steps stop in time for them. */
+static inline bool pt_may_run_ahead(const struct pt_fast *fast)
+{
+	return (int64_t)fast->ip >= 0 || !pt_records_due(fast, fast->packets.time_ns);
 }

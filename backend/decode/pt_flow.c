@@ -14,7 +14,10 @@ struct pt_flow {
 	struct pt_fast *fast;
 	/* Branches and instructions are taken from a batch, one at a time. */
 	struct flow_batch batch;
-	struct transfer items[BATCH_ITEMS];
+	union {
+		struct transfer transfers[BATCH_ITEMS];
+		struct code_run runs[BATCH_ITEMS];
+	};
 	size_t given;
 	const uint8_t *sizes; /* of the `left` instructions from `ip` on */
 	uint64_t ip;
@@ -30,7 +33,7 @@ static void flow_free(void *state)
 	free(flow);
 }
 
-static int flow_new(struct input *input, enum pt_detail detail, struct pt_atlas **shared)
+static int flow_new(struct input *input, bool by_instruction, struct pt_atlas **shared)
 {
 	struct pt_flow *flow = input_state(input, sizeof(*flow), flow_free);
 	const char *choice = getenv("TRACEFS_PT_DECODER");
@@ -38,12 +41,14 @@ static int flow_new(struct input *input, enum pt_detail detail, struct pt_atlas 
 
 	if (!flow)
 		return -ENOMEM;
-	flow->batch = (struct flow_batch){ flow->items, .capacity = BATCH_ITEMS };
+	flow->batch = (struct flow_batch){ .transfers = by_instruction ? NULL : flow->transfers,
+					   .runs = by_instruction ? flow->runs : NULL,
+					   .capacity = BATCH_ITEMS };
 	pt_settings_read(&settings, input);
 	if (pt_fast_accepts(&settings) && (!choice || strcmp(choice, "libipt") != 0))
-		flow->fast = pt_fast_new(input, &settings.config, detail, shared);
+		flow->fast = pt_fast_new(input, &settings.config, shared);
 	else
-		flow->libipt = pt_libipt_new(input, detail == PT_BLOCKS);
+		flow->libipt = pt_libipt_new(input, by_instruction);
 	pt_settings_fini(&settings);
 	return flow->fast || flow->libipt ? STEP_BUSY : -ENOMEM;
 }
@@ -53,19 +58,13 @@ static bool is_ready(const struct pt_flow *flow)
 	return flow && (flow->fast || flow->libipt);
 }
 
-static int next_item(struct pt_flow *flow, struct input *input, const struct transfer **item)
+/* Returns STEP_ROW if the flow's own batch has an item that has not been given. */
+static int refill(struct pt_flow *flow)
 {
-	if (flow->given == flow->batch.count) {
-		int step;
-
-		flow->given = flow->batch.count = 0;
-		step = pt_fast_next(flow->fast, &flow->batch);
-		if (step != STEP_ROW)
-			return step;
-	}
-	*item = &flow->items[flow->given++];
-	input->source.time_ns = (*item)->time_ns;
-	return STEP_ROW;
+	if (flow->given < flow->batch.count)
+		return STEP_ROW;
+	flow->given = flow->batch.count = 0;
+	return pt_fast_next(flow->fast, &flow->batch);
 }
 
 int pt_next_instruction(struct input *input, uint64_t *ip)
@@ -73,20 +72,22 @@ int pt_next_instruction(struct input *input, uint64_t *ip)
 	struct pt_flow *flow = input->state;
 
 	if (!is_ready(flow))
-		return flow_new(input, PT_BLOCKS, NULL);
+		return flow_new(input, true, NULL);
 	if (flow->libipt)
 		return pt_libipt_instruction(flow->libipt, ip);
 	if (!flow->left) {
-		const struct transfer *item;
-		int step = next_item(flow, input, &item);
+		const struct code_run *run;
+		int step = refill(flow);
 
 		if (step != STEP_ROW)
 			return step;
-		flow->sizes = pt_fast_sizes(flow->fast, item);
+		run = &flow->runs[flow->given++];
+		input->source.time_ns = run->time_ns;
+		flow->sizes = pt_fast_sizes(flow->fast, run);
 		if (!flow->sizes)
 			return -ENOMEM;
-		flow->ip = item->from;
-		flow->left = item->instructions;
+		flow->ip = run->ip;
+		flow->left = run->instructions;
 	}
 	*ip = flow->ip;
 	flow->ip += *flow->sizes++;
@@ -97,27 +98,39 @@ int pt_next_instruction(struct input *input, uint64_t *ip)
 int pt_next_branch(struct input *input, struct branch *branch)
 {
 	struct pt_flow *flow = input->state;
-	const struct transfer *item;
+	const struct transfer *transfer;
 	int step;
 
 	if (!is_ready(flow))
-		return flow_new(input, PT_BRANCHES, NULL);
+		return flow_new(input, false, NULL);
 	if (flow->libipt)
 		return pt_libipt_branch(flow->libipt, branch);
-	step = next_item(flow, input, &item);
+	step = refill(flow);
 	if (step != STEP_ROW)
 		return step;
-	*branch = (struct branch){ .from = item->from, .to = item->to, .kind = item->kind };
-	return item->kind ? STEP_ROW : STEP_BUSY;
+	transfer = &flow->transfers[flow->given++];
+	input->source.time_ns = transfer->time_ns;
+	*branch = (struct branch){ .from = transfer->from, .to = transfer->to, .kind = transfer->kind };
+	return transfer->kind ? STEP_ROW : STEP_BUSY;
 }
 
-int pt_next_moves(struct input *input, struct flow_batch *batch)
+int pt_next_batch(struct input *input, struct flow_batch *batch)
 {
 	struct pt_flow *flow = input->state;
 
 	if (!is_ready(flow))
-		return flow_new(input, PT_MOVES, batch->atlas);
-	return flow->libipt ? pt_libipt_moves(flow->libipt, batch) : pt_fast_next(flow->fast, batch);
+		return flow_new(input, batch->runs, batch->atlas);
+	if (flow->fast)
+		return pt_fast_next(flow->fast, batch);
+	return (batch->runs ? pt_libipt_runs : pt_libipt_moves)(flow->libipt, batch);
+}
+
+const uint8_t *pt_run_sizes(struct input *input, const struct code_run *run)
+{
+	static const uint8_t unknown;
+	const struct pt_flow *flow = input->state;
+
+	return flow->fast ? pt_fast_sizes(flow->fast, run) : &unknown;
 }
 
 uint64_t pt_stretch_time(const struct input *input, size_t at)

@@ -11,5 +11,6 @@
 /* See struct decoder in decoders.h. */
 int pt_next_branch(struct input *input, struct branch *branch);
 int pt_next_instruction(struct input *input, uint64_t *ip);
-int pt_next_moves(struct input *input, struct flow_batch *batch);
+int pt_next_batch(struct input *input, struct flow_batch *batch);
+const uint8_t *pt_run_sizes(struct input *input, const struct code_run *run);
 uint64_t pt_stretch_time(const struct input *input, size_t at);

@@ -213,6 +213,7 @@ bool pt_graph_trim(struct pt_graph *graph)
 		return false;
 	forget_blocks(graph);
 	graph->sizes = (struct buf){ 0 };
+	graph->edition++;
 	memset(graph->recent, 0, sizeof(graph->recent));
 	memset(graph->regions, 0, sizeof(graph->regions));
 	return true;

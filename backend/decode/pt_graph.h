@@ -46,6 +46,7 @@ struct pt_graph {
 	struct map sizes_at;            /* by block: where `sizes` has those of its instructions */
 	struct buf sizes;
 	struct function_numbers functions;
+	uint32_t edition;   /* how often the blocks have been forgotten */
 	uint64_t missing;   /* the address that the last search failed at */
 	const char *reason; /* why its code is lacking, or NULL if it is there and is no instruction */
 	bool failed;        /* memory ran out */

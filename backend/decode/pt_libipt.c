@@ -48,6 +48,17 @@ int pt_libipt_instruction(struct pt_libipt *flow, uint64_t *ip)
 	return STEP_ROW;
 }
 
+int pt_libipt_runs(struct pt_libipt *flow, struct flow_batch *batch)
+{
+	uint64_t ip = 0;
+	int step = pt_libipt_instruction(flow, &ip);
+
+	if (step == STEP_ROW)
+		batch->runs[batch->count++] =
+			(struct code_run){ ip, flow->walk.input->source.time_ns, .instructions = 1 };
+	return step;
+}
+
 /* Execution has reached `to`. If that is 0, it has left the traced code. */
 static int arrive(struct pt_libipt *flow, uint64_t to, struct branch *branch)
 {

@@ -42,11 +42,11 @@ int trace_walk_next(struct trace_walk *walk, struct scope *scope)
 	return step == STEP_ROW && !input_is_selected(walk->input) ? STEP_BUSY : step;
 }
 
-int trace_walk_next_instruction(struct trace_walk *walk, struct scope *scope)
+int trace_walk_next_runs(struct trace_walk *walk, struct scope *scope, struct flow_batch *batch)
 {
 	if (!walk->input)
 		return begin_lane(walk, scope);
-	return after_step(walk, scope, input_next_instruction(walk->input, &walk->operation.ip));
+	return after_step(walk, scope, input_next_batch(walk->input, batch));
 }
 
 void trace_walk_fini(struct trace_walk *walk)

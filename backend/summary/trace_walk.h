@@ -17,6 +17,6 @@ struct trace_walk {
 
 /* Returns an enum step or -errno. STEP_ROW fills in `operation`, whose time and thread input_stamp then gives. */
 int trace_walk_next(struct trace_walk *walk, struct scope *scope);
-/* The same for each instruction of a trace. It fills in only the operation's `ip`. */
-int trace_walk_next_instruction(struct trace_walk *walk, struct scope *scope);
+/* The same for a batch of runs, which may be outside the selection. */
+int trace_walk_next_runs(struct trace_walk *walk, struct scope *scope, struct flow_batch *batch);
 void trace_walk_fini(struct trace_walk *walk);

@@ -26,14 +26,19 @@
 	"stop() { printf '\\1'; };"
 
 /* `pieces` writes files of packets, and `steps` is for wrap-trace, after the program has been mapped. */
-static void mount_program(const char *pieces, const char *steps)
+static void mount_source(const char *source, const char *pieces, const char *steps)
 {
 	require_libipt();
-	put_file("$TMP/program.s", PROGRAM);
+	put_file("$TMP/program.s", source);
 	sh("cd $TMP; cc -nostdlib -static -o program program.s;"
-	   "echo \"401000-402000 r-xp 1000 0:0 0 $TMP/program\" > maps; %s %s",
+	   "echo \"401000-601000 r-xp 1000 0:0 0 $TMP/program\" > maps; %s %s",
 	   PACKETS, pieces);
 	mount_trace(text("pt pid=10 maps=maps %s", steps));
+}
+
+static void mount_program(const char *pieces, const char *steps)
+{
+	mount_source(PROGRAM, pieces, steps);
 }
 
 static char *rows(void)
@@ -154,6 +159,21 @@ UnmountedTest(pt_stacks, an_endless_loop_of_jumps_is_an_error_and_decoding_goes_
 		"trace=a");
 	assert_same(sh("head -n 200000 calls | tail -n 13 | awk '{ print /^#/ ? $2 : $6 }' | sed -n '1p; $p' | xargs"),
 		    "error: leaf\n");
+}
+
+/* `wide` has more blocks than a decoder keeps. Each byte 0x80 passes six of them, and \6 is a compressed return. */
+UnmountedTest(pt_stacks, returns_and_counts_outlive_the_blocks_that_were_forgotten)
+{
+	mount_source(PROGRAM "fn twice, call wide\ncall wide\ncall leaf\nsyscall\nend twice\n"
+			     "fn wide, nop\n.fill 600000, 3, 0x900174\nret\nend wide\n",
+		     "wide() { head -c 100000 /dev/zero | tr '\\0' '\\200'; printf '\\6'; };"
+		     "(begin twice; wide; wide; printf '\\6'; stop) > a",
+		     "trace=a");
+	assert_same(sh("cut -d ';' -f 2- where/weight=instructions/folded | xargs"),
+		    "twice 4 twice;leaf 1 twice;wide 2400004\n");
+	assert_same(sh("tail -n +2 where/symbol=twice/lines | cut -f 2,4 | xargs"),
+		    "1 twice 1 twice 1 twice 1 twice\n");
+	assert_same(sh("tail -n +2 branches | cut -f 6 | xargs"), "call return call return call return syscall\n");
 }
 
 UnmountedTest(pt_stacks, one_thread_and_many_decode_alike)

@@ -56,6 +56,39 @@ UnmountedTest(pt_valgrind, each_function_has_its_true_calls_and_instructions)
 	}
 }
 
+/*
+ * The subject's instructions whose time in that `lines` is not what the manual's rule gives for the rows of
+ * `instructions`, and then how many were compared. Each block that holds one may round its time once.
+ */
+static char *mistimed(const char *lines, const char *symbols)
+{
+	return sh("awk -F '\\t' -v symbols='^(%s)$' 'function key(name, address) { return name substr(address, "
+		  "length(address) - 2) }"
+		  " FNR == 1 { next }"
+		  " NR == FNR && $1 != time { for (i = 0; i < n; i++) truth[ran[i]] += ($1 - time) / n; n = 0; time = "
+		  "$1 }"
+		  " NR == FNR { ran[n++] = $6 ~ /subject$/ && $5 ~ symbols ? key($5, $4) : 0; next }"
+		  " $5 ~ /subject$/ && $4 != \"-\" { truth[key($4, $6)] -= $2 }"
+		  " END { delete truth[0]; for (at in truth) if (++all && truth[at] ^ 2 > 9) print at, truth[at]; "
+		  "print all }'"
+		  " $TMP/instructions %s",
+		  symbols, lines);
+}
+
+UnmountedTest(pt_valgrind, lines_share_time_evenly_even_at_less_than_a_nanosecond_each)
+{
+	log_subject();
+	sh("log-to-pt -t -s 997 $TMP/truth/path $TMP/run.data");
+	mount_recording("ro");
+	sh("cat cpu0/instructions > $TMP/instructions");
+	assert_number(to_number(mistimed("lines", "[^-].*")), >, 100);
+	assert_number(to_number(mistimed("where/symbol=main/lines", "main")), >, 10);
+	unmount();
+	mount_by("TRACEFS_PT_DECODER=libipt \"$TRACEFS\" $TMP/run.data $MNT");
+	sh("cat cpu0/instructions > $TMP/instructions");
+	assert_number(to_number(mistimed("lines", "[^-].*")), >, 100);
+}
+
 /* Reads every `calls` and `folded`, one after another or all at once, with a daemon that may use those CPUs. */
 static char *digests(const char *launcher, const char *separator)
 {

@@ -22,7 +22,7 @@ static void print_lane(struct input *input, size_t capacity)
 	struct buf *note = &input_source(input)->note;
 	int step;
 
-	while ((step = input_next_moves(input, &batch)) != STEP_END) {
+	while ((step = input_next_batch(input, &batch)) != STEP_END) {
 		if (step < 0)
 			errx(1, "cannot decode: %s", strerror(-step));
 		fputs(buf_text(note), stdout);
