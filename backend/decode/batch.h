@@ -65,8 +65,6 @@ struct known_function {
 
 #define MIN_BATCH_ITEMS 8
 
-struct pt_atlas;
-
 /* Set `capacity`, and one of `transfers`, `runs`, or `moves` with `input` and `callees`. It is for one input only. */
 struct flow_batch {
 	struct transfer *transfers;
@@ -77,7 +75,6 @@ struct flow_batch {
 	struct move start; /* a MOVE_RESUME to where the first move comes from. It has no callee if that is nowhere */
 	struct input *input;
 	struct callees *callees;
-	struct pt_atlas **atlas;              /* if set, where to find one that other inputs share: see pt_atlas.h */
 	VEC(struct known_function) functions; /* by number */
 };
 

@@ -16,7 +16,7 @@ enum { SITE_UNKNOWN, SITE_UNTRACED /* entered from code that is not traced, as a
 static size_t find_selected(const struct call_stack *stack)
 {
 	vec_each(frame, &stack->frames)
-		if (frame->callee && selection_has_symbol(stack->by_symbol, frame->callee->symbol))
+		if (frame->callee && frame->callee->selected)
 			return (size_t)(frame - stack->frames.items);
 	return NOT_FOUND;
 }

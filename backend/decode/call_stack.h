@@ -38,8 +38,8 @@ struct call_sink {
 /* Set `sink`, and zero the rest. */
 struct call_stack {
 	struct call_sink *sink;
-	const struct selection *by_symbol; /* if set, only stacks that hold one of its functions give rows */
-	struct stamp stamp;                /* of the last move */
+	bool by_symbol;     /* only stacks that hold a selected function give rows */
+	struct stamp stamp; /* of the last move */
 	const struct callee *comm;
 	/*
 	 * Outermost first. The first is the base: the function that the thread was found in, or has since returned to.

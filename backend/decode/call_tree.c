@@ -109,7 +109,7 @@ uint32_t *call_tree_compact(struct call_tree *tree)
 	return moved;
 }
 
-void call_tree_select(struct call_tree *tree, const struct selection *selection)
+void call_tree_select(struct call_tree *tree)
 {
 	enum { DROPPED, LEADS_THERE, SELECTED };
 	struct call_node *nodes = tree->nodes.items;
@@ -121,8 +121,7 @@ void call_tree_select(struct call_tree *tree, const struct selection *selection)
 	}
 	/* The root's children are names of threads, not functions. */
 	for (size_t i = 1; i < tree->nodes.count; i++)
-		if (nodes[i].parent &&
-		    (fates[nodes[i].parent] || selection_has_symbol(selection, nodes[i].callee->symbol)))
+		if (nodes[i].parent && (fates[nodes[i].parent] || nodes[i].callee->selected))
 			fates[i] = SELECTED;
 	for (size_t i = tree->nodes.count; i-- > 1;) {
 		if (fates[i] != DROPPED && fates[nodes[i].parent] == DROPPED)

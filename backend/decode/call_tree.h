@@ -5,7 +5,6 @@
 #pragma once
 
 #include "backend/decode/callees.h"
-#include "selection.h"
 
 #define RECENT_CALL_BITS 14
 
@@ -60,6 +59,6 @@ bool call_tree_is_untidy(const struct call_tree *tree);
  * that the caller frees, or NULL with `failed` set.
  */
 uint32_t *call_tree_compact(struct call_tree *tree);
-/* Keeps only the stacks of a compact tree that hold one of the selection's functions. Compact it again afterwards. */
-void call_tree_select(struct call_tree *tree, const struct selection *selection);
+/* Keeps only the stacks of a compact tree that hold a selected function. Compact it again afterwards. */
+void call_tree_select(struct call_tree *tree);
 void call_tree_fini(struct call_tree *tree);

@@ -48,8 +48,10 @@ const struct callee *callees_find(struct callees *callees, const struct location
 	if (!slot || slot->pointer)
 		return slot ? slot->pointer : NULL;
 	slot->pointer = callee = callee_new(&text, location);
-	if (callee)
+	if (callee) {
 		callee->number = (uint32_t)callees->by_name.count;
+		callee->selected = !callees->selection || selection_has_symbol(callees->selection, callee->symbol);
+	}
 	return callee;
 }
 

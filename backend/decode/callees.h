@@ -6,6 +6,7 @@
 
 #include "backend/base/map.h"
 #include "backend/symbols/symbols.h"
+#include "selection.h"
 
 /* It never changes or moves. Labels and cold parts belong to their function; a file's unnamed code is one. */
 struct callee {
@@ -14,13 +15,15 @@ struct callee {
 	uint32_t columns_size;
 	uint32_t number; /* dense and from 1, but in an order that differs from run to run */
 	bool kernel;
-	bool unwinds; /* longjmp, or a function that throws exceptions */
+	bool selected; /* by its name */
+	bool unwinds;  /* longjmp, or a function that throws exceptions */
 	char text[];
 };
 
 struct callees {
 	pthread_mutex_t lock;
 	struct map by_name;
+	const struct selection *selection; /* or NULL */
 };
 
 #define CALLEES_INIT ((struct callees){ .lock = PTHREAD_MUTEX_INITIALIZER })

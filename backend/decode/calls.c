@@ -35,7 +35,8 @@ struct calls *calls_new(struct call_sink *sink, const struct selection *selectio
 
 	if (!calls)
 		return NULL;
-	*calls = (struct calls){ sink, *selection, interleaved, feed_new(sink->row), .first_ns = UINT64_MAX };
+	*calls = (struct calls){ sink, *selection, interleaved, .first_ns = UINT64_MAX };
+	calls->feed = feed_new(sink->row, &calls->selection);
 	if (sink->tree)
 		call_tree_add(sink->tree, 0, NULL);
 	if (calls->feed && !(sink->tree && sink->tree->failed))
@@ -146,7 +147,7 @@ static struct call_stack *stack_of(struct calls *calls, const struct span *span,
 	if (!stack)
 		return NULL;
 	stack->sink = calls->sink;
-	stack->by_symbol = selection_names_symbols(&calls->selection) ? &calls->selection : NULL;
+	stack->by_symbol = selection_names_symbols(&calls->selection);
 	/* Another name mostly means an exec. After a mere renaming, the returns bring the frames back. */
 	if (stack->comm != span->comm)
 		call_stack_end(stack);
@@ -329,7 +330,7 @@ int calls_step(struct calls *calls)
 	if (calls->sink->tree && selection_names_symbols(&calls->selection)) {
 		if (tidy_tree(calls, true))
 			return -ENOMEM;
-		call_tree_select(calls->sink->tree, &calls->selection);
+		call_tree_select(calls->sink->tree);
 	}
 	return tidy_tree(calls, true);
 }

@@ -40,6 +40,7 @@ const struct decoder *decoder_of(const struct tracer *tracer);
  * Use only one of the four on any input.
  */
 int input_next_branch(struct input *input, struct branch *branch);
+/* This one is only for an input whose symbols no other is using. */
 int input_next_instruction(struct input *input, uint64_t *ip);
 int input_next_operation(struct input *input, struct operation *operation);
 /*

@@ -14,7 +14,6 @@
 /* Every MAX_CREWS-th lane. They share what they know of the code, so only one of them is decoded at a time. */
 struct crew {
 	struct symbols *symbols;
-	struct pt_atlas *atlas;
 	bool busy;
 };
 
@@ -130,7 +129,7 @@ static void call_helper(struct feed *feed)
 	}
 }
 
-struct feed *feed_new(bool has_rows)
+struct feed *feed_new(bool has_rows, const struct selection *selection)
 {
 	struct feed *feed = calloc(1, sizeof(*feed));
 
@@ -138,11 +137,20 @@ struct feed *feed_new(bool has_rows)
 		return NULL;
 	feed->has_rows = has_rows;
 	feed->callees = CALLEES_INIT;
+	feed->callees.selection = selection;
 	feed->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	feed->stepped = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 	for (size_t i = 0; i < MAX_CREWS; i++)
 		feed->helpers[i] = (struct helper){ { .run = decode_ahead, .pool = POOL_HEAVY }, .feed = feed };
 	return feed;
+}
+
+static void disband_crews(struct feed *feed)
+{
+	for (size_t i = 0; i < MAX_CREWS; i++) {
+		symbols_free(feed->crews[i].symbols);
+		feed->crews[i].symbols = NULL;
+	}
 }
 
 void feed_free(struct feed *feed)
@@ -151,8 +159,7 @@ void feed_free(struct feed *feed)
 		return;
 	for (size_t i = 0; i < feed->helper_count; i++)
 		job_cancel(&feed->helpers[i].job);
-	for (size_t i = 0; i < MAX_CREWS; i++)
-		symbols_free(feed->crews[i].symbols);
+	disband_crews(feed);
 	vec_each(lane, &feed->lanes) {
 		mover_fini(&lane->mover);
 		spans_fini(&lane->ready);
@@ -166,7 +173,7 @@ void feed_free(struct feed *feed)
 int feed_add(struct feed *feed, struct input *input)
 {
 	struct crew *crew = &feed->crews[feed->lanes.count % MAX_CREWS];
-	struct flow_batch batch = { .input = input, .callees = &feed->callees, .atlas = &crew->atlas };
+	struct flow_batch batch = { .input = input, .callees = &feed->callees };
 	struct feed_lane lane = { crew, .mover.batch = batch, .state = STEP_BUSY };
 
 	if (!input_share_symbols(input, &crew->symbols) && vec_push(&feed->lanes, lane))
@@ -227,6 +234,8 @@ int feed_next(struct feed *feed, size_t index, struct span **span)
 	*span = spans_take(&lane->ready);
 	if (lane->state == STEP_END)
 		spans_fini(&lane->used);
+	if (!feed->unfinished)
+		disband_crews(feed);
 	if (wants_help(feed) && wants_more(lane, most_ahead(feed) / 2))
 		call_helper(feed);
 	return *span ? STEP_ROW : state;

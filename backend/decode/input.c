@@ -22,6 +22,7 @@ struct input *input_new(struct cursor *cursor, const struct selection *selection
 	*input = (struct input){ .source.input = input, .pid = NO_PID, .tid = NO_PID, .holes.cpu = selection->cpu };
 	input->seek.active = selection->skip_ns > 0;
 	if (!timeline_init(&input->timeline, cursor, selection, TIMELINE_TRACE) &&
+	    (!selection_names_symbols(selection) || (input->in_function = calloc(1, sizeof(*input->in_function)))) &&
 	    !names_init(&input->names, input->timeline.capture, &input->timeline.tasks))
 		return input;
 	input_free(input);
@@ -40,6 +41,7 @@ void input_free(struct input *input)
 	buf_fini(&input->bytes);
 	buf_fini(&input->source.note);
 	timeline_fini(&input->timeline);
+	free(input->in_function);
 	free(input);
 }
 
@@ -81,16 +83,18 @@ uint64_t input_take_switch_time(struct input *input)
 	return time_ns;
 }
 
-/* A row of trace has no stack, so its own addresses count. After a failure it passes, and naming it fails too. */
-static bool is_in_function(const struct input *input)
+/* After a failure it passes, and naming it fails too. */
+static bool is_in_function(const struct input *input, uint64_t address)
 {
 	const struct stack_source source = { input->timeline.capture, input->names.symbols, &input->timeline.tasks };
+	int verdict = address ? verdict_recall(input->in_function, &input->names, address) : 0;
 
-	for (size_t i = 0; i < COUNT_OF(input->row_addresses); i++)
-		if (input->row_addresses[i] && frame_passes(&source, &input->timeline.selection, input->pid,
-							    &(struct frame){ .address = input->row_addresses[i] }))
-			return true;
-	return false;
+	if (verdict < 0) {
+		verdict = frame_passes(&source, &input->timeline.selection, input->pid,
+				       &(struct frame){ .address = address });
+		verdict_keep(input->in_function, &input->names, address, verdict);
+	}
+	return verdict;
 }
 
 bool input_is_selected(const struct input *input)
@@ -101,8 +105,11 @@ bool input_is_selected(const struct input *input)
 	if (!selection_has_time(selection, input->source.time_ns) ||
 	    !selection_has_task(selection, input->pid, input->tid))
 		return false;
-	return !selection->conditions || (selection_has_thread(selection, &input->timeline.tasks, input->tid) &&
-					  (!selection_names_symbols(selection) || is_in_function(input)));
+	if (selection->conditions && !selection_has_thread(selection, &input->timeline.tasks, input->tid))
+		return false;
+	/* A row of trace has no stack, so its own addresses count. */
+	return !input->in_function || is_in_function(input, input->row_addresses[0]) ||
+	       is_in_function(input, input->row_addresses[1]);
 }
 
 bool input_is_late(const struct input *input)

@@ -16,7 +16,8 @@ void input_free(struct input *input);
 /* Where the decoder leaves its # lines about losses and errors. Fill in its callbacks to add it to a merge. */
 struct source *input_source(struct input *input);
 /*
- * Makes several inputs use one set of symbols and copies of code. `*common` starts as NULL; the caller passes it to
+ * Makes several inputs use one set of symbols, copies of code and blocks. Only one thread at a time may then use them.
+ * `*common` starts as NULL; the caller passes it to
  * symbols_free after the last call. Returns 0 or -ENOMEM.
  */
 int input_share_symbols(struct input *input, struct symbols **common);

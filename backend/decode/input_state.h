@@ -10,6 +10,7 @@
 #include "backend/decode/seek.h"
 #include "backend/decode/timeline_state.h"
 #include "backend/decode/trace_info.h"
+#include "backend/decode/verdicts.h"
 
 struct input {
 	struct source source; /* holds the last row's time and the # lines, even outside a merge */
@@ -27,7 +28,8 @@ struct input {
 	uint64_t row_addresses[2]; /* the code that the last row is about, or 0 */
 	struct seek seek;
 	/* The remaining fields are private to input.c. */
-	const char *hole; /* the message for the user, if `closed` is due to a loss */
+	const char *hole;             /* the message for the user, if `closed` is due to a loss */
+	struct verdicts *in_function; /* if the selection names functions */
 	bool ended;
 	bool was_late; /* the last bytes were taken when the selected time had already passed */
 	void *state;

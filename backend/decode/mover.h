@@ -23,7 +23,7 @@ void spans_add(struct span_list *list, struct span *span);
 struct span *spans_take(struct span_list *list);
 void spans_fini(struct span_list *list);
 
-/* Set the batch's `input`, `callees` and `atlas`, and zero the rest. */
+/* Set the batch's `input` and `callees`, and zero the rest. */
 struct mover {
 	struct flow_batch batch;
 	struct span_list done;  /* for the caller to take */

@@ -12,7 +12,10 @@ struct name_slot {
 
 int names_init(struct names *names, struct capture *capture, const struct tasks *tasks)
 {
-	*names = (struct names){ .symbols = symbols_new(capture), .tasks = tasks };
+	static uint64_t serials;
+
+	*names = (struct names){ symbols_new(capture), tasks,
+				 .serial = __atomic_add_fetch(&serials, 1, __ATOMIC_RELAXED) };
 	names->slots = calloc(1 << SLOT_BITS, sizeof(*names->slots));
 	names_enter(names, NO_PID);
 	return names->symbols && names->slots ? 0 : -ENOMEM;
@@ -29,7 +32,7 @@ void names_fini(struct names *names)
 void names_enter(struct names *names, uint32_t pid)
 {
 	const struct space *own = tasks_space(names->tasks, pid), *kernel = tasks_space(names->tasks, NO_PID);
-	uint64_t parts[] = { (uintptr_t)names->tasks, pid, own ? own->version : 0, kernel ? kernel->version : 0 };
+	uint64_t parts[] = { names->serial, pid, own ? own->version : 0, kernel ? kernel->version : 0 };
 
 	names->pid = pid;
 	names->space_key = hash_bytes(parts, sizeof(parts), 0);

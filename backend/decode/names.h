@@ -9,6 +9,7 @@ struct name_slot;
 struct names {
 	struct symbols *symbols;
 	const struct tasks *tasks;
+	uint64_t serial;
 	uint32_t pid;
 	uint64_t space_key; /* differs for each input and process, and changes with its mappings or the kernel's */
 	struct name_slot *slots;

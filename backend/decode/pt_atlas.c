@@ -4,18 +4,28 @@
 
 #include "resident.h"
 
-bool pt_atlas_join(struct pt_atlas **home, struct pt_bookmarks *user)
+static void atlas_free(struct code_notes *notes)
 {
-	struct pt_atlas *atlas = *home ?: resident_admit(sizeof(*atlas)) ? NULL : calloc(1, sizeof(*atlas));
+	struct pt_atlas *atlas = CONTAINER_OF(notes, struct pt_atlas, notes);
 
-	if (!atlas)
-		return false;
-	atlas->home = home;
+	pt_legs_forget(&atlas->legs);
+	pt_graph_fini(&atlas->graph);
+	free(atlas);
+}
+
+struct pt_atlas *pt_atlas_join(struct symbols *symbols, struct pt_bookmarks *user)
+{
+	struct code_notes **notes = symbols_code_notes(symbols);
+	struct pt_atlas *atlas = *notes ? CONTAINER_OF(*notes, struct pt_atlas, notes) : NULL;
+
+	if (!atlas && (resident_admit(sizeof(*atlas)) || !(atlas = calloc(1, sizeof(*atlas)))))
+		return NULL;
+	atlas->notes.free = atlas_free;
 	atlas->legs.graph = &atlas->graph;
 	user->next = atlas->users;
 	atlas->users = user;
-	*home = atlas;
-	return true;
+	*notes = &atlas->notes;
+	return atlas;
 }
 
 void pt_atlas_leave(struct pt_atlas *atlas, struct pt_bookmarks *user)
@@ -25,12 +35,6 @@ void pt_atlas_leave(struct pt_atlas *atlas, struct pt_bookmarks *user)
 	while (*link != user)
 		link = &(*link)->next;
 	*link = user->next;
-	if (atlas->users)
-		return;
-	*atlas->home = NULL;
-	pt_legs_forget(&atlas->legs);
-	pt_graph_fini(&atlas->graph);
-	free(atlas);
 }
 
 void pt_atlas_open(struct pt_atlas *atlas, struct input *input)

@@ -1,6 +1,6 @@
 /*
  * What a decoder has learnt of the code: its blocks, and the legs through them. CPUs mostly run the same code, so
- * decoders that never work at the same time can share one. What they decode does not depend on who has been first.
+ * decoders that share their symbols share this too. What they decode does not depend on who has been first.
  */
 #pragma once
 
@@ -14,15 +14,14 @@ struct pt_bookmarks {
 };
 
 struct pt_atlas {
-	struct pt_atlas **home;
+	struct code_notes notes;
 	struct pt_bookmarks *users;
 	struct pt_legs legs;
 	struct pt_graph graph;
 };
 
-/* Joins the users of `*home`, which is made if it is NULL. Returns false without memory. */
-bool pt_atlas_join(struct pt_atlas **home, struct pt_bookmarks *user);
-/* The last to leave frees it, and empties its home. */
+/* Joins the users of the atlas that belongs to these symbols. NULL without memory. */
+struct pt_atlas *pt_atlas_join(struct symbols *symbols, struct pt_bookmarks *user);
 void pt_atlas_leave(struct pt_atlas *atlas, struct pt_bookmarks *user);
 /* Begins a turn, in which code is looked for in that input. It first forgets all if it has grown too large. */
 void pt_atlas_open(struct pt_atlas *atlas, struct input *input);

@@ -20,19 +20,18 @@ bool pt_fast_accepts(const struct pt_settings *settings)
 	return !settings->config.errata.skl014 || !settings->filters.count;
 }
 
-struct pt_fast *pt_fast_new(struct input *input, const struct pt_config *config, struct pt_atlas **shared)
+struct pt_fast *pt_fast_new(struct input *input, const struct pt_config *config)
 {
 	struct pt_fast *fast = resident_admit(sizeof(*fast)) ? NULL : calloc(1, sizeof(*fast));
 
 	if (!fast)
 		return NULL;
-	shared = shared ?: &fast->own_atlas;
 	fast->bookmarks = (struct pt_bookmarks){ .block = &fast->block, .returns = &fast->returns };
-	if (!pt_atlas_join(shared, &fast->bookmarks)) {
+	fast->atlas = pt_atlas_join(input->names.symbols, &fast->bookmarks);
+	if (!fast->atlas) {
 		free(fast);
 		return NULL;
 	}
-	fast->atlas = *shared;
 	fast->graph = &fast->atlas->graph;
 	fast->legs = &fast->atlas->legs;
 	fast->input = input;

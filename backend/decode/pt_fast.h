@@ -13,8 +13,8 @@ struct pt_settings;
 
 /* False for a trace that only libipt decodes rightly. */
 bool pt_fast_accepts(const struct pt_settings *settings);
-/* `shared` is the home of an atlas (pt_atlas.h), or NULL. Returns NULL without memory. */
-struct pt_fast *pt_fast_new(struct input *input, const struct pt_config *config, struct pt_atlas **shared);
+/* NULL without memory. */
+struct pt_fast *pt_fast_new(struct input *input, const struct pt_config *config);
 void pt_fast_free(struct pt_fast *fast);
 /* Fills an empty batch, as input_next_batch does. All batches must be of one kind. */
 int pt_fast_next(struct pt_fast *fast, struct flow_batch *batch);

@@ -87,7 +87,7 @@ struct pt_fast {
 	struct pt_returns returns;
 	struct pt_ahead ahead;
 
-	struct pt_atlas *atlas, *own_atlas; /* the second is the home of one that is not shared */
+	struct pt_atlas *atlas;
 	struct pt_bookmarks bookmarks;
 	struct pt_graph *graph; /* these two are the atlas's */
 	struct pt_legs *legs;

@@ -33,7 +33,7 @@ static void flow_free(void *state)
 	free(flow);
 }
 
-static int flow_new(struct input *input, bool by_instruction, struct pt_atlas **shared)
+static int flow_new(struct input *input, bool by_instruction)
 {
 	struct pt_flow *flow = input_state(input, sizeof(*flow), flow_free);
 	const char *choice = getenv("TRACEFS_PT_DECODER");
@@ -46,7 +46,7 @@ static int flow_new(struct input *input, bool by_instruction, struct pt_atlas **
 					   .capacity = BATCH_ITEMS };
 	pt_settings_read(&settings, input);
 	if (pt_fast_accepts(&settings) && (!choice || strcmp(choice, "libipt") != 0))
-		flow->fast = pt_fast_new(input, &settings.config, shared);
+		flow->fast = pt_fast_new(input, &settings.config);
 	else
 		flow->libipt = pt_libipt_new(input, by_instruction);
 	pt_settings_fini(&settings);
@@ -72,7 +72,7 @@ int pt_next_instruction(struct input *input, uint64_t *ip)
 	struct pt_flow *flow = input->state;
 
 	if (!is_ready(flow))
-		return flow_new(input, true, NULL);
+		return flow_new(input, true);
 	if (flow->libipt)
 		return pt_libipt_instruction(flow->libipt, ip);
 	if (!flow->left) {
@@ -102,7 +102,7 @@ int pt_next_branch(struct input *input, struct branch *branch)
 	int step;
 
 	if (!is_ready(flow))
-		return flow_new(input, false, NULL);
+		return flow_new(input, false);
 	if (flow->libipt)
 		return pt_libipt_branch(flow->libipt, branch);
 	step = refill(flow);
@@ -119,7 +119,7 @@ int pt_next_batch(struct input *input, struct flow_batch *batch)
 	struct pt_flow *flow = input->state;
 
 	if (!is_ready(flow))
-		return flow_new(input, batch->runs, batch->atlas);
+		return flow_new(input, batch->runs);
 	if (flow->fast)
 		return pt_fast_next(flow->fast, batch);
 	return (batch->runs ? pt_libipt_runs : pt_libipt_moves)(flow->libipt, batch);

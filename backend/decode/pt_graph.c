@@ -209,11 +209,13 @@ static void forget_blocks(struct pt_graph *graph)
 
 bool pt_graph_trim(struct pt_graph *graph)
 {
-	if (graph->blocks.count < MAX_BLOCKS && graph->numbers.count < MAX_BLOCKS)
+	static uint32_t editions;
+
+	if (graph->edition && graph->blocks.count < MAX_BLOCKS && graph->numbers.count < MAX_BLOCKS)
 		return false;
+	graph->edition = __atomic_add_fetch(&editions, 1, __ATOMIC_RELAXED);
 	forget_blocks(graph);
 	graph->sizes = (struct buf){ 0 };
-	graph->edition++;
 	memset(graph->recent, 0, sizeof(graph->recent));
 	memset(graph->regions, 0, sizeof(graph->regions));
 	return true;

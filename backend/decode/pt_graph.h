@@ -46,7 +46,7 @@ struct pt_graph {
 	struct map sizes_at;            /* by block: where `sizes` has those of its instructions */
 	struct buf sizes;
 	struct function_numbers functions;
-	uint32_t edition;   /* how often the blocks have been forgotten */
+	uint32_t edition;   /* differs for each graph, and changes when its blocks are forgotten */
 	uint64_t missing;   /* the address that the last search failed at */
 	const char *reason; /* why its code is lacking, or NULL if it is there and is no instruction */
 	bool failed;        /* memory ran out */
@@ -77,6 +77,6 @@ uint32_t pt_graph_find(struct pt_graph *graph, uint64_t ip, enum x86_mode mode);
 uint32_t pt_graph_next(struct pt_graph *graph, uint32_t number, uint64_t ip, bool taken);
 /* The size of each instruction of the block at `ip`, valid until the next call. NULL without memory. */
 const uint8_t *pt_graph_sizes(struct pt_graph *graph, uint32_t number, uint64_t ip);
-/* Forgets all blocks if there are very many, and returns whether it did. */
+/* Begins a new edition, with no blocks, at first and whenever there are very many. Returns whether it did. */
 bool pt_graph_trim(struct pt_graph *graph);
 void pt_graph_fini(struct pt_graph *graph);

@@ -66,8 +66,7 @@ static struct stretch *stretch_of(struct trace_part *trace, const struct call_st
 static const struct open_call *outermost_selected(const struct call_stack *stack)
 {
 	vec_each(frame, &stack->frames)
-		if (frame->callee &&
-		    (!stack->by_symbol || selection_has_symbol(stack->by_symbol, frame->callee->symbol)))
+		if (frame->callee && frame->callee->selected)
 			return frame;
 	return NULL;
 }

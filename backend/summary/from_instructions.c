@@ -171,7 +171,7 @@ static bool add_batch(struct instruction_source *trace, struct profile *profile)
 	stamp.time_ns = trace->runs->time_ns;
 	move_on(trace, profile, stamp,
 		same_lane && trace->errors == profile->scope.errors && stamp.tid == trace->stamp.tid);
-	if (!same_lane || trace->edition != trace->batch.edition)
+	if (trace->edition != trace->batch.edition)
 		settle(trace, profile);
 	for (const struct code_run *run = trace->runs; run < trace->runs + trace->batch.count; run++) {
 		if (run->time_ns != stamp.time_ns) {

@@ -15,10 +15,10 @@ static int begin_lane(struct trace_walk *walk, struct scope *scope)
 	walk->begun = true;
 	if (walk->next_lane == walk->lanes.count)
 		return STEP_END;
-	return select_trace(&walk->input, scope->scene, &scope->selection, walk->lanes.items[walk->next_lane++],
-			    CURSOR_RETAINED, NULL)
-		       ? -ENOMEM
-		       : STEP_BUSY;
+	if (select_trace(&walk->input, scope->scene, &scope->selection, walk->lanes.items[walk->next_lane++],
+			 CURSOR_RETAINED, NULL))
+		return -ENOMEM;
+	return input_share_symbols(walk->input, &walk->symbols) ?: STEP_BUSY;
 }
 
 static int after_step(struct trace_walk *walk, struct scope *scope, int step)
@@ -52,5 +52,6 @@ int trace_walk_next_runs(struct trace_walk *walk, struct scope *scope, struct fl
 void trace_walk_fini(struct trace_walk *walk)
 {
 	end_lane(walk);
+	symbols_free(walk->symbols);
 	vec_fini(&walk->lanes);
 }

@@ -11,6 +11,7 @@ struct trace_walk {
 	lane_list lanes;
 	size_t next_lane;
 	bool begun;
+	struct symbols *symbols;
 	struct input *input; /* of the CPU being read, or NULL between CPUs */
 	struct operation operation;
 };

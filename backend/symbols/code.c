@@ -17,8 +17,15 @@
 #define MAX_COPIES 2048
 #define MAX_COPIED_BYTES GIB
 
+struct code_notes **symbols_code_notes(struct symbols *symbols)
+{
+	return &symbols->notes;
+}
+
 void symbols_drop_copies(struct symbols *symbols)
 {
+	if (symbols->notes)
+		symbols->notes->free(symbols->notes);
 	map_each(slot, &symbols->copies) {
 		code_pool_put(slot->key);
 		free(slot->pointer);

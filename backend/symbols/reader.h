@@ -27,6 +27,7 @@ struct symbols {
 	struct sources *sources; /* NULL until a view asks for places or source lines */
 	struct kernel kernel;
 	struct code_history code_history;
+	struct code_notes *notes;
 	struct map kernel_pieces; /* some of `copies`, by the keys of kernel_code.c */
 	bool failed;              /* an allocation has failed, so some name or unwinding rule is missing */
 	struct {

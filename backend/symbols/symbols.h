@@ -69,6 +69,14 @@ struct symbols *symbols_new(struct capture *capture);
  */
 struct symbols *symbols_share(struct symbols *symbols, struct capture *capture);
 void symbols_free(struct symbols *symbols);
+
+/* What a decoder has learnt from the copies of code. It is embedded in a larger struct. */
+struct code_notes {
+	void (*free)(struct code_notes *notes);
+};
+
+/* Where all that share these symbols keep their notes, which are freed with the copies. It holds NULL at first. */
+struct code_notes **symbols_code_notes(struct symbols *symbols);
 /*
  * Names an address, looking in the process's mappings, then the kernel's, then a JIT's files. An address without a
  * name is no failure. Always fills `location`, and returns what symbols_error does.

@@ -3,6 +3,7 @@
 
 #include "backend/decode/decoders.h"
 #include "backend/decode/stack.h"
+#include "backend/decode/verdicts.h"
 #include "backend/views/select.h"
 #include "views.h"
 
@@ -25,6 +26,7 @@ struct bundle_stream {
 	struct bundle *bundle;
 	int error;
 	struct stack stack;
+	struct verdicts reached;
 };
 
 static bool can_decode(const struct decoder *decoder)
@@ -117,9 +119,12 @@ static int step_records(struct bundle_stream *self)
 
 static int reach_traced(struct bundle_stream *self, uint64_t address, bool needs_code)
 {
-	return address ? cargo_reach(self->cargo, input_tasks(self->input), input_stamp(self->input).pid, address,
-				     needs_code)
-		       : 0;
+	const struct names *names = input_names(self->input);
+
+	if (!address || verdict_recall(&self->reached, names, address) > 0)
+		return 0;
+	verdict_keep(&self->reached, names, address, true);
+	return cargo_reach(self->cargo, input_tasks(self->input), input_stamp(self->input).pid, address, needs_code);
 }
 
 static int step_trace(struct bundle_stream *self)
