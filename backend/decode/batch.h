@@ -1,6 +1,6 @@
 /*
- * The transfers of control in a trace. They come in batches, because there are millions of them for each second of
- * decoding.
+ * The flow of a trace, in three forms: every transfer of control, the runs of code between them, or only the moves
+ * between functions. They come in batches, because there are millions of them for each second of decoding.
  */
 #pragma once
 

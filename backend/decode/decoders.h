@@ -49,6 +49,8 @@ int input_next_operation(struct input *input, struct operation *operation);
  * those. The stamp's time is no earlier than the last one's. After STEP_NOTE, some may have been lost.
  */
 int input_next_batch(struct input *input, struct flow_batch *batch);
-/* The size of each instruction but the last, for a run of the last batch. Valid until the next call; NULL without
- * memory. */
+/*
+ * For a run of the last batch: the size of each instruction, though the last may be 0. Valid until the next call.
+ * NULL without memory.
+ */
 const uint8_t *input_run_sizes(struct input *input, const struct code_run *run);

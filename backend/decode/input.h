@@ -17,8 +17,7 @@ void input_free(struct input *input);
 struct source *input_source(struct input *input);
 /*
  * Makes several inputs use one set of symbols, copies of code and blocks. Only one thread at a time may then use them.
- * `*common` starts as NULL; the caller passes it to
- * symbols_free after the last call. Returns 0 or -ENOMEM.
+ * `*common` starts as NULL; the caller passes it to symbols_free after the last call. Returns 0 or -ENOMEM.
  */
 int input_share_symbols(struct input *input, struct symbols **common);
 /* For a reader that needs no threads or names: lets go of the sideband, which would pile up in a live capture. */

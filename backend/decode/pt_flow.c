@@ -58,13 +58,20 @@ static bool is_ready(const struct pt_flow *flow)
 	return flow && (flow->fast || flow->libipt);
 }
 
+static int fill_batch(struct pt_flow *flow, struct flow_batch *batch)
+{
+	if (flow->fast)
+		return pt_fast_next(flow->fast, batch);
+	return (batch->runs ? pt_libipt_runs : pt_libipt_moves)(flow->libipt, batch);
+}
+
 /* Returns STEP_ROW if the flow's own batch has an item that has not been given. */
 static int refill(struct pt_flow *flow)
 {
 	if (flow->given < flow->batch.count)
 		return STEP_ROW;
 	flow->given = flow->batch.count = 0;
-	return pt_fast_next(flow->fast, &flow->batch);
+	return fill_batch(flow, &flow->batch);
 }
 
 int pt_next_instruction(struct input *input, uint64_t *ip)
@@ -73,8 +80,6 @@ int pt_next_instruction(struct input *input, uint64_t *ip)
 
 	if (!is_ready(flow))
 		return flow_new(input, true);
-	if (flow->libipt)
-		return pt_libipt_instruction(flow->libipt, ip);
 	if (!flow->left) {
 		const struct code_run *run;
 		int step = refill(flow);
@@ -83,7 +88,7 @@ int pt_next_instruction(struct input *input, uint64_t *ip)
 			return step;
 		run = &flow->runs[flow->given++];
 		input->source.time_ns = run->time_ns;
-		flow->sizes = pt_fast_sizes(flow->fast, run);
+		flow->sizes = pt_run_sizes(input, run);
 		if (!flow->sizes)
 			return -ENOMEM;
 		flow->ip = run->ip;
@@ -118,11 +123,7 @@ int pt_next_batch(struct input *input, struct flow_batch *batch)
 {
 	struct pt_flow *flow = input->state;
 
-	if (!is_ready(flow))
-		return flow_new(input, batch->runs);
-	if (flow->fast)
-		return pt_fast_next(flow->fast, batch);
-	return (batch->runs ? pt_libipt_runs : pt_libipt_moves)(flow->libipt, batch);
+	return is_ready(flow) ? fill_batch(flow, batch) : flow_new(input, batch->runs);
 }
 
 const uint8_t *pt_run_sizes(struct input *input, const struct code_run *run)

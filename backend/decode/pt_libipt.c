@@ -35,7 +35,7 @@ struct pt_libipt *pt_libipt_new(struct input *input, bool by_instruction)
 	return NULL;
 }
 
-int pt_libipt_instruction(struct pt_libipt *flow, uint64_t *ip)
+int pt_libipt_runs(struct pt_libipt *flow, struct flow_batch *batch)
 {
 	struct pt_move move;
 	int step = pt_walk_next(&flow->walk, &move);
@@ -44,19 +44,9 @@ int pt_libipt_instruction(struct pt_libipt *flow, uint64_t *ip)
 		return step;
 	if (move.is_event)
 		return STEP_BUSY;
-	*ip = move.block.ip;
+	batch->runs[batch->count++] =
+		(struct code_run){ move.block.ip, flow->walk.input->source.time_ns, .instructions = 1 };
 	return STEP_ROW;
-}
-
-int pt_libipt_runs(struct pt_libipt *flow, struct flow_batch *batch)
-{
-	uint64_t ip = 0;
-	int step = pt_libipt_instruction(flow, &ip);
-
-	if (step == STEP_ROW)
-		batch->runs[batch->count++] =
-			(struct code_run){ ip, flow->walk.input->source.time_ns, .instructions = 1 };
-	return step;
 }
 
 /* Execution has reached `to`. If that is 0, it has left the traced code. */

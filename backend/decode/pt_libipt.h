@@ -6,10 +6,9 @@
 
 struct pt_libipt;
 
-/* With `by_instruction` it gives instructions or runs, and otherwise branches or moves. NULL without memory. */
+/* With `by_instruction` it gives only runs, and otherwise only branches or moves. NULL without memory. */
 struct pt_libipt *pt_libipt_new(struct input *input, bool by_instruction);
 void pt_libipt_free(struct pt_libipt *flow);
-int pt_libipt_instruction(struct pt_libipt *flow, uint64_t *ip);
 int pt_libipt_branch(struct pt_libipt *flow, struct branch *branch);
 int pt_libipt_runs(struct pt_libipt *flow, struct flow_batch *batch);
 int pt_libipt_moves(struct pt_libipt *flow, struct flow_batch *batch);

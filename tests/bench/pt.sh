@@ -62,3 +62,19 @@ charged_table() {
 	value "/proc/$(<pid)/status" VmHWM: >peak_kB
 	unmount
 }
+
+# charge_table TABLE READER: prints the CPU time of that.
+charge_table() {
+	charged_table "$2" "$recording" "$1"
+	echo "${name}_$2_cpu_s $(cpu_seconds)"
+}
+
+# charge_decoding READER...: prints perf's CPU time for decoding alone, as the peer of each.
+charge_decoding() {
+	local reader
+	charged bounded perf script -i "$recording" --itrace=e >errors
+	test ! -s errors
+	for reader; do
+		echo "${name}_${reader}_cpu_s $(cpu_seconds)"
+	done
+}
