@@ -110,22 +110,23 @@ UnmountedTest(pt_valgrind, calls_are_the_same_on_one_thread_and_on_many)
 	assert_same(digests("", "&"), digests(text("taskset -c %d", sched_getcpu()), ";"));
 }
 
-static uint64_t bytes_read_by_daemon(void)
+static long bytes_read_for(const char *table)
 {
-	return to_number(sh("awk '$1 == \"rchar:\" { print $2 }' /proc/%d/io", daemon_pid()));
+	return to_number(sh("bytes() { awk '$1 == \"rchar:\" { print $2 }' /proc/%d/io; }; before=$(bytes);"
+			    "test $(wc -l < %s) -gt %d; echo $(($(bytes) - before))",
+			    daemon_pid(), table, FUNCTIONS_AT_LEAST));
 }
 
 /* Short time slices put context switches between all the pieces of trace. */
 UnmountedTest(pt_valgrind, each_cpus_decoder_reads_only_its_own_part_of_the_file)
 {
-	uint64_t size, before;
+	long size, for_one;
 
 	log_subject();
 	size = to_number(
-		sh("cd $TMP; log-to-pt -t -c 32 -s 300 -m 8 truth/path run.data > /dev/null; stat -c %%s run.data"));
+		sh("cd $TMP; log-to-pt -t -c 32 -s 600 truth/path run.data > /dev/null; stat -c %%s run.data"));
 	mount_recording("ro");
-	before = bytes_read_by_daemon();
-	assert_number(to_number(sh("wc -l < folded")), >, FUNCTIONS_AT_LEAST);
-	/* The rest is for the code, the symbols and the mappings. */
-	assert_number(bytes_read_by_daemon() - before, <, 3 * size);
+	/* This allows for the code and the symbols. All CPUs have to read the mappings, too. */
+	for_one = bytes_read_for("cpu0/calls");
+	assert_number(bytes_read_for("folded"), <, for_one + 4 * size);
 }
