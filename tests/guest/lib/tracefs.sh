@@ -88,10 +88,12 @@ size_is() {
 	test "$(stat -c %s "$1")" "$2" "$3"
 }
 
+# A thread may end between the listing and the reading, and then the caller asks again.
 is_daemon_frozen() {
-	local stat
+	local stat line
 	for stat in "/proc/$DAEMON"/task/*/stat; do
-		[[ $(<"$stat") == *') T '* || $(<"$stat") == *'(iou-'* ]] || return
+		read -r line 2>/dev/null <"$stat" || return
+		[[ $line == *') T '* || $line == *'(iou-'* ]] || return
 	done
 }
 
