@@ -116,6 +116,12 @@ bool vec_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_
 	(((vec)->items && (vec)->count + (more) <= (vec)->capacity) ||                                                 \
 	 (vec_grow(&(vec)->items, &(vec)->capacity, (vec)->count + (more), sizeof(*(vec)->items)) && (vec)->items))
 #define vec_push(vec, ...) (vec_reserve(vec, 1) && ((vec)->items[(vec)->count++] = (__VA_ARGS__), true))
+/* Adds items of zeros until there is one at that index. */
+#define vec_reach(vec, index)                                                                                          \
+	((index) < (vec)->count ||                                                                                     \
+	 (vec_reserve(vec, (index) + 1 - (vec)->count) &&                                                              \
+	  (memset((vec)->items + (vec)->count, 0, ((index) + 1 - (vec)->count) * sizeof(*(vec)->items)),               \
+	   (vec)->count = (index) + 1, true)))
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 #define vec_remove(vec, index, n)                                                                                      \
 	(memmove((vec)->items + (index), (vec)->items + (index) + (n),                                                 \

@@ -8,9 +8,8 @@ static const struct known_function *function_at(struct flow_batch *batch, uint32
 	struct known_function *function;
 	struct location location;
 
-	while (batch->functions.count <= number)
-		if (!vec_push(&batch->functions, (struct known_function){ 0 }))
-			return NULL;
+	if (!vec_reach(&batch->functions, number))
+		return NULL;
 	function = &batch->functions.items[number];
 	if (function->callee || !number)
 		return function;

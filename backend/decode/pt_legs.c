@@ -41,10 +41,8 @@ uint32_t pt_legs_station_of(struct pt_legs *legs, struct flow_batch *batch, uint
 	const struct graph_block *block = &legs->graph->blocks.items[number];
 	const struct transfer arrival = { .to = ip, .function = block->function, .to_entry = block->is_entry };
 	struct move move;
-	bool ok = true;
+	bool ok = vec_reach(&legs->station_of, number);
 
-	while (ok && legs->station_of.count <= number)
-		ok = vec_push(&legs->station_of, 0);
 	if (ok && !legs->station_of.items[number] && (ok = batch_make_move(batch, &arrival, &move)))
 		legs->station_of.items[number] = add_words(
 			legs,

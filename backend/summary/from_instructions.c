@@ -105,10 +105,7 @@ static bool count_run(struct instruction_source *trace, uint32_t index)
 /* NULL without memory. */
 static uint32_t *place_in(index_list *list, uint32_t index)
 {
-	while (list->count <= index)
-		if (!vec_push(list, 0))
-			return NULL;
-	return &list->items[index];
+	return vec_reach(list, index) ? &list->items[index] : NULL;
 }
 
 /* Begins a tally for the nodes from `first` on. */
