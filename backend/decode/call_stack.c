@@ -12,27 +12,27 @@
 /* Sites of frames that no instruction called. */
 enum { SITE_UNKNOWN, SITE_UNTRACED /* entered from code that is not traced, as a signal handler is */ };
 
-/* The outermost frame that is of a selected function. */
-static size_t find_selected(const struct call_stack *stack)
+const struct open_call *call_stack_selected(const struct call_stack *stack)
 {
 	vec_each(frame, &stack->frames)
 		if (frame->callee && frame->callee->selected)
-			return (size_t)(frame - stack->frames.items);
-	return NOT_FOUND;
+			return frame;
+	return NULL;
 }
 
 static inline void tell(const struct call_stack *stack, bool is_return)
 {
 	size_t count = stack->frames.count;
 	const struct callee *callee = stack->frames.items[count - 1].callee;
-	size_t selected;
+	const struct open_call *base = stack->frames.items, *selected;
 
 	if (!stack->sink->row || !callee)
 		return;
-	selected = stack->by_symbol ? find_selected(stack) : 0;
-	if (selected != NOT_FOUND)
-		stack->sink->row(stack->sink, &(struct call){ is_return, count == 1, count > 1 ? count - 2 : 0, callee,
-							      stack, is_return && selected && selected == count - 1 });
+	selected = stack->by_symbol ? call_stack_selected(stack) : base;
+	if (selected)
+		stack->sink->row(stack->sink,
+				 &(struct call){ is_return, count == 1, count > 1 ? count - 2 : 0, callee, stack,
+						 is_return && selected > base && selected == base + count - 1 });
 }
 
 static inline bool returns_to(const struct open_call *frame, uint64_t address)

@@ -59,6 +59,8 @@ struct call_stack {
  */
 void call_stack_follow(struct call_stack *stack, const struct move *moves, size_t count, uint64_t since_ns,
 		       uint64_t from_ns);
+/* The outermost frame that is of a selected function, or NULL. */
+const struct open_call *call_stack_selected(const struct call_stack *stack);
 /* Says that moves may have been lost. */
 void call_stack_cut(struct call_stack *stack);
 /* Says that the thread has ended, or runs another program. The stack can be used again, and holds no memory. */

@@ -9,8 +9,10 @@
 
 struct feed;
 
-/* `has_rows` says that the reader will do more with the moves than add them up. The selection must outlive it. NULL
- * without memory. */
+/*
+ * `has_rows` says that the reader will do more with the moves than add them up. The selection must outlive the feed.
+ * NULL without memory.
+ */
 struct feed *feed_new(bool has_rows, const struct selection *selection);
 /* The callees of its moves end with it. */
 void feed_free(struct feed *feed);

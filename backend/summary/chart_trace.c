@@ -63,14 +63,6 @@ static struct stretch *stretch_of(struct trace_part *trace, const struct call_st
 	return stretch && (stretch->track = chart_track(trace->chart, stamp, aside ? title : NULL)) ? stretch : NULL;
 }
 
-static const struct open_call *outermost_selected(const struct call_stack *stack)
-{
-	vec_each(frame, &stack->frames)
-		if (frame->callee && frame->callee->selected)
-			return frame;
-	return NULL;
-}
-
 static void open_stretch(struct trace_part *trace, struct stretch *stretch, const struct call_stack *stack,
 			 uint64_t now_ns)
 {
@@ -78,7 +70,7 @@ static void open_stretch(struct trace_part *trace, struct stretch *stretch, cons
 	uint64_t began_ns = max_u64(stack->began_ns, chart->scope.selection.from_ns);
 
 	if (stack->by_symbol)
-		began_ns = max_u64(began_ns, outermost_selected(stack)->called_ns);
+		began_ns = max_u64(began_ns, call_stack_selected(stack)->called_ns);
 	/* The outer calls must begin before the first inner one. */
 	if (stack->began_ns == NO_TIME || began_ns >= now_ns)
 		began_ns = now_ns - 1;
@@ -164,7 +156,7 @@ static void cut_calls(struct call_sink *sink, const struct call_stack *stack)
 	struct stretch *stretch = scope_covers(&chart->scope, stack->stamp.time_ns) ? stretch_of(trace, stack) : NULL;
 	uint64_t now_ns;
 
-	if (!stretch || (!stretch->open && !outermost_selected(stack)))
+	if (!stretch || (!stretch->open && !call_stack_selected(stack)))
 		return;
 	now_ns = time_of(chart, stack->stamp.time_ns);
 	/* The thread has stayed in one function all along. */
