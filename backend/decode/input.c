@@ -90,9 +90,13 @@ static bool is_in_function(const struct input *input, uint64_t address)
 	int verdict = address ? verdict_recall(input->in_function, &input->names, address) : 0;
 
 	if (verdict < 0) {
+		struct location location;
+
 		verdict = frame_passes(&source, &input->timeline.selection, input->pid,
 				       &(struct frame){ .address = address });
-		verdict_keep(input->in_function, &input->names, address, verdict);
+		if (!symbols_lookup(source.symbols, source.tasks, input->pid, address, &location) &&
+		    !location.provisional)
+			verdict_keep(input->in_function, &input->names, address, verdict);
 	}
 	return verdict;
 }
@@ -105,7 +109,7 @@ bool input_is_selected(const struct input *input)
 	if (!selection_has_time(selection, input->source.time_ns) ||
 	    !selection_has_task(selection, input->pid, input->tid))
 		return false;
-	if (selection->conditions && !selection_has_thread(selection, &input->timeline.tasks, input->tid))
+	if (!selection_has_thread(selection, &input->timeline.tasks, input->tid))
 		return false;
 	/* A row of trace has no stack, so its own addresses count. */
 	return !input->in_function || is_in_function(input, input->row_addresses[0]) ||
