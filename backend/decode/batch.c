@@ -1,5 +1,7 @@
 #include "backend/decode/batch.h"
 
+#include "backend/decode/cold_parts.h"
+
 #define DIRECT_CALL_BYTES 5
 
 /* The answer is valid until the next call. NULL without memory. */
@@ -19,7 +21,7 @@ static const struct known_function *function_at(struct flow_batch *batch, uint32
 	return function->callee ? function : NULL;
 }
 
-enum move_kind move_kind_of(const struct transfer *transfer)
+static enum move_kind move_kind_of(const struct transfer *transfer)
 {
 	static const uint8_t kinds[] = {
 		[BRANCH_UNKNOWN] = MOVE_RESUME,
@@ -50,13 +52,20 @@ bool batch_make_move(struct flow_batch *batch, const struct transfer *transfer, 
 	const struct known_function *function = function_at(batch, transfer->function, transfer->to);
 	enum move_kind kind = move_kind_of(transfer);
 
-	if (function)
-		*move = (struct move){ .callee = function->callee,
-				       .address = kind == MOVE_CALL ? transfer->from : transfer->to,
-				       .time_ns = transfer->time_ns,
-				       .instructions = transfer->instructions,
-				       .kind = kind,
-				       .enters = transfer->to_entry && !function->is_part };
+	if (!function)
+		return false;
+	*move = (struct move){ .callee = function->callee,
+			       .address = kind == MOVE_CALL ? transfer->from : transfer->to,
+			       .time_ns = transfer->time_ns,
+			       .instructions = transfer->instructions,
+			       .kind = kind,
+			       .enters = transfer->to_entry && !function->is_part };
+	if ((kind != MOVE_JUMP && kind != MOVE_INDIRECT_JUMP) || move->callee->symbol)
+		return true;
+	function = function_at(batch, transfer->from_function, transfer->from);
+	if (function && cold_part_may_be(function->callee, move->callee) &&
+	    cold_part_has_frame(batch->input, transfer->to))
+		move->kind = MOVE_CONDITIONAL_JUMP;
 	return function;
 }
 

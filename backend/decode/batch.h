@@ -17,8 +17,8 @@ struct transfer {
 	uint64_t from, to;
 	uint64_t time_ns; /* of the last timing packet before it, or NO_TIME */
 	/*
-	 * Those that ran since the transfer before, all in that one's `function` unless the code fell through the end
-	 * of it. The instruction at `from` is included, unless an interrupt came before it could run.
+	 * Those that ran since the transfer before. The instruction at `from` is included, unless an interrupt came
+	 * before it could run.
 	 */
 	uint32_t instructions;
 	uint32_t from_function, function; /* see function_numbers.h; 0 where the address is 0 */
@@ -31,7 +31,7 @@ enum move_kind {
 	MOVE_CALL,
 	MOVE_RETURN,
 	MOVE_JUMP,
-	MOVE_CONDITIONAL_JUMP,
+	MOVE_CONDITIONAL_JUMP, /* or any other way on that is a call only if it leads to the start of a function */
 	MOVE_INDIRECT_JUMP,
 	MOVE_RESUME, /* the thread's trace begins, or goes on after a pause */
 };
@@ -85,5 +85,4 @@ bool batch_make_move(struct flow_batch *batch, const struct transfer *transfer, 
 /* Sets `start`, if the batch is still empty. */
 bool batch_start_at(struct flow_batch *batch, uint64_t address, uint32_t function);
 
-enum move_kind move_kind_of(const struct transfer *transfer);
 void batch_fini(struct flow_batch *batch);

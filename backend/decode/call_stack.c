@@ -301,7 +301,7 @@ static bool runs_in(const struct open_call *frame, const struct move *move)
 
 /*
  * A direct jump to where no function is known to start. Assembly functions share their tails in this way. In a
- * stripped file, a conditional jump to unnamed code mostly leads to a cold part, and another to a static function.
+ * stripped file, a MOVE_CONDITIONAL_JUMP to unnamed code leads to a cold part, and a MOVE_JUMP to a static function.
  */
 static void jump_inside(struct call_stack *stack, const struct move *move, bool counted)
 {

@@ -144,6 +144,10 @@ int pt_fast_arrive(struct pt_fast *fast)
 
 	if (!find_block(fast))
 		return STEP_FLUSH;
+	/* Running on into another function is no branch, but it moves the stack as a conditional jump there would. */
+	if (!departure->kind && fast->batch->moves)
+		*departure = (struct departure){ departure->from, departure->function, BRANCH_CONDITIONAL,
+						 .optional = true };
 	if (departure->kind)
 		report(fast, fast->ip, fast->block);
 	departure->pending = false;
@@ -322,7 +326,7 @@ static void run_block(struct pt_fast *fast)
 		return;
 	}
 	count_instructions(fast, block->instructions, last);
-	fast->departure = (struct departure){ last, block->last_function, block->kind,
+	fast->departure = (struct departure){ last, block->function, block->kind,
 					      .optional = block->end == END_JUMP || block->end == END_CONDITIONAL ||
 							  block->end == END_INDIRECT_JUMP };
 	if (fast->goal == GOAL_DISABLE && disables(fast, block)) {

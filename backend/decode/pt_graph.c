@@ -116,12 +116,13 @@ static uint32_t add_block(struct pt_graph *graph, const struct code_region *regi
 	last = first;
 	if (last_ip >= first.end)
 		graph->failed |= function_number(&graph->functions, graph->input, last_ip, &last) < 0;
+	if (last.number != first.number && !graph->failed)
+		code = x86_block_at(region->bytes + (ip - region->start), code.bytes, mode, first.end - ip);
 	graph->failed |= !graph->blocks.count && !vec_push(&graph->blocks, (struct graph_block){ 0 });
 	graph->failed |=
 		!vec_push(&graph->blocks, (struct graph_block){ .offset = (uint32_t)(ip - region->origin),
 								.displacement = code.displacement,
 								.function = first.number,
-								.last_function = last.number,
 								.instructions = code.instructions,
 								.bytes = code.bytes,
 								.last_bytes = code.last_bytes,

@@ -17,8 +17,8 @@
 struct graph_block {
 	uint32_t offset; /* from its mapping's origin */
 	int32_t displacement;
-	uint32_t function, last_function; /* of its first and last instructions */
-	uint32_t next[2]; /* after it in memory, and its direct branch's target, once known to be in its mapping */
+	uint32_t function; /* a block ends where its function does */
+	uint32_t next[2];  /* after it in memory, and its direct branch's target, once known to be in its mapping */
 	uint8_t instructions, bytes, last_bytes;
 	uint8_t end;  /* an enum block_end */
 	uint8_t kind; /* an enum branch_kind */

@@ -3,6 +3,7 @@
 #ifdef WITH_LIBIPT
 
 #include "backend/decode/pt_sideband.h"
+#include "backend/decode/x86_block.h"
 
 #include <intel-pt.h>
 
@@ -172,6 +173,17 @@ const struct opcode *code_image_opcode(struct code_image *code, int section, uin
 	*opcode = (struct opcode){ ip, section, kind_of(bytes[at], bytes[at + 1]),
 				   (uint8_t)(at + (bytes[at] == 0x0f ? 6 : 2)) };
 	return opcode;
+}
+
+unsigned code_image_instruction_bytes(struct code_image *code, const struct pt_block *block)
+{
+	uint8_t bytes[pt_max_insn_size] = { 0 };
+	enum x86_mode mode = block->mode == ptem_64bit   ? X86_64_BIT
+			     : block->mode == ptem_32bit ? X86_32_BIT
+							 : X86_16_BIT;
+
+	pt_iscache_read(code->cache, bytes, sizeof(bytes), block->isid ?: section_at(code, block->ip), block->ip);
+	return x86_block_at(bytes, sizeof(bytes), mode, 1).bytes;
 }
 
 #endif

@@ -9,6 +9,8 @@
 
 #define OPCODE_SLOTS 4096
 
+struct pt_block;
+
 /* Which kind of branch an instruction is. `kind` is BRANCH_UNKNOWN if it is no branch. */
 struct opcode {
 	uint64_t ip;
@@ -59,3 +61,5 @@ void code_image_start(struct code_image *code, bool again);
 void code_image_repeat(struct code_image *code);
 /* Classifies the instruction at `ip`. `section` is the id that libipt gave with it, which may be 0. */
 const struct opcode *code_image_opcode(struct code_image *code, int section, uint64_t ip, bool is_64_bit);
+/* The size of the block's first instruction. */
+unsigned code_image_instruction_bytes(struct code_image *code, const struct pt_block *block);

@@ -2,6 +2,7 @@
 
 #ifdef WITH_LIBIPT
 
+#include "backend/decode/cold_parts.h"
 #include "backend/decode/input_state.h"
 
 /* The start of a C++ compiler's run takes about 2 MB. */
@@ -15,6 +16,7 @@ struct plan {
 	uint64_t ip;
 	unsigned way;
 	uint32_t block; /* at `ip` */
+	const struct callee *callee;
 	struct signpost post;
 	struct leg leg;
 };
@@ -44,10 +46,11 @@ uint32_t pt_legs_station_of(struct pt_legs *legs, struct flow_batch *batch, uint
 	bool ok = vec_reach(&legs->station_of, number);
 
 	if (ok && !legs->station_of.items[number] && (ok = batch_make_move(batch, &arrival, &move)))
-		legs->station_of.items[number] = add_words(
-			legs,
-			&(struct station){ move.callee, block->offset, block->function, number, .enters = move.enters },
-			sizeof(struct station));
+		legs->station_of.items[number] =
+			add_words(legs,
+				  &(struct station){ move.callee, block->offset, block->function, number,
+						     .enters = move.enters, .may_be_cold = !move.callee->symbol },
+				  sizeof(struct station));
 	legs->graph->failed |= !ok;
 	return ok ? legs->station_of.items[number] : 0;
 }
@@ -100,7 +103,8 @@ static void end_indirectly(struct plan *plan, const struct graph_block *block)
 		note_call(plan, block);
 	} else {
 		plan->leg.kind = MOVE_INDIRECT_JUMP;
-		plan->leg.function = block->last_function;
+		plan->leg.function = block->function;
+		plan->leg.may_go_cold = cold_part_may_belong_to(plan->callee);
 	}
 	plan->ip += block->bytes - block->last_bytes;
 }
@@ -119,10 +123,19 @@ static enum progress follow_directly(struct plan *plan, const struct graph_block
 
 	if (!number)
 		return PLAN_FAILED;
-	plan->leg.moves = block->end == END_CALL || (taken && next->function != block->last_function);
-	if (plan->leg.moves)
-		plan->leg.kind = move_kind_of(
-			&(struct transfer){ .from = from, .to = to, .kind = block->kind, .to_entry = next->is_entry });
+	plan->leg.moves = block->end == END_CALL || next->function != block->function;
+	if (plan->leg.moves) {
+		const struct transfer transfer = { from,
+						   to,
+						   .from_function = block->function,
+						   next->function,
+						   taken ? block->kind : BRANCH_CONDITIONAL,
+						   next->is_entry };
+		struct move move = { 0 };
+
+		graph->failed |= !batch_make_move(plan->batch, &transfer, &move);
+		plan->leg.kind = move.kind;
+	}
 	/* The CPU does not count a call to the next instruction. */
 	if (block->end == END_CALL && block->displacement)
 		note_call(plan, block);
@@ -158,7 +171,8 @@ static enum progress add_block(struct plan *plan)
 
 bool pt_legs_plan(struct pt_legs *legs, struct flow_batch *batch, uint32_t station, uint64_t ip, unsigned way)
 {
-	struct plan plan = { legs, batch, ip, way, .block = station_at(legs->words.items, station)->block };
+	const struct station *start = station_at(legs->words.items, station);
+	struct plan plan = { legs, batch, ip, way, .block = start->block, .callee = start->callee };
 	enum progress progress = PLAN_GOES_ON;
 
 	while (progress == PLAN_GOES_ON)
@@ -175,6 +189,16 @@ bool pt_legs_plan(struct pt_legs *legs, struct flow_batch *batch, uint32_t stati
 	for (size_t i = first; i < first + count && !legs->graph->failed; i++)
 		station_at(legs->words.items, station)->posts[i] = plan.post;
 	return !legs->graph->failed;
+}
+
+enum move_kind pt_legs_jump_kind(struct pt_legs *legs, uint32_t from, uint32_t to, uint64_t ip)
+{
+	struct station *target = station_at(legs->words.items, to);
+
+	target->may_be_cold = target->has_frame = target->has_frame || cold_part_has_frame(legs->graph->input, ip);
+	return target->has_frame && cold_part_may_be(station_at(legs->words.items, from)->callee, target->callee)
+		       ? MOVE_CONDITIONAL_JUMP
+		       : MOVE_INDIRECT_JUMP;
 }
 
 bool pt_legs_are_full(const struct pt_legs *legs)

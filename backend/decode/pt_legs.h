@@ -31,7 +31,8 @@ struct station {
 	const struct callee *callee;
 	uint32_t offset; /* from its mapping's origin */
 	uint32_t function, block;
-	bool enters; /* as in struct move */
+	bool enters;                 /* as in struct move */
+	bool may_be_cold, has_frame; /* see cold_parts.h. Few are asked about, so the second is false until then */
 	struct signpost posts[1 << LEG_BITS];
 };
 
@@ -43,6 +44,7 @@ struct leg {
 	bool moves;       /* it ends with a transfer that may change the function */
 	int8_t depth;     /* what it adds to the CPU's stack of calls: 1, 0 or -1 */
 	bool accepts_tip; /* it ends with an indirect branch or a return */
+	bool may_go_cold; /* it ends with an indirect jump, in a function that may have a cold part with no name */
 	/* These are for a leg whose end has to be looked up. */
 	int32_t distance;  /* from its start to its target, or else to its indirect branch */
 	uint32_t function; /* inside which its indirect jump makes no move, or 0 */
@@ -87,6 +89,8 @@ uint32_t pt_legs_station_of(struct pt_legs *legs, struct flow_batch *batch, uint
  * It may move `words`.
  */
 bool pt_legs_plan(struct pt_legs *legs, struct flow_batch *batch, uint32_t station, uint64_t ip, unsigned way);
+/* What an indirect jump from one station to another, at `ip`, is if they may go and be cold. */
+enum move_kind pt_legs_jump_kind(struct pt_legs *legs, uint32_t from, uint32_t to, uint64_t ip);
 /* Whether there are so many that they should be forgotten. */
 bool pt_legs_are_full(const struct pt_legs *legs);
 /* It can be used again afterwards. */

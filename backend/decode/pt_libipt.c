@@ -11,8 +11,10 @@ struct pt_libipt {
 	struct branch queued; /* a second branch, when one move yields two */
 	bool aborted;         /* a transaction aborted, so the next asynchronous branch goes to its handler */
 	bool running, began;  /* a block has come since the trace last began; that block was the last move */
-	uint64_t began_at;
-	uint32_t instructions, arrived; /* not yet given in a transfer: before the last block, and in it */
+	/* The rest is for moves. */
+	struct pt_block block; /* what has not been counted of the last one */
+	uint32_t instructions; /* counted since the last transfer */
+	uint32_t function;     /* where that led */
 	struct function_numbers functions;
 };
 
@@ -114,42 +116,70 @@ int pt_libipt_branch(struct pt_libipt *flow, struct branch *branch)
 		return follow_event(flow, &move.event, branch);
 	step = arrive(flow, move.block.ip, branch);
 	flow->began = !flow->running;
-	flow->began_at = move.block.ip;
 	flow->running = true;
-	flow->arrived = move.block.ninsn;
+	flow->block = move.block;
 	if (move.block.ninsn)
 		flow->last = *code_image_opcode(&flow->walk.code, move.block.isid, move.block.end_ip,
 						move.block.mode == ptem_64bit);
 	return step;
 }
 
-int pt_libipt_moves(struct pt_libipt *flow, struct flow_batch *batch)
+static int add_move(struct pt_libipt *flow, struct flow_batch *batch, const struct branch *branch)
 {
 	struct input *input = flow->walk.input;
 	struct function_range from = { 0 }, to = { 0 };
-	struct branch branch;
-	int step;
 
-	flow->instructions += flow->arrived;
-	flow->arrived = 0;
-	flow->began = false;
-	step = pt_libipt_branch(flow, &branch);
-	if (flow->began)
-		branch = (struct branch){ .to = flow->began_at };
-	else if (step != STEP_ROW)
-		return step;
-	if ((branch.from && function_number(&flow->functions, input, branch.from, &from)) ||
-	    (branch.to && function_number(&flow->functions, input, branch.to, &to)))
+	if ((branch->from && function_number(&flow->functions, input, branch->from, &from)) ||
+	    (branch->to && function_number(&flow->functions, input, branch->to, &to)))
 		return -ENOMEM;
-	if ((branch.kind == BRANCH_JUMP || branch.kind == BRANCH_CONDITIONAL || branch.kind == BRANCH_INDIRECT_JUMP) &&
+	flow->function = to.number;
+	if ((branch->kind == BRANCH_JUMP || branch->kind == BRANCH_CONDITIONAL ||
+	     branch->kind == BRANCH_INDIRECT_JUMP) &&
 	    from.number == to.number)
 		return STEP_BUSY;
 	if (!batch_add(batch,
-		       &(struct transfer){ branch.from, branch.to, input->source.time_ns, flow->instructions,
-					   from.number, to.number, branch.kind, to.named && branch.to == to.start }))
+		       &(struct transfer){ branch->from, branch->to, input->source.time_ns, flow->instructions,
+					   from.number, to.number, branch->kind, to.named && branch->to == to.start }))
 		return -ENOMEM;
 	flow->instructions = 0;
 	return STEP_ROW;
+}
+
+/* Counts the last block's instructions: all at once, or one at a time if it runs on into another function. */
+static int count_block(struct pt_libipt *flow, struct flow_batch *batch)
+{
+	struct pt_block *block = &flow->block;
+	struct function_range first, last;
+	unsigned count;
+
+	if (function_number(&flow->functions, flow->walk.input, block->ip, &first) ||
+	    function_number(&flow->functions, flow->walk.input, block->end_ip, &last))
+		return -ENOMEM;
+	if (first.number != flow->function)
+		return add_move(flow, batch,
+				&(struct branch){ .from = block->ip - 1, .to = block->ip, .kind = BRANCH_CONDITIONAL });
+	count = first.number == last.number ? block->ninsn : 1;
+	flow->instructions += count;
+	block->ninsn -= (uint16_t)count;
+	if (block->ninsn)
+		block->ip += code_image_instruction_bytes(&flow->walk.code, block);
+	return STEP_BUSY;
+}
+
+int pt_libipt_moves(struct pt_libipt *flow, struct flow_batch *batch)
+{
+	struct branch branch;
+	int step = STEP_BUSY;
+
+	while (flow->block.ninsn && step == STEP_BUSY)
+		step = count_block(flow, batch);
+	if (step != STEP_BUSY)
+		return step;
+	flow->began = false;
+	step = pt_libipt_branch(flow, &branch);
+	if (flow->began)
+		return add_move(flow, batch, &(struct branch){ .to = flow->block.ip });
+	return step == STEP_ROW ? add_move(flow, batch, &branch) : step;
 }
 
 #endif

@@ -69,17 +69,21 @@ static __attribute__((noinline)) bool accept_late_tip(struct pt_ahead *ahead, co
 	return true;
 }
 
+/* Whether the leg's jump by the next TIP may lead to a cold part with no name. */
+ALWAYS_INLINE bool goes_cold(const struct sprint *s, const struct leg *leg)
+{
+	return leg->may_go_cold & station_at(s->words, s->tip->station)->may_be_cold;
+}
+
 /* Takes the leg's indirect branch or return by the next TIP, if that stands where the branch does. */
-ALWAYS_INLINE bool take_tip(struct sprint *s)
+ALWAYS_INLINE bool take_tip(struct sprint *s, const struct leg *leg)
 {
 	struct pt_fast *fast = s->fast;
-	const struct signpost *post = signpost(s);
-	const struct leg *leg = leg_at(s->words, post->leg);
 	const struct tip *tip = s->tip;
-	size_t returns = leg->depth < 0, position = s->position + post->bits - returns;
+	size_t returns = leg->depth < 0, position = s->position + signpost(s)->bits - returns;
 	uint64_t from = address_of(s) + (uint64_t)leg->distance;
 
-	if (!leg->accepts_tip)
+	if (!leg->accepts_tip || goes_cold(s, leg))
 		return false;
 	if (__builtin_expect(position != tip->position, 0) &&
 	    (returns || !accept_late_tip(&fast->ahead, tip, position)))
@@ -125,7 +129,7 @@ static __attribute__((noinline)) size_t run(struct sprint *state, size_t most)
 
 	for (; most && s.position < s.tip->limit; most--) {
 		most = take_legs(&s, s.tip->limit - 1, most);
-		if (!most || !s.tip->station || !take_tip(&s))
+		if (!most || !s.tip->station || !take_tip(&s, leg_at(s.words, signpost(&s)->leg)))
 			break;
 	}
 	*state = s;
@@ -137,10 +141,15 @@ static bool prepare(struct sprint *s)
 {
 	struct pt_fast *fast = s->fast;
 	const struct signpost post = *signpost(s);
-	const struct leg leg = *leg_at(s->words, post.leg);
+	struct leg leg = *leg_at(s->words, post.leg);
 	uint64_t ip = leg.depth < 0 ? s->top[-1].origin : address_of(s) + (uint64_t)leg.distance;
 	uint32_t next;
 
+	if (s->position < s->tip->limit && goes_cold(s, &leg)) {
+		leg.kind = pt_legs_jump_kind(fast->legs, (uint32_t)s->station, s->tip->station, s->tip->ip);
+		leg.may_go_cold = false;
+		return take_tip(s, &leg);
+	}
 	if (s->position + post.bits >= s->tip->limit || (leg.accepts_tip && post.next != STATION_OF_CALLER))
 		return false;
 	if (!post.leg)

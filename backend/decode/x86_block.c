@@ -204,11 +204,11 @@ static int32_t displacement_of(const uint8_t *code, struct shape shape)
 	return bytes == 1 ? (int8_t)*at : bytes == 2 ? (int16_t)load_u16(at) : (int32_t)load_u32(at);
 }
 
-struct x86_block x86_block_at(const uint8_t *code, size_t size, enum x86_mode mode, unsigned most)
+struct x86_block x86_block_at(const uint8_t *code, size_t size, enum x86_mode mode, uint64_t reach)
 {
 	struct x86_block block = { .end = END_NONE };
 
-	while (block.end == END_NONE && block.instructions < most && block.bytes < size &&
+	while (block.end == END_NONE && block.bytes < min_u64(reach, size) &&
 	       block.bytes <= UINT8_MAX - X86_MAX_INSTRUCTION_BYTES) {
 		struct shape shape = shape_at(code + block.bytes, size - block.bytes, mode);
 

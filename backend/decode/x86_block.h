@@ -29,5 +29,6 @@ struct x86_block {
 	uint8_t kind;    /* an enum branch_kind */
 };
 
-/* Takes at most `most` instructions. The block has none if the first is invalid, or longer than `size`. */
-struct x86_block x86_block_at(const uint8_t *code, size_t size, enum x86_mode mode, unsigned most);
+/* Takes only instructions that begin within `reach` bytes. It has none if the first is invalid, or longer than `size`.
+ */
+struct x86_block x86_block_at(const uint8_t *code, size_t size, enum x86_mode mode, uint64_t reach);

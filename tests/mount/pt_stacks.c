@@ -136,6 +136,55 @@ UnmountedTest(pt_stacks, a_return_leads_back_into_the_stack_from_before_a_hole)
 	assert_same(stacks(), ALL_STACKS);
 }
 
+static const char *const decoders[] = { "tuned", "libipt" };
+
+static void remount_with(const char *decoder)
+{
+	unmount();
+	mount_by(text("TRACEFS_PT_DECODER=%s \"$TRACEFS\" $TMP/run.data $MNT", decoder));
+}
+
+static char *instruction_counts(void)
+{
+	return sh("cut -d ';' -f 2- where/weight=instructions/folded | xargs");
+}
+
+/* Each round begins with a TIP, and there are enough for both the careful steps and the inner loop to take some. */
+#define AGAIN "fn again, nop\nround: call *%rax\nback: jmp round\nend again\n"
+#define ROUNDS(packets) "(begin again; for round in {1..40}; do tip " packets "; done; stop) > a;"
+
+UnmountedTest(pt_stacks, code_that_runs_on_into_the_next_function_calls_it)
+{
+	mount_source(PROGRAM AGAIN "fn check, jz leaf\nend check\nnop\n"
+				   "fn setup, nop\ninc %eax\nend setup\nfn brief, nop\nend brief\n"
+				   "fn work, nop\nnop\nret\nend work\n",
+		     ROUNDS("check; printf '\\4'; tip back"), "trace=a");
+	for (size_t i = 0; i < sizeof(decoders) / sizeof(*decoders); i++) {
+		remount_with(decoders[i]);
+		assert_has(rows(), "0-work 0+check 0-check 0+setup 0-setup 0+brief 0-brief 0+work 0-work 0+check");
+		assert_same(instruction_counts(),
+			    "again 82 again;brief 40 again;check 80 again;setup 80 again;work 120\n");
+	}
+}
+
+/* `hot` jumps to its cold parts, directly and through a table, and ends with a tail call. Only `hot` keeps its name. */
+UnmountedTest(pt_stacks, a_jump_to_a_cold_part_with_no_name_is_no_call)
+{
+	mount_source(PROGRAM AGAIN
+		     "fn hot, .cfi_startproc\npush %rbx\n.cfi_def_cfa_offset 16\njmp cold\n.Lwarm: jmp *%rax\n"
+		     ".Ldone: pop %rbx\n.cfi_def_cfa_offset 8\njmp local\n.cfi_endproc\nend hot\n"
+		     "cold: .cfi_startproc\n.cfi_def_cfa_offset 16\njmp .Lwarm\n"
+		     "case: nop\njmp .Ldone\n.cfi_endproc\n"
+		     "local: .cfi_startproc\nret\n.cfi_endproc\n",
+		     ROUNDS("hot case back") "strip -N cold -N case -N local program", "trace=a");
+	for (size_t i = 0; i < sizeof(decoders) / sizeof(*decoders); i++) {
+		remount_with(decoders[i]);
+		assert_has(rows(), "0-- 0+hot 0-hot 0+- 0-- 0+hot");
+		assert_same(sh("awk '$5 == \"call\" { print $6 }' calls | sort | uniq -c | xargs"), "40 - 40 hot\n");
+		assert_same(instruction_counts(), "again 82 again;[program] 40 again;hot 320\n");
+	}
+}
+
 UnmountedTest(pt_stacks, folded_is_in_the_order_of_its_stacks_bytes)
 {
 	mount_program("(begin each; printf '\\176'; stop) > a", "trace=a");
@@ -169,8 +218,7 @@ UnmountedTest(pt_stacks, returns_and_counts_outlive_the_blocks_that_were_forgott
 		     "wide() { head -c 100000 /dev/zero | tr '\\0' '\\200'; printf '\\6'; };"
 		     "(begin twice; wide; wide; printf '\\6'; stop) > a",
 		     "trace=a");
-	assert_same(sh("cut -d ';' -f 2- where/weight=instructions/folded | xargs"),
-		    "twice 4 twice;leaf 1 twice;wide 2400004\n");
+	assert_same(instruction_counts(), "twice 4 twice;leaf 1 twice;wide 2400004\n");
 	assert_same(sh("tail -n +2 where/symbol=twice/lines | cut -f 2,4 | xargs"),
 		    "1 twice 1 twice 1 twice 1 twice\n");
 	assert_same(sh("tail -n +2 branches | cut -f 6 | xargs"), "call return call return call return syscall\n");

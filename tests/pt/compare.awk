@@ -10,7 +10,7 @@ function group(name) {
 }
 
 NR == FNR {
-	gsub(/\.cold(\.[0-9]+)?| \[clone \.cold[.0-9]*\]/, "")
+	gsub(/\.cold(\.[0-9]+)?/, "")
 	for (i = 4; i <= NF; i++)
 		if (group($3 " " $i) != group($3 " " $4))
 			joined[group($3 " " $i)] = group($3 " " $4)

@@ -20,8 +20,11 @@ $2 == "0symbol" {
 
 $1 >= end { next }
 $2 == "ran" { instructions += $3 }
-$2 == "call" { calls += $3 }
-# A jump from elsewhere to a function's first instruction is a call too. A .cold part is no function of its own.
-$2 == "jump" && $1 == start && ($4 < start || $4 >= end) && names !~ /\.cold/ { calls += $3 }
+# However a function's first instruction is reached, that is a call, unless by a loop of its own. A .cold part is no
+# function of its own.
+$2 == "call" && ($1 != start || names ~ /\.cold/) { calls += $3 }
+$1 != start || names ~ /\.cold/ { next }
+$2 == "ran" { calls += $3 }
+$2 == "jump" && $4 >= start && $4 < end { calls -= $3 }
 
 END { finish() }
