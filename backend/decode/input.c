@@ -90,13 +90,9 @@ static bool is_in_function(const struct input *input, uint64_t address)
 	int verdict = address ? verdict_recall(input->in_function, &input->names, address) : 0;
 
 	if (verdict < 0) {
-		struct location location;
-
 		verdict = frame_passes(&source, &input->timeline.selection, input->pid,
 				       &(struct frame){ .address = address });
-		if (!symbols_lookup(source.symbols, source.tasks, input->pid, address, &location) &&
-		    !location.provisional)
-			verdict_keep(input->in_function, &input->names, address, verdict);
+		verdict_keep(input->in_function, input, address, verdict);
 	}
 	return verdict;
 }

@@ -1,7 +1,7 @@
 /* A yes or no for each address that was asked about lately. It pays because a trace keeps visiting the same code. */
 #pragma once
 
-#include "backend/decode/names.h"
+#include "backend/decode/input.h"
 
 #define VERDICT_BITS 13
 
@@ -23,9 +23,5 @@ static inline int verdict_recall(const struct verdicts *verdicts, const struct n
 	return verdict <= 1 ? (int)verdict : -ENOENT;
 }
 
-static inline void verdict_keep(struct verdicts *verdicts, const struct names *names, uint64_t address, bool verdict)
-{
-	uint64_t tag = verdict_tag(names, address);
-
-	verdicts->slots[tag >> (64 - VERDICT_BITS)] = tag | verdict;
-}
+/* For an address of the input's running process. It keeps none where a JIT may yet list a name. */
+void verdict_keep(struct verdicts *verdicts, const struct input *input, uint64_t address, bool verdict);

@@ -119,11 +119,9 @@ static int step_records(struct bundle_stream *self)
 
 static int reach_traced(struct bundle_stream *self, uint64_t address, bool needs_code)
 {
-	const struct names *names = input_names(self->input);
-
-	if (!address || verdict_recall(&self->reached, names, address) > 0)
+	if (!address || verdict_recall(&self->reached, input_names(self->input), address) > 0)
 		return 0;
-	verdict_keep(&self->reached, names, address, true);
+	verdict_keep(&self->reached, self->input, address, true);
 	return cargo_reach(self->cargo, input_tasks(self->input), input_stamp(self->input).pid, address, needs_code);
 }
 
