@@ -13,18 +13,28 @@ static void atlas_free(struct code_notes *notes)
 	free(atlas);
 }
 
-struct pt_atlas *pt_atlas_join(struct symbols *symbols, struct pt_bookmarks *user)
+static struct code_notes *atlas_new(void)
 {
-	struct code_notes **notes = symbols_code_notes(symbols);
-	struct pt_atlas *atlas = *notes ? CONTAINER_OF(*notes, struct pt_atlas, notes) : NULL;
+	struct pt_atlas *atlas = resident_admit(sizeof(*atlas)) ? NULL : calloc(1, sizeof(*atlas));
 
-	if (!atlas && (resident_admit(sizeof(*atlas)) || !(atlas = calloc(1, sizeof(*atlas)))))
+	if (!atlas)
 		return NULL;
 	atlas->notes.free = atlas_free;
 	atlas->legs.graph = &atlas->graph;
+	pt_graph_init(&atlas->graph);
+	return &atlas->notes;
+}
+
+struct pt_atlas *pt_atlas_join(struct symbols *symbols, struct pt_bookmarks *user)
+{
+	struct code_notes **notes = symbols_code_notes(symbols);
+	struct pt_atlas *atlas;
+
+	if (!*notes && !(*notes = atlas_new()))
+		return NULL;
+	atlas = CONTAINER_OF(*notes, struct pt_atlas, notes);
 	user->next = atlas->users;
 	atlas->users = user;
-	*notes = &atlas->notes;
 	return atlas;
 }
 

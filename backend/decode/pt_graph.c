@@ -23,7 +23,7 @@ static bool load_region(struct pt_graph *graph, uint64_t ip, struct code_region 
 	const struct tasks *tasks = &input->timeline.tasks;
 	const struct mapping *mapping = input->pid == NO_PID ? NULL : space_find(tasks_space(tasks, input->pid), ip);
 	struct code_file file;
-	int error = symbols_code(input->names.symbols, tasks, input->pid, ip, &file, &graph->reason);
+	int error = symbols_code(input->names.symbols, tasks, input->pid, ip, CODE_PAGE, &file, &graph->reason);
 	bool whole = mapping && mapping->end - mapping->start <= UINT32_MAX;
 
 	graph->failed |= error == -ENOMEM;
@@ -59,7 +59,7 @@ static bool load_region(struct pt_graph *graph, uint64_t ip, struct code_region 
 static const struct code_region *region_at(struct pt_graph *graph, uint64_t ip)
 {
 	uint64_t space_key = graph->input->names.space_key;
-	struct code_region *region = &graph->regions[((ip >> 16) + space_key) % REGION_SLOTS];
+	struct code_region *region = &graph->regions[((ip >> 12) + space_key) % REGION_SLOTS];
 
 	if (region->space_key == space_key && ip - region->start < region->size)
 		return region;
@@ -208,13 +208,18 @@ static void forget_blocks(struct pt_graph *graph)
 	buf_fini(&graph->sizes);
 }
 
-bool pt_graph_trim(struct pt_graph *graph)
+void pt_graph_init(struct pt_graph *graph)
 {
 	static uint32_t editions;
 
-	if (graph->edition && graph->blocks.count < MAX_BLOCKS && graph->numbers.count < MAX_BLOCKS)
-		return false;
 	graph->edition = __atomic_add_fetch(&editions, 1, __ATOMIC_RELAXED);
+}
+
+bool pt_graph_trim(struct pt_graph *graph)
+{
+	if (graph->blocks.count < MAX_BLOCKS && graph->numbers.count < MAX_BLOCKS)
+		return false;
+	pt_graph_init(graph);
 	forget_blocks(graph);
 	graph->sizes = (struct buf){ 0 };
 	memset(graph->recent, 0, sizeof(graph->recent));

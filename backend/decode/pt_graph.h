@@ -12,7 +12,7 @@
 #include "backend/decode/x86_block.h"
 
 #define RECENT_BLOCK_BITS 12
-#define REGION_SLOTS 256
+#define REGION_SLOTS 1024
 
 struct graph_block {
 	uint32_t offset; /* from its mapping's origin */
@@ -36,7 +36,7 @@ struct code_region {
 	uint64_t identity;       /* a small number, equal for regions whose blocks are the same */
 };
 
-/* Zero it to begin. `input` is the one that is being decoded. */
+/* Zero it and call pt_graph_init. `input` is the one that is being decoded. */
 struct pt_graph {
 	struct input *input;
 	VEC(struct graph_block) blocks; /* number 0 is unused */
@@ -77,6 +77,7 @@ uint32_t pt_graph_find(struct pt_graph *graph, uint64_t ip, enum x86_mode mode);
 uint32_t pt_graph_next(struct pt_graph *graph, uint32_t number, uint64_t ip, bool taken);
 /* The size of each instruction of the block at `ip`, valid until the next call. NULL without memory. */
 const uint8_t *pt_graph_sizes(struct pt_graph *graph, uint32_t number, uint64_t ip);
-/* Begins a new edition, with no blocks, at first and whenever there are very many. Returns whether it did. */
+void pt_graph_init(struct pt_graph *graph);
+/* Begins a new edition, with no blocks, if there are very many. Returns whether it did. */
 bool pt_graph_trim(struct pt_graph *graph);
 void pt_graph_fini(struct pt_graph *graph);

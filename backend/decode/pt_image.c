@@ -51,7 +51,8 @@ static int load(struct code_image *code, uint64_t ip)
 
 	pt_await_mapping(input, ip);
 	code->missing = ip;
-	error = symbols_code(input->names.symbols, &input->timeline.tasks, input->pid, ip, &file, &code->reason);
+	error = symbols_code(input->names.symbols, &input->timeline.tasks, input->pid, ip, CODE_MEGABYTES, &file,
+			     &code->reason);
 	code->failed |= error == -ENOMEM;
 	if (error)
 		return 0;

@@ -16,7 +16,7 @@ struct shared_code {
 	struct map blocks;
 };
 
-/* Takes a reference. The file must never change. Returns NULL if it cannot be mapped. */
+/* Takes a reference. The file must keep its size, and the bytes that are used. Returns NULL if it cannot be mapped. */
 struct shared_code *shared_code_get(const char *path);
 void shared_code_put(struct shared_code *code);
 /* What was remembered under that key, or 0. */

@@ -49,6 +49,7 @@ static uint64_t copy_bytes(int to, int from, uint64_t offset, uint64_t size)
 struct copying {
 	struct image_segment window;
 	uint64_t key;
+	bool by_pages;
 	struct pooled_code fresh, pooled; /* one that is still our own, and a reference to the pool's */
 	bool failed;
 };
@@ -57,11 +58,16 @@ struct copying {
 static void copy_window(int from, int debug_fd, void *result)
 {
 	struct copying *copying = result;
+	struct pooled_code *fresh = &copying->fresh;
+	const struct image_segment *window = &copying->window;
 
 	(void)debug_fd;
 	copying->pooled = code_pool_find(copying->key);
-	if (copying->pooled.fd < 0 && (copying->fresh.fd = memfd_create("code", MFD_CLOEXEC)) >= 0)
-		copying->fresh.size = copy_bytes(copying->fresh.fd, from, copying->window.offset, copying->window.size);
+	if (copying->pooled.fd >= 0 || (fresh->fd = memfd_create("code", MFD_CLOEXEC)) < 0)
+		return;
+	if (copying->by_pages)
+		fresh->sparse = sparse_code_new(fresh->fd, from, window->offset, window->size);
+	fresh->size = fresh->sparse ? window->size : copy_bytes(fresh->fd, from, window->offset, window->size);
 }
 
 static void publish_copy(void *result)
@@ -72,16 +78,16 @@ static void publish_copy(void *result)
 		copying->pooled = code_pool_add(copying->key, copying->fresh);
 		copying->failed = copying->pooled.fd < 0;
 	} else {
-		fd_close(&copying->fresh.fd);
+		pooled_code_fini(&copying->fresh);
 	}
-	copying->fresh.fd = -1;
+	copying->fresh = (struct pooled_code){ .fd = -1 };
 }
 
 static void discard_window(void *result)
 {
 	struct copying *copying = result;
 
-	fd_close(&copying->fresh.fd);
+	pooled_code_fini(&copying->fresh);
 	if (copying->pooled.fd >= 0)
 		code_pool_put(copying->key);
 }
@@ -104,7 +110,7 @@ static struct code_copy *hold_copy(struct symbols *symbols, uint64_t key, struct
 		code_pool_put(key);
 		return NULL;
 	}
-	*copy = (struct code_copy){ .fd = code.fd, .size = code.size };
+	*copy = (struct code_copy){ .fd = code.fd, .size = code.size, .sparse = code.sparse };
 	snprintf(copy->path, sizeof(copy->path), "/proc/self/fd/%d", copy->fd);
 	symbols->copied_bytes += copy->size;
 	return copy;
@@ -125,40 +131,53 @@ static struct image_segment window_of(struct image_segment whole, uint64_t addre
 				       whole.address + skipped };
 }
 
-static const char *describe(const struct code_copy *copy, const struct image_segment *window, uint64_t address,
-			    struct code_file *code)
+/* Gives the reader's copy of the window, or else sets `reason`. */
+static const struct code_copy *copy_of(struct symbols *symbols, const struct mapping *mapping,
+				       struct image_segment window, bool by_pages, const char **reason)
 {
-	if (!copy)
-		return CODE_NOT_COPIED;
-	*code = (struct code_file){ copy->path, 0, copy->size, window->address };
-	return address - window->address < copy->size ? NULL : "the address is past the end of its file";
+	static const struct file_use use = { copy_window, discard_window, sizeof(struct copying),
+					     .publish = publish_copy };
+	const struct image *image = symbols_image(symbols, mapping);
+	uint64_t key =
+		image ? hash_bytes(&window, offsetof(struct image_segment, address), image->cached.key + by_pages) : 0;
+	const struct code_copy *copy = map_pointer(&symbols->copies, key);
+	struct copying copying = { window, key, by_pages, .fresh.fd = -1, .pooled.fd = -1 };
+	int error;
+
+	*reason = image ? CODE_NOT_COPIED : "its file is missing, or is another build";
+	if (image && !copy && has_room(symbols))
+		copy = hold_copy(symbols, key, code_pool_find(key));
+	if (!image || copy || !has_room(symbols))
+		return copy;
+	error = fetch_mapped(symbols->capture, mapping, &use, &copying);
+	symbols->failed |= error == -ENOMEM;
+	if (error == -ETIMEDOUT)
+		*reason = "its file did not come in time";
+	return keep_copy(symbols, &copying);
 }
 
+/* A program that fits one window is copied at once, and may then be rebuilt while its trace is being read. */
 const char *symbols_file_code(struct symbols *symbols, const struct mapping *mapping, uint64_t address,
-			      struct code_file *code)
+			      enum code_amount amount, struct code_file *code)
 {
 	struct image_segment whole = { mapping->offset, mapping->end - mapping->start, mapping->start };
 	struct image_segment window = window_of(whole, address);
-	const struct image *image = symbols_image(symbols, mapping);
-	uint64_t key = image ? hash_bytes(&window, offsetof(struct image_segment, address), image->cached.key) : 0;
-	const struct code_copy *copy = map_pointer(&symbols->copies, key);
+	uint64_t page = (address - window.address) / CODE_PAGE_BYTES * CODE_PAGE_BYTES;
+	const char *reason;
+	const struct code_copy *copy =
+		copy_of(symbols, mapping, window, amount == CODE_PAGE && whole.size > WINDOW_BYTES, &reason);
 
-	if (!image)
-		return "its file is missing, or is another build";
-	if (!copy && has_room(symbols))
-		copy = hold_copy(symbols, key, code_pool_find(key));
-	if (!copy && has_room(symbols)) {
-		static const struct file_use use = { copy_window, discard_window, sizeof(struct copying),
-						     .publish = publish_copy };
-		struct copying copying = { window, key, .fresh.fd = -1, .pooled.fd = -1 };
-		int error = fetch_mapped(symbols->capture, mapping, &use, &copying);
-
-		symbols->failed |= error == -ENOMEM;
-		if (error == -ETIMEDOUT)
-			return "its file did not come in time";
-		copy = keep_copy(symbols, &copying);
+	if (copy && copy->sparse && sparse_code_fill(copy->sparse, page)) {
+		*code = (struct code_file){ copy->path, page, min_u64(CODE_PAGE_BYTES, copy->size - page),
+					    window.address + page };
+		return NULL;
 	}
-	return describe(copy, &window, address, code);
+	if (copy && copy->sparse)
+		copy = copy_of(symbols, mapping, window, false, &reason);
+	if (!copy)
+		return reason;
+	*code = (struct code_file){ copy->path, 0, copy->size, window.address };
+	return address - window.address < copy->size ? NULL : "the address is past the end of its file";
 }
 
 struct code_copy *symbols_keep_code(struct symbols *symbols, const struct buf *bytes, uint64_t address)
@@ -180,7 +199,7 @@ struct code_copy *symbols_keep_code(struct symbols *symbols, const struct buf *b
 }
 
 int symbols_code(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
-		 struct code_file *code, const char **reason)
+		 enum code_amount amount, struct code_file *code, const char **reason)
 {
 	const struct mapping *mapping = pid == NO_PID ? NULL : space_find(tasks_space(tasks, pid), address);
 	const struct space *kernel = tasks_space(tasks, NO_PID);
@@ -188,7 +207,7 @@ int symbols_code(struct symbols *symbols, const struct tasks *tasks, uint32_t pi
 	if (mapping && mapping_is_anonymous(mapping))
 		*reason = "no file holds the bytes of code made at run time";
 	else if (mapping)
-		*reason = symbols_file_code(symbols, mapping, address, code);
+		*reason = symbols_file_code(symbols, mapping, address, amount, code);
 	/* BPF programs and trampolines lie outside the kernel's mappings, and seccomp filters have no record at all. */
 	else if (space_find(kernel, address) || (kernel && (int64_t)address < 0))
 		*reason = symbols_kernel_code(symbols, tasks, address, code);

@@ -1,9 +1,8 @@
 #include "backend/symbols/code_pool.h"
 
 #include "backend/base/map.h"
+#include "files.h"
 #include "resident.h"
-
-#include <unistd.h>
 
 struct entry {
 	struct pooled_code code;
@@ -13,10 +12,23 @@ struct entry {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct map entries;
 
+void pooled_code_fini(struct pooled_code *code)
+{
+	sparse_code_free(code->sparse);
+	fd_close(&code->fd);
+	*code = (struct pooled_code){ .fd = -1 };
+}
+
+/* A sparse copy counts its own pages. */
+static uint64_t weight_of(const struct pooled_code *code)
+{
+	return code->sparse ? 0 : code->size;
+}
+
 static struct pooled_code take(struct entry *entry)
 {
 	if (!entry)
-		return (struct pooled_code){ -1, 0 };
+		return (struct pooled_code){ .fd = -1 };
 	entry->refs++;
 	return entry->code;
 }
@@ -33,12 +45,12 @@ struct pooled_code code_pool_add(uint64_t key, struct pooled_code code)
 	GUARD(&lock);
 	struct entry *entry = map_pointer(&entries, key);
 
-	if (entry || resident_admit(code.size) || !(entry = map_add_zeroed(&entries, key, sizeof(*entry)))) {
-		close(code.fd);
+	if (entry || resident_admit(weight_of(&code)) || !(entry = map_add_zeroed(&entries, key, sizeof(*entry)))) {
+		pooled_code_fini(&code);
 		return take(entry);
 	}
 	entry->code = code;
-	resident_add_mapped((int64_t)code.size);
+	resident_add_mapped((int64_t)weight_of(&code));
 	return take(entry);
 }
 
@@ -49,8 +61,8 @@ void code_pool_put(uint64_t key)
 
 	if (!entry || --entry->refs)
 		return;
-	close(entry->code.fd);
-	resident_add_mapped(-(int64_t)entry->code.size);
+	resident_add_mapped(-(int64_t)weight_of(&entry->code));
+	pooled_code_fini(&entry->code);
 	map_remove(&entries, key);
 	free(entry);
 }

@@ -4,13 +4,17 @@
  */
 #pragma once
 
-#include "base.h"
+#include "backend/symbols/sparse_code.h"
 
-/* A memfd that never changes. `fd` is negative if there is none. */
+/* A memfd whose bytes never change once they are there. `fd` is negative if there is none. */
 struct pooled_code {
 	int fd;
 	uint64_t size;
+	struct sparse_code *sparse; /* NULL if all of it is there */
 };
+
+/* For one that is not in the pool. */
+void pooled_code_fini(struct pooled_code *code);
 
 /* Takes a reference to the copy with that key, if there is one. */
 struct pooled_code code_pool_find(uint64_t key);

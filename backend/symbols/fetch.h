@@ -1,6 +1,7 @@
 /*
  * The one place where the files that tasks map are opened. Each is found and read on an errand, and only what was made
- * from it comes back, so no reader ever holds a descriptor that could make it wait. For this folder only.
+ * from it comes back, so no reader holds a descriptor that could make it wait (see sparse_code.h). For this folder
+ * only.
  */
 #pragma once
 

@@ -64,7 +64,7 @@ static const char *open_source(struct symbols *symbols, const struct space *spac
 	error = carried_find_core(symbols->capture, address, &carried);
 	symbols->failed |= error == -ENOMEM;
 	reason = error ? "the recording's kcore lacks the code"
-		       : symbols_file_code(symbols, &carried.mapping, address, &file);
+		       : symbols_file_code(symbols, &carried.mapping, address, CODE_MEGABYTES, &file);
 	if (reason)
 		return reason;
 	*part = (struct image_segment){ file.offset, file.size, file.address };

@@ -12,7 +12,8 @@
 struct code_copy {
 	int fd;
 	uint64_t size;
-	uint64_t address; /* only for the kernel's code */
+	struct sparse_code *sparse; /* as in struct pooled_code */
+	uint64_t address;           /* only for the kernel's code */
 	char path[32];
 };
 
@@ -42,7 +43,7 @@ struct symbols {
 const struct image *symbols_image(struct symbols *symbols, const struct mapping *mapping);
 /* These two find the code around an address. They return NULL, or the reason why there is none. */
 const char *symbols_file_code(struct symbols *symbols, const struct mapping *mapping, uint64_t address,
-			      struct code_file *code);
+			      enum code_amount amount, struct code_file *code);
 const char *symbols_kernel_code(struct symbols *symbols, const struct tasks *tasks, uint64_t address,
 				struct code_file *code);
 /* A copy of these bytes of the kernel, which is the same one for the same bytes and address. NULL without room. */

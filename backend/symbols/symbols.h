@@ -31,6 +31,9 @@ struct code_file {
 	uint64_t offset, size, address;
 };
 
+/* How much code a decoder wants at a time. It may get more. */
+enum code_amount { CODE_MEGABYTES, CODE_PAGE };
+
 /* Where an address lies in its executable. */
 struct code_place {
 	const struct mapping *mapping; /* NULL if there is none; valid until the tasks next change */
@@ -98,10 +101,10 @@ int symbols_source(struct symbols *symbols, const struct tasks *tasks, uint32_t 
  * Finds the code around an address. Returns 0, -ENOMEM, or -ENOENT if the exact bytes that ran are not available; then
  * `reason` says why, in words for the user.
  *
- * Kernel code is given as it was at the moment of `tasks`. The bytes behind one path never change. When the kernel's
+ * Kernel code is given as it was at the moment of `tasks`. The bytes that were given never change. When the kernel's
  * code does, so does the version of its space, and the same address may then give another file.
  */
 int symbols_code(struct symbols *symbols, const struct tasks *tasks, uint32_t pid, uint64_t address,
-		 struct code_file *code, const char **reason);
+		 enum code_amount amount, struct code_file *code, const char **reason);
 /* 0, or -ENOMEM from the first failed allocation on, since answers may then be incomplete. */
 int symbols_error(const struct symbols *symbols);

@@ -224,6 +224,23 @@ UnmountedTest(pt_stacks, returns_and_counts_outlive_the_blocks_that_were_forgott
 	assert_same(sh("tail -n +2 branches | cut -f 6 | xargs"), "call return call return call return syscall\n");
 }
 
+/*
+ * A large program's code is copied a page at a time. `far` has an instruction across two pages, and `farther` begins
+ * with one across two windows of 4 MiB.
+ */
+UnmountedTest(pt_stacks, a_large_program_decodes_alike_from_the_cache_and_from_the_disk)
+{
+	mount_source(PROGRAM AGAIN ".org 0x200ff1\nfn far, .fill 9, 2, 0xc0ff\n.fill 3, 3, 0xc0ff48\nret\nend far\n"
+				   ".org 0x3ffffe\nfn farther, call far\nret\nend farther\n.org 0x600000\n",
+		     "sed -i 's/-601000/-a01000/' maps;" ROUNDS("farther; printf '\\6'; tip back"), "trace=a");
+	for (int round = 0; round < 2; round++) {
+		assert_same(instruction_counts(), "again 82 again;farther 80 again;farther;far 520\n");
+		assert_same(sh("awk '$5 == \"far\" { print $4 }' cpu0/instructions | sort -u | tail -n 5 | xargs"),
+			    "0x602001 0x602003 0x602006 0x602009 0x60200c\n");
+		sh("sync $TMP/program; dd if=$TMP/program iflag=nocache count=0 status=none");
+	}
+}
+
 UnmountedTest(pt_stacks, one_thread_and_many_decode_alike)
 {
 	char *many;
