@@ -9,11 +9,12 @@
 #include <poll.h>
 
 #define MAX_VECTORS 512
-#define DECODE_AHEAD_BYTES (256 * KIB)
+#define DECODE_AHEAD_BYTES (512 * KIB)
+#define DECODE_STEP_BYTES (64 * KIB)
 #define SLICE_NS (20 * NS_PER_MS)
 /* The kernel splits a read larger than this, and goes on to the next part unless a reply is short. */
 #define SPLIT_READ_BYTES (120 * KIB)
-/* How far a reader can go back at no cost: one whole read, which is the most that head or stdio gives back. */
+/* How far a reader can always go back at no cost: one whole read, which is the most that head or stdio gives back. */
 #define REACH_BYTES MIB
 #define MOST_REACH_BYTES (256 * MIB)
 /* How much of a table is held for the reads to come while its size is measured. */
@@ -34,7 +35,7 @@ struct stream_handle {
 	struct job job;
 	struct job interrupt;     /* apart from `job`, so that a signal is answered however long that takes */
 	pthread_mutex_t entering; /* held by a request that leaves the serving to the job */
-	pthread_mutex_t serving;  /* held while the stream is used, which can be long */
+	pthread_mutex_t serving;  /* held while the seeker is used, but for the time that a decoder runs */
 	struct size_state sizing;
 	struct stat status; /* for the answer to a question for the size */
 	bool raw, frozen;
@@ -94,9 +95,6 @@ static int fill(struct stream_handle *file, uint64_t offset, size_t wanted)
 	bool heavy = file->job.pool == POOL_HEAVY;
 
 	RANKED(node_rank(&file->handle.node));
-	/* Decoding ahead lets the small reads that follow be answered without a change of threads. */
-	if (heavy && seeker_ready(seeker, offset) < wanted && wanted > 1)
-		wanted = max_u64(wanted, DECODE_AHEAD_BYTES);
 	for (unsigned steps = 1; seeker_outlook(seeker, offset) > 0 && seeker_ready(seeker, offset) < wanted; steps++) {
 		/*
 		 * The first step also measures what no buffer asks for: libraries' memory, and chunks that readers pin.
@@ -293,11 +291,27 @@ static void serve(struct stream_handle *file, bool polled)
 		poll_wake(&file->notify);
 }
 
-/* Prepares the next reply while the reader is still processing the last one. */
+static bool has_parked(struct stream_handle *file)
+{
+	GUARD(&file->lock);
+	return file->parked.count;
+}
+
+/* Decodes on while the reader takes what there is. Small reads are meanwhile answered by the thread that gets them. */
 static void decode_ahead(struct stream_handle *file)
 {
+	struct seeker *seeker = &file->seeker;
+	uint64_t deadline = now_ns() + SLICE_NS;
+
 	ACTING_FOR(&file->handle.user);
-	fill(file, file->next, file->expected + 1);
+	while (file->expected && !has_parked(file) && now_ns() < deadline) {
+		size_t ready = seeker_ready(seeker, file->next);
+
+		seeker_pass_ahead(seeker, file->next, DECODE_AHEAD_BYTES);
+		if (ready > max_u64(file->expected, DECODE_AHEAD_BYTES) || seeker_outlook(seeker, file->next) <= 0 ||
+		    fill(file, file->next, ready + DECODE_STEP_BYTES))
+			break;
+	}
 	file->expected = 0;
 }
 
@@ -322,8 +336,7 @@ static void serve_job(struct job *job)
 	}
 	GUARD(&file->serving);
 	serve(file, false);
-	if (file->expected)
-		decode_ahead(file);
+	decode_ahead(file);
 }
 
 /* Serves the read on the calling thread if that is quick, which saves a thread switch for each read. */
@@ -339,15 +352,18 @@ static void serve_soon(struct stream_handle *file, bool polled)
 /* True if what has been decoded already was enough. */
 static bool answer_from_decoded(struct stream_handle *file, const struct parked *read)
 {
+	const struct seeker *seeker = &file->seeker;
 	bool enough;
 
-	if (file->job.pool != POOL_HEAVY || file->raw || pthread_mutex_trylock(&file->serving))
+	/* The lock is mostly held for a copy. Closing a decoder can take long, and only a parked read heeds signals. */
+	if (file->job.pool != POOL_HEAVY || file->raw || !mutex_lock_within(&file->serving, NS_PER_MS))
 		return false;
-	pthread_mutex_lock(&file->lock);
-	enough = !file->parked.count && seeker_ready(&file->seeker, read->offset) > read->size;
-	pthread_mutex_unlock(&file->lock);
+	enough = !has_parked(file) && seeker_ready(seeker, read->offset) > read->size;
 	if (enough)
 		reply_data(file, read);
+	if (enough && !seeker->filling && seeker_outlook(seeker, file->next) > 0 &&
+	    seeker_ready(seeker, file->next) < DECODE_AHEAD_BYTES / 2)
+		job_post(&file->job);
 	pthread_mutex_unlock(&file->serving);
 	return enough;
 }
@@ -468,8 +484,12 @@ int stream_handle_open(struct node *node, fuse_req_t request, struct handle **ha
 		free(file);
 		return error_oom(err);
 	}
-	file->seeker = (struct seeker){ stream, file->frozen ? reopen : NULL, file->raw ? 0 : REACH_BYTES,
-					within_share(MOST_REACH_BYTES), .end = 1 };
+	file->seeker = (struct seeker){ stream,
+					file->frozen ? reopen : NULL,
+					file->raw ? 0 : REACH_BYTES + DECODE_AHEAD_BYTES,
+					within_share(MOST_REACH_BYTES),
+					.end = 1,
+					.lock = stream->heavy ? &file->serving : NULL };
 	file->job.pool = stream->heavy ? POOL_HEAVY : POOL_PROMPT;
 	file->job.patient = true;
 	file->readable = stream_pending(stream);

@@ -227,3 +227,5 @@ uint64_t now_ns(void);
 int64_t realtime_offset_ns(void);
 /* Waits on a condition until a CLOCK_MONOTONIC time; false once that has passed. */
 bool cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadline_ns);
+/* Takes the lock if that is possible within a short time. */
+bool mutex_lock_within(pthread_mutex_t *mutex, uint64_t ns);

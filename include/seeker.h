@@ -1,6 +1,7 @@
 /*
  * Reads a stream at any offset, in bounded memory. It keeps the bytes that were passed last, goes forward by discarding
- * output, and goes further back by making the stream again. Only one thread may use it at a time.
+ * output, and goes further back by making the stream again. Only one thread may use it at a time, and only one may
+ * fill.
  */
 #pragma once
 
@@ -23,6 +24,9 @@ struct seeker {
 	size_t marks_met;    /* by this stream */
 	bool sized;          /* a stream has reached its end, */
 	uint64_t size;       /* at this offset */
+	/* If set, the callers' lock. It is let go while the stream is filled, and then only passed bytes are ready. */
+	pthread_mutex_t *lock;
+	bool filling;
 };
 
 /* The offset up to which the stream has been made. */
@@ -39,4 +43,9 @@ void seeker_fail(struct seeker *seeker, uint64_t offset, int error);
 int seeker_peek(const struct seeker *seeker, uint64_t offset, size_t *size, struct iovec *vectors, int most);
 /* Says that the reader has had everything before that offset. */
 void seeker_pass(struct seeker *seeker, uint64_t offset);
+/*
+ * Passes bytes that a reader at that offset has yet to read, so that they stay ready while the stream is filled. They
+ * take up at most a third of the reach.
+ */
+void seeker_pass_ahead(struct seeker *seeker, uint64_t offset, size_t most);
 void seeker_fini(struct seeker *seeker);

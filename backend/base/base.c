@@ -98,3 +98,14 @@ bool cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t dead
 
 	return pthread_cond_clockwait(cond, mutex, CLOCK_MONOTONIC, &deadline) != ETIMEDOUT;
 }
+
+/* TSan does not know pthread_mutex_clocklock, so this goes by the time of day. */
+bool mutex_lock_within(pthread_mutex_t *mutex, uint64_t ns)
+{
+	struct timespec deadline;
+
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	ns += (uint64_t)deadline.tv_nsec;
+	deadline = (struct timespec){ deadline.tv_sec + (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) };
+	return !pthread_mutex_timedlock(mutex, &deadline);
+}

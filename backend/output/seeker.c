@@ -10,7 +10,7 @@
 
 uint64_t seeker_made(const struct seeker *seeker)
 {
-	return seeker->position + (seeker->stream ? stream_pending(seeker->stream) : 0);
+	return seeker->position + (seeker->stream && !seeker->filling ? stream_pending(seeker->stream) : 0);
 }
 
 static bool is_behind(const struct seeker *seeker, uint64_t offset)
@@ -86,6 +86,16 @@ void seeker_pass(struct seeker *seeker, uint64_t offset)
 	}
 }
 
+void seeker_pass_ahead(struct seeker *seeker, uint64_t offset, size_t most)
+{
+	uint64_t end = min_u64(offset + min_u64(most, seeker->reach / 3), seeker_made(seeker));
+	size_t growth = min_u64(end - min_u64(end, seeker->position), seeker->reach - seeker->passed.size);
+
+	/* A ring that could not grow would overwrite them. */
+	if (!growth || buf_room(&seeker->passed, growth))
+		seeker_pass(seeker, end);
+}
+
 static void drop_stream(struct seeker *seeker, int end)
 {
 	stream_free(seeker->stream);
@@ -139,6 +149,20 @@ static int check_marks(struct seeker *seeker)
 	return seeker->sized && (made > seeker->size || (!seeker->end && made < seeker->size)) ? SEEKER_CHANGED : 0;
 }
 
+static int fill_unlocked(struct seeker *seeker, size_t wanted)
+{
+	int result;
+
+	if (!seeker->lock)
+		return stream_fill(seeker->stream, wanted);
+	seeker->filling = true;
+	pthread_mutex_unlock(seeker->lock);
+	result = stream_fill(seeker->stream, wanted);
+	pthread_mutex_lock(seeker->lock);
+	seeker->filling = false;
+	return result;
+}
+
 int seeker_fill(struct seeker *seeker, uint64_t offset, size_t wanted)
 {
 	int result = seeker_outlook(seeker, offset);
@@ -154,7 +178,7 @@ int seeker_fill(struct seeker *seeker, uint64_t offset, size_t wanted)
 	if (!seeker->reopen || seeker->marks_met * MARK_SPACING + MARK_BYTES > seeker_made(seeker))
 		seeker_pass(seeker, offset);
 	made = seeker_made(seeker);
-	result = stream_fill(seeker->stream, made < offset ? SKIP_BYTES : wanted - min_u64(wanted - 1, made - offset));
+	result = fill_unlocked(seeker, made < offset ? SKIP_BYTES : wanted - min_u64(wanted - 1, made - offset));
 	if (result != -EAGAIN)
 		seeker->end = result;
 	if (seeker->reopen && seeker->end >= 0) {
