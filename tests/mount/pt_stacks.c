@@ -228,17 +228,21 @@ UnmountedTest(pt_stacks, returns_and_counts_outlive_the_blocks_that_were_forgott
  * A large program's code is copied a page at a time. `far` has an instruction across two pages, and `farther` begins
  * with one across two windows of 4 MiB.
  */
-UnmountedTest(pt_stacks, a_large_program_decodes_alike_from_the_cache_and_from_the_disk)
+UnmountedTest(pt_stacks, a_large_program_decodes_whole_even_if_it_is_touched_meanwhile)
 {
 	mount_source(PROGRAM AGAIN ".org 0x200ff1\nfn far, .fill 9, 2, 0xc0ff\n.fill 3, 3, 0xc0ff48\nret\nend far\n"
+				   ".org 0x300000\nfn long, .fill 4000, 1, 0x90\nret\nend long\n"
 				   ".org 0x3ffffe\nfn farther, call far\nret\nend farther\n.org 0x600000\n",
-		     "sed -i 's/-601000/-a01000/' maps;" ROUNDS("farther; printf '\\6'; tip back"), "trace=a");
-	for (int round = 0; round < 2; round++) {
-		assert_same(instruction_counts(), "again 82 again;farther 80 again;farther;far 520\n");
-		assert_same(sh("awk '$5 == \"far\" { print $4 }' cpu0/instructions | sort -u | tail -n 5 | xargs"),
-			    "0x602001 0x602003 0x602006 0x602009 0x60200c\n");
-		sh("sync $TMP/program; dd if=$TMP/program iflag=nocache count=0 status=none");
-	}
+		     "sed -i s/-601000/-a01000/ maps;" ROUNDS("long back") "mv a b;" ROUNDS(
+			     "farther; printf '\\6'; tip back"),
+		     "trace=b time=1000 trace=a");
+	/* A tmpfs cannot promise not to wait, so its files are copied whole. */
+	sh("cd $TMP; disk=$(mktemp -p /var/tmp); cat program > $disk; mount --bind $disk program; rm $disk");
+	assert_same(instruction_counts(), "again 164 again;farther 80 again;farther;far 520 again;long 160040\n");
+	/* The rows of `long` are more than is decoded ahead. */
+	assert_same(sh("exec < cpu0/instructions; head -c 9999 > /dev/null; touch $TMP/program;"
+		       "awk '/^#/ || $5 == \"far\" { print $4 }' | sort -u | tail -n 5 | xargs"),
+		    "0x602001 0x602003 0x602006 0x602009 0x60200c\n");
 }
 
 UnmountedTest(pt_stacks, one_thread_and_many_decode_alike)
