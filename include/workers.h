@@ -46,6 +46,9 @@ void wakeups_release(const bool *held_outside);
  */
 void worker_step_aside(bool aside);
 
+/* How many CPUs this thread may run on beside the one that it is using, but at most `most`. */
+size_t spare_cpus(size_t most);
+
 /* Starts a detached thread with a name of at most 15 bytes. */
 int thread_start(const char *name, void *(*run)(void *), void *argument);
 

@@ -1,5 +1,6 @@
 #include "workers.h"
 
+#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -58,6 +59,14 @@ int thread_start(const char *name, void *(*run)(void *), void *argument)
 	if (result)
 		free(launch);
 	return -result;
+}
+
+size_t spare_cpus(size_t most)
+{
+	cpu_set_t cpus;
+
+	/* The call fails only where there are too many CPUs for the set. */
+	return sched_getaffinity(0, sizeof(cpus), &cpus) ? most : min_u64((size_t)CPU_COUNT(&cpus) - 1, most);
 }
 
 static void enqueue(struct pool *pool, struct job *job)

@@ -3,8 +3,6 @@
 #include "credentials.h"
 #include "resident.h"
 
-#include <sched.h>
-
 #define MAX_CREWS 16
 /* How many moves may wait, for all lanes together and at least for each. A move is 32 bytes. */
 #define AHEAD_MOVES (256 * KIB)
@@ -185,15 +183,11 @@ int feed_add(struct feed *feed, struct input *input)
 /* The helpers open files with the reader's rights, and take memory at its rank. */
 static void start(struct feed *feed)
 {
-	cpu_set_t cpus;
-
 	feed->started = true;
 	feed->unfinished = feed->lanes.count;
 	feed->user = *acting_user();
 	feed->rank = resident_rank();
-	/* The call fails only where there are too many CPUs for the set. */
-	feed->helper_count = sched_getaffinity(0, sizeof(cpus), &cpus) ? MAX_CREWS : (size_t)CPU_COUNT(&cpus) - 1;
-	feed->helper_count = min_u64(feed->helper_count, min_u64(feed->lanes.count, MAX_CREWS));
+	feed->helper_count = spare_cpus(min_u64(feed->lanes.count, MAX_CREWS));
 	for (size_t i = 0; i < feed->helper_count && wants_help(feed); i++)
 		call_helper(feed);
 }

@@ -2,12 +2,11 @@
  * A profile of each instruction that PT saw run, without its callers. The trace gives the time only now and then, so
  * the time between two timing packets is shared evenly among the instructions between them.
  *
- * All of a block's instructions get the same. So blocks are tallied, and the profile gets their sums at the end.
+ * All of a block's instructions get the same. So blocks are tallied, and the profile gets their sums at the end. Those
+ * are whole numbers, so they do not depend on the order of the CPUs, or on where a block happens to end.
  */
 #include "backend/decode/sample_filter.h"
 #include "backend/summary/sites.h"
-
-#include <math.h>
 
 #define BATCH_RUNS 512
 #define RUNS_PER_STEP 8192
@@ -16,7 +15,8 @@ typedef VEC(uint32_t) index_list;
 
 struct tally {
 	uint64_t times;    /* that it ran */
-	double ns;         /* of each of its instructions */
+	uint64_t ns;       /* of each of its instructions */
+	uint32_t fraction; /* of a nanosecond more */
 	uint32_t untimed;  /* how often it has run since the time last changed */
 	uint32_t first;    /* where its instructions' nodes begin in `nodes` */
 	uint32_t selected; /* how many those are */
@@ -43,32 +43,31 @@ struct instruction_source {
 
 static void share_time(struct instruction_source *trace, uint64_t ns)
 {
-	double each = (double)ns / (double)max_u64(trace->untimed_instructions, 1);
+	uint64_t count = max_u64(trace->untimed_instructions, 1), each_ns = ns / count;
+	uint64_t each_fraction = (uint64_t)((double)(ns % count) / (double)count * (double)(1ULL << FRACTION_BITS));
 
 	vec_each(index, &trace->untimed) {
 		struct tally *tally = &trace->tallies.items[*index];
+		uint64_t fractions = tally->fraction + each_fraction * tally->untimed;
 
-		tally->ns += each * tally->untimed;
+		tally->ns += each_ns * tally->untimed + (fractions >> FRACTION_BITS);
+		tally->fraction = (uint32_t)fractions;
 		tally->untimed = 0;
 	}
 	trace->untimed.count = trace->untimed_instructions = 0;
 }
 
-/* Empties the tallies into the profile. What rounding leaves goes to the next instruction, so that none is lost. */
+/* Empties the tallies into the profile. */
 static void settle(struct instruction_source *trace, struct profile *profile)
 {
-	double left = 0.5;
-
 	share_time(trace, 0);
 	vec_each(tally, &trace->tallies) {
 		for (uint32_t i = 0; i < tally->selected; i++) {
 			struct profile_node *node = &profile->nodes.items[trace->nodes.items[tally->first + i]];
-			uint64_t ns = (uint64_t)fmin(left += tally->ns, 0x1p62);
 
-			left -= (double)ns;
-			node->weight += ns;
+			node_add_weight(node, tally->ns, tally->fraction);
 			node->count = node->instructions += tally->times;
-			if (ns)
+			if (tally->ns || tally->fraction)
 				profile->measure = MEASURE_WEIGHT;
 		}
 	}
@@ -163,7 +162,7 @@ static void move_on(struct instruction_source *trace, struct profile *profile, s
 static bool add_batch(struct instruction_source *trace, struct profile *profile)
 {
 	struct stamp stamp = input_stamp(trace->walk.input);
-	bool same_lane = trace->lane == trace->walk.next_lane;
+	bool same_lane = trace->lane == trace->walk.turn;
 
 	stamp.time_ns = trace->runs->time_ns;
 	move_on(trace, profile, stamp,
@@ -180,7 +179,7 @@ static bool add_batch(struct instruction_source *trace, struct profile *profile)
 		if (trace->is_selected && !(run->whole ? add_block : add_one_by_one)(trace, profile, run))
 			return false;
 	}
-	trace->lane = trace->walk.next_lane;
+	trace->lane = trace->walk.turn;
 	trace->edition = trace->batch.edition;
 	trace->errors = profile->scope.errors;
 	return true;
@@ -215,17 +214,14 @@ static void source_free(struct profile_source *source)
 	free(trace);
 }
 
-struct profile_source *profile_from_instructions(struct profile *profile)
+struct profile_source *profile_from_instructions(struct lane_queue *queue)
 {
 	struct instruction_source *trace = calloc(1, sizeof(*trace));
 
 	if (!trace)
 		return NULL;
-	profile->subject = profile->scope.decoder->tracer->name;
-	profile->count_unit = "instructions";
-	profile->weight_unit = "nanoseconds";
-	profile->measure = MEASURE_INSTRUCTIONS;
 	trace->batch = (struct flow_batch){ .runs = trace->runs, .capacity = BATCH_RUNS };
+	trace->walk.queue = queue;
 	trace->source = (struct profile_source){ step, source_free };
 	return &trace->source;
 }

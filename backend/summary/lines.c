@@ -5,28 +5,40 @@
 struct row {
 	const struct profile_frame *frame; /* the hottest instruction */
 	uint64_t self;
+	uint32_t fraction; /* as in struct profile_node */
+	const char *names; /* the profile's */
 };
+
+typedef VEC(struct row) row_list;
 
 static bool has_line(const struct profile_frame *frame)
 {
 	return frame->file && frame->line;
 }
 
-/* Gives 0 for the instructions of one row. */
-static int compare_lines(const struct profile_frame *a, const struct profile_frame *b)
+/* Offsets depend on which thread met a text first, so they cannot give the order. */
+static int compare_texts(const struct row *row, uint32_t a, uint32_t b)
 {
+	return a == b ? 0 : strcmp(row->names + a, row->names + b);
+}
+
+/* Gives 0 for the instructions of one row. */
+static int compare_lines(const struct row *left, const struct row *right)
+{
+	const struct profile_frame *a = left->frame, *b = right->frame;
+
 	if (a->dso != b->dso || has_line(a) != has_line(b))
-		return compare_u64(a->dso, b->dso) ?: has_line(a) - has_line(b);
+		return compare_texts(left, a->dso, b->dso) ?: has_line(a) - has_line(b);
 	if (has_line(a))
-		return compare_u64(a->file, b->file) ?: compare_u64(a->line, b->line);
-	return compare_u64(a->file_address, b->file_address) ?: compare_u64(a->symbol, b->symbol);
+		return compare_texts(left, a->file, b->file) ?: compare_u64(a->line, b->line);
+	return compare_u64(a->file_address, b->file_address) ?: compare_texts(left, a->symbol, b->symbol);
 }
 
 static int by_line(const void *a, const void *b)
 {
 	const struct row *left = a, *right = b;
 
-	return compare_lines(left->frame, right->frame)
+	return compare_lines(left, right)
 		       ?: compare_u64(right->self, left->self)
 				  ?: compare_u64(left->frame->file_address, right->frame->file_address);
 }
@@ -35,7 +47,28 @@ static int by_weight(const void *a, const void *b)
 {
 	const struct row *left = a, *right = b;
 
-	return compare_u64(right->self, left->self) ?: compare_lines(left->frame, right->frame);
+	return compare_u64(right->self, left->self) ?: compare_lines(left, right);
+}
+
+/* Adds up the rows of each line, in the order of the lines. What rounding leaves goes to the next, so none is lost. */
+static uint64_t join_rows(row_list *rows)
+{
+	uint64_t whole = 0, left = (uint64_t)1 << (FRACTION_BITS - 1);
+	size_t count = 0;
+
+	vec_sort(rows, by_line);
+	vec_each(row, rows) {
+		left += row->fraction;
+		row->self += left >> FRACTION_BITS;
+		left = (uint32_t)left;
+		whole += row->self;
+		if (count && !compare_lines(&rows->items[count - 1], row))
+			rows->items[count - 1].self += row->self;
+		else
+			rows->items[count++] = *row;
+	}
+	rows->count = count;
+	return whole;
 }
 
 static void add_row(const struct profile *profile, const struct row *row, uint64_t whole, struct buf *out)
@@ -59,28 +92,21 @@ static void add_row(const struct profile *profile, const struct row *row, uint64
 
 static void write_lines(const struct profile *profile, struct buf *out)
 {
-	VEC(struct row) rows = { 0 };
-	uint64_t whole = 0;
-	size_t count = 0;
+	row_list rows = { 0 };
+	uint64_t whole;
 
 	vec_each(node, &profile->nodes) {
-		struct row row = { &profile->frames.items[node->frame], profile_value(profile, node) };
+		struct row row = { &profile->frames.items[node->frame], profile_value(profile, node),
+				   profile->measure == MEASURE_WEIGHT ? node->fraction : 0, profile->names.data };
 
-		whole += row.self;
-		out->failed |= row.self && !vec_push(&rows, row);
+		out->failed |= (row.self || row.fraction) && !vec_push(&rows, row);
 	}
-	vec_sort(&rows, by_line);
-	vec_each(row, &rows) {
-		if (count && !compare_lines(rows.items[count - 1].frame, row->frame))
-			rows.items[count - 1].self += row->self;
-		else
-			rows.items[count++] = *row;
-	}
-	rows.count = count;
+	whole = join_rows(&rows);
 	vec_sort(&rows, by_weight);
 	buf_str(out, "percent\tself\tline\tsymbol\tdso\taddress\n");
 	vec_each(row, &rows)
-		add_row(profile, row, whole, out);
+		if (row->self)
+			add_row(profile, row, whole, out);
 	scope_note_loss(&profile->scope, out);
 	vec_fini(&rows);
 }

@@ -72,7 +72,7 @@ static const char *site_of(struct memory_stream *memory, const struct access *ac
 	const struct space *own = tasks_space(access->tasks, access->pid), *kernel = tasks_space(access->tasks, NO_PID);
 	/* Versions are unique only within one set of tasks, and each lane of a trace has its own. */
 	const uint64_t parts[] = { access->ip, access->pid, own ? own->version : 0, kernel ? kernel->version : 0,
-				   memory->walk.next_lane };
+				   memory->walk.turn };
 	uint64_t key = hash_bytes(parts, sizeof(parts), 0), address;
 	const char *site = map_pointer(&memory->sites, key);
 	struct code_source source;
@@ -188,9 +188,9 @@ static int next_operation(struct memory_stream *memory)
 	if (!spe_access(walk->operation.record) || !input_is_selected(walk->input) ||
 	    !scope_covers_row(&memory->scope, &stamp))
 		return 1;
-	if (memory->midr_lane != walk->next_lane)
+	if (memory->midr_lane != walk->turn)
 		memory->midr = spe_midr(walk->input);
-	memory->midr_lane = walk->next_lane;
+	memory->midr_lane = walk->turn;
 	memory->kind.size = 0;
 	table_name(&memory->kind, spe_access(walk->operation.record));
 	spe_describe_level(walk->operation.record, memory->midr, &memory->kind);

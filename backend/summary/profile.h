@@ -31,11 +31,20 @@ struct profile_node {
 	uint32_t parent, frame;
 	uint64_t count, weight; /* without its children: samples and periods, or calls and nanoseconds */
 	uint64_t instructions;  /* likewise, in a trace of calls */
+	uint32_t fraction; /* of the weight, in a profile of instructions, where many take less than a nanosecond */
 };
+
+#define FRACTION_BITS 32
+
+static inline void node_add_weight(struct profile_node *node, uint64_t weight, uint32_t fraction)
+{
+	node->weight += weight + __builtin_add_overflow(node->fraction, fraction, &node->fraction);
+}
 
 /* Which of a node's three numbers a summary shows. */
 enum measure { MEASURE_COUNT, MEASURE_WEIGHT, MEASURE_INSTRUCTIONS };
 
+struct lane_queue;
 struct profile;
 
 /* Writes a summary that is too large to be held whole. */
@@ -103,6 +112,13 @@ static inline uint64_t profile_value(const struct profile *profile, const struct
 	return node_measure(node, profile->measure);
 }
 
+/* These two leave `scope` and `format` to the caller. A failure shows in `failed`. */
+void profile_init(struct profile *profile);
+void profile_fini(struct profile *profile);
+/* Whether it has reached its size limit. */
+bool profile_is_full(const struct profile *profile);
+/* Adds a finished profile of the same format to one that is filled in no other way. */
+void profile_merge(struct profile *profile, const struct profile *part);
 /* The offset of this text in `names`, where it is added if it is new. NULL is the empty text. */
 uint32_t profile_intern(struct profile *profile, const char *text);
 /* Finds or adds this location's frame. It is 0 if there is no room for another. */
@@ -123,9 +139,11 @@ struct profile_source {
 
 /* Each also sets the profile's subject and units. They return NULL without memory. */
 struct profile_source *profile_from_samples(struct profile *profile);
-struct profile_source *profile_from_operations(struct profile *profile);
 struct profile_source *profile_from_calls(struct profile *profile);
-struct profile_source *profile_from_instructions(struct profile *profile);
+struct profile_source *profile_from_operations(struct profile *profile);
+struct profile_source *profile_from_parts(struct profile *profile);
+/* For one of those parts, which needs no subject or units. */
+struct profile_source *profile_from_instructions(struct lane_queue *queue);
 
 /* Opens a stream that builds a profile of what the capture holds now, and then gives it in that format. */
 struct stream *profile_open(struct scene *scene, const struct selection *selection,

@@ -23,7 +23,7 @@ struct sites sites_of_trace(struct profile *profile, const struct trace_walk *wa
 	const struct stack_source source = { profile->scope.capture, input_names(walk->input)->symbols,
 					     input_tasks(walk->input) };
 
-	return sites_of(profile, &source, input_stamp(walk->input).pid, walk->next_lane);
+	return sites_of(profile, &source, input_stamp(walk->input).pid, walk->turn);
 }
 
 /* Sets the frame's mapping and addresses. */

@@ -10,12 +10,13 @@ static void end_lane(struct trace_walk *walk)
 
 static int begin_lane(struct trace_walk *walk, struct scope *scope)
 {
-	if (!walk->begun && select_lanes(scope->scene, &scope->selection, &walk->lanes))
+	if (!walk->queue && select_lanes(scope->scene, &scope->selection, &walk->own_queue.lanes))
 		return -ENOMEM;
-	walk->begun = true;
-	if (walk->next_lane == walk->lanes.count)
+	walk->queue = walk->queue ?: &walk->own_queue;
+	walk->turn = ++walk->queue->taken;
+	if (walk->turn > walk->queue->lanes.count)
 		return STEP_END;
-	if (select_trace(&walk->input, scope->scene, &scope->selection, walk->lanes.items[walk->next_lane++],
+	if (select_trace(&walk->input, scope->scene, &scope->selection, walk->queue->lanes.items[walk->turn - 1],
 			 CURSOR_RETAINED, NULL))
 		return -ENOMEM;
 	return input_share_symbols(walk->input, &walk->symbols) ?: STEP_BUSY;
@@ -53,5 +54,5 @@ void trace_walk_fini(struct trace_walk *walk)
 {
 	end_lane(walk);
 	symbols_free(walk->symbols);
-	vec_fini(&walk->lanes);
+	vec_fini(&walk->own_queue.lanes);
 }

@@ -6,11 +6,16 @@
 
 #include "backend/summary/scope.h"
 
+/* Walks on several threads may take their CPUs from one of these. */
+struct lane_queue {
+	lane_list lanes;
+	_Atomic size_t taken;
+};
+
 /* Zero it to begin. */
 struct trace_walk {
-	lane_list lanes;
-	size_t next_lane;
-	bool begun;
+	struct lane_queue *queue, own_queue; /* unless the first is set, the walk takes all selected CPUs */
+	size_t turn;                         /* it differs for each CPU, and is never 0 */
 	struct symbols *symbols;
 	struct input *input; /* of the CPU being read, or NULL between CPUs */
 	struct operation operation;
