@@ -60,7 +60,7 @@ bool batch_make_move(struct flow_batch *batch, const struct transfer *transfer, 
 			       .instructions = transfer->instructions,
 			       .kind = kind,
 			       .enters = transfer->to_entry && !function->is_part };
-	if ((kind != MOVE_JUMP && kind != MOVE_INDIRECT_JUMP) || move->callee->symbol)
+	if ((kind != MOVE_JUMP && kind != MOVE_INDIRECT_JUMP) || !move->callee || move->callee->symbol)
 		return true;
 	function = function_at(batch, transfer->from_function, transfer->from);
 	if (function && cold_part_may_be(function->callee, move->callee) &&
