@@ -1,5 +1,6 @@
 #include "backend/decode/calls.h"
 
+#include "backend/base/heap.h"
 #include "backend/decode/feed.h"
 
 #define MAX_THREADS 1024
@@ -104,28 +105,18 @@ static bool is_before(const struct head *a, const struct head *b)
 
 static bool heap_add(head_list *heap, struct head *head)
 {
-	size_t at = heap->count;
-
 	if (!vec_push(heap, head))
 		return false;
-	for (; at && is_before(head, heap->items[(at - 1) / 2]); at = (at - 1) / 2)
-		heap->items[at] = heap->items[(at - 1) / 2];
-	heap->items[at] = head;
+	heap_added(heap->items, heap->count, is_before);
 	return true;
 }
 
 static struct head *heap_take(head_list *heap)
 {
-	struct head *first = heap->items[0], *last = heap->items[--heap->count];
-	size_t at = 0;
+	struct head *first = heap->items[0];
 
-	for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
-		child += child + 1 < heap->count && is_before(heap->items[child + 1], heap->items[child]);
-		if (!is_before(heap->items[child], last))
-			break;
-		heap->items[at] = heap->items[child];
-	}
-	heap->items[at] = last;
+	heap->items[0] = heap->items[--heap->count];
+	heap_first_changed(heap->items, heap->count, is_before);
 	return first;
 }
 

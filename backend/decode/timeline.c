@@ -1,5 +1,6 @@
 #include "backend/decode/timeline_state.h"
 
+#include "backend/base/heap.h"
 #include "backend/decode/sample_filter.h"
 
 /*
@@ -107,29 +108,11 @@ static bool run_before(const struct run *a, const struct run *b)
 	return run_time(a) != run_time(b) ? run_time(a) < run_time(b) : a->segment.seq < b->segment.seq;
 }
 
-static void sift_down(struct timeline *timeline)
-{
-	struct run **heap = timeline->heap.items, *moving = heap[0];
-	size_t at = 0;
-
-	for (size_t child; (child = 2 * at + 1) < timeline->heap.count; at = child) {
-		child += child + 1 < timeline->heap.count && run_before(heap[child + 1], heap[child]);
-		if (!run_before(heap[child], moving))
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = moving;
-}
-
 static bool heap_add(struct timeline *timeline, struct run *run)
 {
-	size_t at = timeline->heap.count;
-
 	if (!vec_push(&timeline->heap, run))
 		return false;
-	for (; at && run_before(run, timeline->heap.items[(at - 1) / 2]); at = (at - 1) / 2)
-		timeline->heap.items[at] = timeline->heap.items[(at - 1) / 2];
-	timeline->heap.items[at] = run;
+	heap_added(timeline->heap.items, timeline->heap.count, run_before);
 	timeline->waiting_bytes += run->segment.size;
 	return true;
 }
@@ -291,8 +274,7 @@ static int take(struct timeline *timeline, struct item *item)
 		timeline->waiting_bytes -= run->segment.size;
 		timeline->heap.items[0] = timeline->heap.items[--timeline->heap.count];
 	}
-	if (timeline->heap.count > 1)
-		sift_down(timeline);
+	heap_first_changed(timeline->heap.items, timeline->heap.count, run_before);
 	return timeline->tasks.failed ? -ENOMEM : 1;
 }
 

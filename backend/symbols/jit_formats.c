@@ -4,6 +4,7 @@
  */
 #include "backend/symbols/jit_formats.h"
 
+#include "backend/base/heap.h"
 #include "backend/base/map.h"
 #include "files.h"
 
@@ -43,28 +44,23 @@ static int compare_starts(const void *a, const void *b)
 	return compare_u64(((const struct symbol *)a)->start, ((const struct symbol *)b)->start);
 }
 
-/* A heap with the latest entry on top. Names are stored in the file's order, so their offsets tell which that is. */
+/* Names are stored in the file's order, so their offsets tell which entry is the latest. */
+static bool is_later(struct symbol a, struct symbol b)
+{
+	return a.name > b.name;
+}
+
+/* A heap with the latest entry on top. */
 static void heap_push(struct symbol *heap, size_t *count, struct symbol entry)
 {
-	size_t at = (*count)++;
-
-	for (; at && heap[(at - 1) / 2].name < entry.name; at = (at - 1) / 2)
-		heap[at] = heap[(at - 1) / 2];
-	heap[at] = entry;
+	heap[(*count)++] = entry;
+	heap_added(heap, *count, is_later);
 }
 
 static void heap_pop(struct symbol *heap, size_t *count)
 {
-	struct symbol moving = heap[--*count];
-	size_t at = 0;
-
-	for (size_t child; (child = 2 * at + 1) < *count; at = child) {
-		child += child + 1 < *count && heap[child + 1].name > heap[child].name;
-		if (heap[child].name < moving.name)
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = moving;
+	heap[0] = heap[--*count];
+	heap_first_changed(heap, *count, is_later);
 }
 
 /* Sweeps upwards through the addresses. The heap lives in the part of the array that the sweep has passed. */
