@@ -1,7 +1,8 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # shellcheck source=tests/bench/pt.sh
 . "$here/pt.sh"
-title="wall time for folded of 16 and 64 MB of PT from 4 CPUs, mount included, on two cores beside one"
+: "${PARALLEL_TABLE:=folded}"
+title="wall time for $PARALLEL_TABLE of 16 and 64 MB of PT from 4 CPUs, mount included, on two cores beside one"
 
 prepare() {
 	make_traces .16 -m 16 -c 4
@@ -10,7 +11,7 @@ prepare() {
 
 fold() {
 	"$TRACEFS" "$recording.$1" trace
-	"by_$2" <trace/folded
+	"by_$2" <"trace/$PARALLEL_TABLE"
 	umount trace
 }
 
