@@ -125,12 +125,12 @@ static enum progress follow_directly(struct plan *plan, const struct graph_block
 		return PLAN_FAILED;
 	plan->leg.moves = block->end == END_CALL || next->function != block->function;
 	if (plan->leg.moves) {
-		const struct transfer transfer = { from,
-						   to,
+		const struct transfer transfer = { .from = from,
+						   .to = to,
 						   .from_function = block->function,
-						   next->function,
-						   taken ? block->kind : BRANCH_CONDITIONAL,
-						   next->is_entry };
+						   .function = next->function,
+						   .kind = taken ? block->kind : BRANCH_CONDITIONAL,
+						   .to_entry = next->is_entry };
 		struct move move = { 0 };
 
 		graph->failed |= !batch_make_move(plan->batch, &transfer, &move);

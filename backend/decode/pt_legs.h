@@ -89,7 +89,7 @@ uint32_t pt_legs_station_of(struct pt_legs *legs, struct flow_batch *batch, uint
  * It may move `words`.
  */
 bool pt_legs_plan(struct pt_legs *legs, struct flow_batch *batch, uint32_t station, uint64_t ip, unsigned way);
-/* What an indirect jump from one station to another, at `ip`, is if they may go and be cold. */
+/* The kind of an indirect jump to the station at `ip`, which may be a cold part of the first station's function. */
 enum move_kind pt_legs_jump_kind(struct pt_legs *legs, uint32_t from, uint32_t to, uint64_t ip);
 /* Whether there are so many that they should be forgotten. */
 bool pt_legs_are_full(const struct pt_legs *legs);

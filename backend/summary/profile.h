@@ -141,7 +141,7 @@ struct profile_source {
 struct profile_source *profile_from_samples(struct profile *profile);
 struct profile_source *profile_from_calls(struct profile *profile);
 struct profile_source *profile_from_operations(struct profile *profile);
-struct profile_source *profile_from_parts(struct profile *profile);
+struct profile_source *profile_from_parts(struct profile *profile); /* of instructions, on several threads */
 /* For one of those parts, which needs no subject or units. */
 struct profile_source *profile_from_instructions(struct lane_queue *queue);
 
