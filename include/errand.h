@@ -38,6 +38,8 @@ struct errand {
 int errand_run(const struct errand *errand, void *data, size_t size);
 /* Explains a failure of errand_run for a path that a user named, and returns it. */
 int errand_explain(int result, const char *path, struct error *err);
+/* Reads exactly `size` bytes if the page cache has them all. That never waits, and so needs no errand. */
+bool read_cached(int fd, uint64_t offset, void *bytes, size_t size);
 /* Reads exactly `size` bytes of a file that stays open. Returns 0, -EIO, or a failure of errand_run. */
 int errand_read(int fd, uint64_t offset, void *bytes, size_t size);
 

@@ -217,13 +217,17 @@ static void discard_reading(void *data)
 	free(((struct reading *)data)->bytes);
 }
 
+bool read_cached(int fd, uint64_t offset, void *bytes, size_t size)
+{
+	return preadv2(fd, &(struct iovec){ bytes, size }, 1, (off_t)offset, RWF_NOWAIT) == (ssize_t)size;
+}
+
 int errand_read(int fd, uint64_t offset, void *bytes, size_t size)
 {
 	struct reading job = { fd, offset, size, 0, NULL };
 	int result;
 
-	/* What the page cache holds needs no thread. */
-	if (!size || preadv2(fd, &(struct iovec){ bytes, size }, 1, (off_t)offset, RWF_NOWAIT) == (ssize_t)size)
+	if (!size || read_cached(fd, offset, bytes, size))
 		return 0;
 	job.bytes = malloc(size);
 	if (!job.bytes)

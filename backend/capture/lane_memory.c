@@ -9,8 +9,7 @@
 #include "backend/capture/lane_memory.h"
 
 #include "budget.h"
-
-#include <sched.h>
+#include "workers.h"
 
 #define SLOW_GROWTH_NS NS_PER_MS
 #define REST_PER_GROWTH 12
@@ -156,11 +155,10 @@ static uint64_t thread_cpu_ns(void)
 static uint64_t fault_in(struct chunk *chunk)
 {
 	uint64_t start_ns = thread_cpu_ns(), spent_ns;
-	cpu_set_t allowed;
 
 	chunk_touch(chunk);
 	spent_ns = thread_cpu_ns() - start_ns;
-	if (spent_ns <= SLOW_GROWTH_NS || sched_getaffinity(0, sizeof(allowed), &allowed) || CPU_COUNT(&allowed) > 1)
+	if (spent_ns <= SLOW_GROWTH_NS || spare_cpus(1))
 		return 0;
 	return min_u64(REST_PER_GROWTH * spent_ns, LONGEST_REST_NS);
 }

@@ -1,11 +1,11 @@
 #include "backend/symbols/sparse_code.h"
 
 #include "backend/symbols/file_cache.h"
+#include "errand.h"
 #include "files.h"
 #include "resident.h"
 
 #include <fcntl.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 struct sparse_code {
@@ -17,18 +17,13 @@ struct sparse_code {
 	bool filled[]; /* by page */
 };
 
-static bool read_cached(int fd, void *bytes, size_t size, uint64_t offset)
-{
-	return preadv2(fd, &(struct iovec){ bytes, size }, 1, (off_t)offset, RWF_NOWAIT) == (ssize_t)size;
-}
-
 struct sparse_code *sparse_code_new(int to, int from, uint64_t offset, uint64_t size)
 {
 	struct sparse_code *code;
 	char last;
 
 	/* The first read brings the byte into the cache, so that the second fails only for lack of support. */
-	if (pread(from, &last, 1, (off_t)(offset + size - 1)) != 1 || !read_cached(from, &last, 1, offset + size - 1))
+	if (pread(from, &last, 1, (off_t)(offset + size - 1)) != 1 || !read_cached(from, offset + size - 1, &last, 1))
 		return NULL;
 	code = calloc(1, sizeof(*code) + size / CODE_PAGE_BYTES + 1);
 	if (!code)
@@ -50,7 +45,7 @@ bool sparse_code_fill(struct sparse_code *code, uint64_t start)
 	if (code->filled[start / CODE_PAGE_BYTES])
 		return true;
 	/* A write changes the file's times before its bytes, so the check comes after the read. */
-	if (!read_cached(code->from, page, size, code->offset + start) ||
+	if (!read_cached(code->from, code->offset + start, page, size) ||
 	    file_cache_key(code->from, 0) != code->file_key || resident_admit(sizeof(page)) ||
 	    pwrite(code->to, page, size, (off_t)start) != (ssize_t)size)
 		return false;
