@@ -11,6 +11,5 @@
 /* These two go by the names alone. */
 bool cold_part_may_belong_to(const struct callee *function);
 bool cold_part_may_be(const struct callee *function, const struct callee *part);
-/* Whether the x86 code at this address of the running process has a frame. The first call for a file reads its rules.
- */
+/* Whether the running process's x86 code has a frame there. The first call for a file reads its rules. */
 bool cold_part_has_frame(struct input *input, uint64_t address);

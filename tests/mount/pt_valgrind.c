@@ -89,16 +89,14 @@ UnmountedTest(pt_valgrind, lines_share_time_evenly_even_at_less_than_a_nanosecon
 	assert_number(to_number(mistimed("lines", "[^-].*")), >, 100);
 }
 
-/* Reads every `calls`, `folded` and `lines`, one after another or all at once, with a daemon that may use those CPUs.
- */
+/* Reads every `calls`, `folded` and `lines`, in turn or all at once, with a daemon that may use those CPUs. */
 static char *digests(const char *launcher, const char *separator)
 {
 	char *result;
 
 	mount_by(text("%s \"$TRACEFS\" $TMP/run.data $MNT", launcher));
 	result = sh("for file in cpu*/calls calls folded lines; do cat $file > $TMP/table-${file%%/*} %s done; wait; "
-		    "md5sum "
-		    "$TMP/table-*",
+		    "md5sum $TMP/table-*",
 		    separator);
 	assert_number(to_number(sh("cat $TMP/table-cpu* | wc -l")), >, 50000);
 	unmount();
